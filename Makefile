@@ -1,0 +1,45 @@
+# One set of compiler flags throughout: any other set compiles Kubernetes again.
+GO             ?= go
+HELM           ?= helm
+GOLANGCI_LINT  ?= golangci-lint
+CONTROLLER_GEN ?= $(GO) run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0
+CHART          := deploy/helm/keelson
+PEER_APIS      := github.com/kubewharf/katalyst-api/pkg/apis/node/v1alpha1 \
+                  github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2 \
+                  github.com/ray-project/kuberay/ray-operator/apis/ray/v1
+
+.PHONY: help build demo test test-long lint generate clean
+
+help: ## Show this list
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-11s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Build bin/keelson and bin/keelson-sandbox
+	@echo "Building. The first time compiles Kubernetes, about 8 minutes on two cores."
+	@rm -f bin/.failed; mkdir -p bin
+	@{ $(GO) build -v -o bin/ . ./e2e/cmd/keelson-sandbox 2>&1 || touch bin/.failed; } | { n=0; while IFS= read -r line; do \
+		case "$$line" in *[\ :]*) echo "$$line" ;; *) n=$$((n + 1)); [ $$((n % 100)) -ne 0 ] || echo "  $$n packages compiled" ;; esac; done; }
+	@test ! -e bin/.failed
+
+demo: build ## Start a sandbox cluster and tour every module
+	@exec bin/keelson-sandbox demo
+
+test: build ## Run the tests; needs only Go
+	$(GO) test -count=1 -timeout 30m ./...
+
+test-long: build ## Run the scheduler's and the shuffle module's long runs
+	$(GO) test -count=1 -timeout 60m -tags long -run Long -v ./e2e/...
+
+lint: ## Run go vet and golangci-lint
+	$(GO) vet -tags long ./...
+	$(GOLANGCI_LINT) run
+
+generate: ## Regenerate deep copies, CRDs and deploy/keelson.yaml; needs helm
+	$(CONTROLLER_GEN) object crd:maxDescLen=0 paths=./modules/shuffle/api/... output:crd:dir=deploy/crds
+	cp deploy/crds/*.yaml $(CHART)/crds/
+	$(CONTROLLER_GEN) crd:maxDescLen=0,generateEmbeddedObjectMeta=true,allowDangerousTypes=true \
+		$(addprefix paths=,$(PEER_APIS)) output:crd:dir=e2e/sandbox/crds
+	rm e2e/sandbox/crds/*_nodeprofiledescriptors.yaml e2e/sandbox/crds/*_raycronjobs.yaml e2e/sandbox/crds/*_rayjobs.yaml e2e/sandbox/crds/*_rayservices.yaml
+	$(HELM) template keelson $(CHART) --namespace keelson-system --kube-version 1.34.0 --set createNamespace=true > deploy/keelson.yaml
+
+clean: ## Remove what was built
+	rm -rf bin

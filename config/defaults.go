@@ -1,0 +1,62 @@
+package config
+
+import (
+	"cmp"
+	"os"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Default is the configuration that applies when there is no file.
+func Default() *Configuration {
+	return &Configuration{
+		APIVersion: APIVersion,
+		Kind:       Kind,
+		Namespace:  cmp.Or(os.Getenv("POD_NAMESPACE"), "keelson-system"),
+		Log:        Log{Format: "json"},
+		LeaderElection: LeaderElection{
+			LeaseDuration: duration(15 * time.Second),
+			RenewDeadline: duration(10 * time.Second),
+			RetryPeriod:   duration(time.Second),
+		},
+		Metrics: Listener{":8080"},
+		Health:  Listener{":8081"},
+		Webhook: Listener{":9443"},
+		Modules: Modules{
+			Shuffle: Shuffle{Enabled: true},
+			Scheduler: Scheduler{Enabled: true, NUMA: NUMA{
+				ResourcePluginPolicy: PolicyDynamic,
+				AlignedResources:     []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory},
+				ScoringStrategy:      ScoringStrategy{Type: LeastAllocated},
+			}},
+			Lifecycle: Lifecycle{
+				Enabled:            true,
+				MaxUnhealthyShare:  0.2,
+				CoolDown:           duration(5 * time.Minute),
+				EvictionsPerSecond: 1,
+			},
+			Ray: KubeRayConfiguration{
+				Enabled:              true,
+				MTLSEnabled:          true,
+				InitImage:            cmp.Or(os.Getenv("KEELSON_IMAGE"), "keelson:dev"),
+				ClusterDomain:        "cluster.local",
+				OperatorNamespaces:   []string{"ray-system", "kuberay-system", "kuberay-operator"},
+				MonitoringNamespaces: []string{"monitoring", "openshift-monitoring"},
+			},
+		},
+	}
+}
+
+// defaulter is a list element that has defaults of its own.
+type defaulter interface{ setDefaults() }
+
+func (a *Agent) setDefaults() {
+	a.Handler = "generic"
+	a.TaintAfter = duration(time.Minute)
+	a.RecoverAfter = duration(10 * time.Second)
+	a.StartupGrace = duration(5 * time.Minute)
+}
+
+func duration(d time.Duration) metav1.Duration { return metav1.Duration{Duration: d} }

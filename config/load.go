@@ -1,0 +1,103 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+)
+
+// MaxSize is the largest file accepted, and the most that a ConfigMap holds.
+const MaxSize = 1 << 20
+
+// Check is validation that only a module can do.
+type Check func(*Configuration) field.ErrorList
+
+// Load reads a file over the defaults. An empty path gives the defaults.
+func Load(path string, checks ...Check) (*Configuration, error) {
+	if path == "" {
+		return Default(), nil
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, MaxSize+1))
+	if err != nil {
+		return nil, err
+	}
+	cfg, err := Parse(data, checks...)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return cfg, nil
+}
+
+// Parse decodes and validates a file's content, naming every bad field.
+func Parse(data []byte, checks ...Check) (*Configuration, error) {
+	if len(data) > MaxSize {
+		return nil, fmt.Errorf("larger than the limit of %d bytes", MaxSize)
+	}
+	document, err := onlyDocument(data)
+	if err != nil {
+		return nil, err
+	}
+	cfg := Default()
+	cfg.APIVersion, cfg.Kind = "", ""
+	undecoded := decodeInto(cfg, document, nil)
+	invalid := cfg.Validate()
+	for _, check := range checks {
+		invalid = append(invalid, check(cfg)...)
+	}
+	// A field that did not decode would otherwise be reported twice.
+	invalid = slices.DeleteFunc(invalid, func(later *field.Error) bool {
+		return slices.ContainsFunc(undecoded, func(first *field.Error) bool {
+			return strings.HasPrefix(later.Field+".", first.Field+".")
+		})
+	})
+	return cfg, Report(append(undecoded, invalid...))
+}
+
+// Report joins field errors, one to a line. It is nil if there are none.
+func Report(errs field.ErrorList) error {
+	if len(errs) == 0 {
+		return nil
+	}
+	text := []string{"invalid configuration:"}
+	for _, err := range errs {
+		text = append(text, err.Error())
+	}
+	return errors.New(strings.Join(text, "\n  "))
+}
+
+func onlyDocument(data []byte) (*yaml.Node, error) {
+	var found *yaml.Node
+	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
+		var document yaml.Node
+		err := decoder.Decode(&document)
+		switch {
+		case errors.Is(err, io.EOF) && found == nil:
+			return nil, fmt.Errorf("the file is empty; it needs at least \"apiVersion: %s\" and \"kind: %s\"", APIVersion, Kind)
+		case errors.Is(err, io.EOF):
+			return found, nil
+		case err != nil:
+			return nil, err
+		}
+		switch root := document.Content[0]; {
+		case isNull(root):
+		case found != nil:
+			return nil, fmt.Errorf("line %d: a second document; the file must hold only one", root.Line)
+		case root.Kind != yaml.MappingNode:
+			return nil, fmt.Errorf("line %d: expected keys such as apiVersion and kind", root.Line)
+		default:
+			found = root
+		}
+	}
+}

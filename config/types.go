@@ -1,0 +1,157 @@
+// Package config loads, defaults and validates keelson's configuration file.
+package config
+
+import (
+	"encoding/json"
+
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// The identity of the one file format.
+const (
+	APIVersion = "keelson.io/v1alpha1"
+	Kind       = "Configuration"
+)
+
+// Configuration is the whole file. example.yaml documents every key.
+type Configuration struct {
+	APIVersion     string         `json:"apiVersion"`
+	Kind           string         `json:"kind"`
+	Namespace      string         `json:"namespace"`
+	Log            Log            `json:"log"`
+	Client         Client         `json:"client"`
+	LeaderElection LeaderElection `json:"leaderElection"`
+	Metrics        Listener       `json:"metrics"`
+	Health         Listener       `json:"health"`
+	Webhook        Listener       `json:"webhook"`
+	Modules        Modules        `json:"modules"`
+}
+
+// Log selects how much is logged, and in which form.
+type Log struct {
+	Format    string `json:"format"`
+	Verbosity int    `json:"verbosity"`
+}
+
+// Client limits requests to the API server. A QPS of zero sets no limit.
+type Client struct {
+	QPS   float32 `json:"qps"`
+	Burst int     `json:"burst"`
+}
+
+// LeaderElection times the one Lease.
+type LeaderElection struct {
+	LeaseDuration metav1.Duration `json:"leaseDuration"`
+	RenewDeadline metav1.Duration `json:"renewDeadline"`
+	RetryPeriod   metav1.Duration `json:"retryPeriod"`
+}
+
+// Listener is a TCP address to serve on.
+type Listener struct {
+	BindAddress string `json:"bindAddress"`
+}
+
+// Off reports whether the listener is switched off.
+func (l Listener) Off() bool { return l.BindAddress == "0" }
+
+// Modules holds one section for each module that has a switch.
+type Modules struct {
+	Shuffle   Shuffle              `json:"shuffle"`
+	Scheduler Scheduler            `json:"scheduler"`
+	Lifecycle Lifecycle            `json:"lifecycle"`
+	Ray       KubeRayConfiguration `json:"ray"`
+}
+
+// Shuffle configures the Uniffle operator.
+type Shuffle struct {
+	Enabled bool `json:"enabled"`
+}
+
+// Scheduler configures the embedded kube-scheduler.
+type Scheduler struct {
+	Enabled bool `json:"enabled"`
+	NUMA    NUMA `json:"numa"`
+	// Profiles are KubeSchedulerProfiles, which the scheduler module decodes.
+	Profiles []json.RawMessage `json:"profiles,omitempty"`
+}
+
+// NUMA holds the arguments of the NodeResourceTopology plugin.
+type NUMA struct {
+	ResourcePluginPolicy string                `json:"resourcePluginPolicy"`
+	AlignedResources     []corev1.ResourceName `json:"alignedResources"`
+	ScoringStrategy      ScoringStrategy       `json:"scoringStrategy"`
+	// UnconstrainedNodes selects the nodes that need no topology report.
+	UnconstrainedNodes string    `json:"unconstrainedNodes,omitempty"`
+	Kubelets           []Kubelet `json:"kubelets,omitempty"`
+}
+
+// Values of NUMA.ResourcePluginPolicy.
+const (
+	PolicyDynamic = "dynamic"
+	PolicyNative  = "native"
+)
+
+// ScoringStrategy says how to rank the nodes that fit.
+type ScoringStrategy struct {
+	Type      string           `json:"type"`
+	Resources []ResourceWeight `json:"resources,omitempty"`
+}
+
+// Values of ScoringStrategy.Type.
+const (
+	LeastAllocated     = "LeastAllocated"
+	MostAllocated      = "MostAllocated"
+	BalancedAllocation = "BalancedAllocation"
+	LeastNUMANodes     = "LeastNUMANodes"
+)
+
+// ResourceWeight is one resource's share of a score.
+type ResourceWeight struct {
+	Name   corev1.ResourceName `json:"name"`
+	Weight int64               `json:"weight"`
+}
+
+// Kubelet states settings of the selected nodes that no report carries.
+type Kubelet struct {
+	NodeSelector           string `json:"nodeSelector,omitempty"`
+	CPUManagerPolicy       string `json:"cpuManagerPolicy,omitempty"`
+	MemoryManagerPolicy    string `json:"memoryManagerPolicy,omitempty"`
+	FullPCPUsOnly          bool   `json:"fullPCPUsOnly,omitempty"`
+	ThreadsPerCore         int64  `json:"threadsPerCore,omitempty"`
+	PreferClosestNUMANodes bool   `json:"preferClosestNUMANodes,omitempty"`
+}
+
+// Lifecycle configures what happens when a node's agent fails.
+type Lifecycle struct {
+	Enabled            bool            `json:"enabled"`
+	Agents             []Agent         `json:"agents,omitempty"`
+	MaxUnhealthyShare  float64         `json:"maxUnhealthyShare"`
+	CoolDown           metav1.Duration `json:"coolDown"`
+	EvictionsPerSecond float64         `json:"evictionsPerSecond"`
+}
+
+// Agent is a pod that every node in scope needs.
+type Agent struct {
+	Name         string           `json:"name"`
+	Namespace    string           `json:"namespace"`
+	Selector     string           `json:"selector"`
+	NodeSelector string           `json:"nodeSelector,omitempty"`
+	Handler      string           `json:"handler"`
+	TaintAfter   metav1.Duration  `json:"taintAfter"`
+	EvictAfter   *metav1.Duration `json:"evictAfter,omitempty"`
+	RecoverAfter metav1.Duration  `json:"recoverAfter"`
+	StartupGrace metav1.Duration  `json:"startupGrace"`
+}
+
+// KubeRayConfiguration configures the protection of RayClusters.
+type KubeRayConfiguration struct {
+	Enabled              bool                             `json:"enabled"`
+	MTLSEnabled          bool                             `json:"mTLSEnabled"`
+	InitImage            string                           `json:"initImage"`
+	ClusterDomain        string                           `json:"clusterDomain"`
+	OperatorNamespaces   []string                         `json:"operatorNamespaces"`
+	MonitoringNamespaces []string                         `json:"monitoringNamespaces"`
+	DashboardPeers       []networkingv1.NetworkPolicyPeer `json:"dashboardPeers,omitempty"`
+}

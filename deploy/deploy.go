@@ -1,0 +1,9 @@
+// Package deploy embeds the manifests, so that the sandbox works outside a checkout.
+package deploy
+
+import "embed"
+
+// Files holds keelson.yaml, crds/ and examples/.
+//
+//go:embed keelson.yaml crds examples
+var Files embed.FS

@@ -1,0 +1,33 @@
+# A node agent, and a pod that runs on capacity which that agent reclaims.
+# keelson acts on it when run with keelson-config.yaml from this directory.
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: node-agent
+spec:
+  selector:
+    matchLabels: {app: node-agent}
+  template:
+    metadata:
+      labels: {app: node-agent}
+    spec:
+      containers:
+        - {name: agent, image: "busybox:1.37", command: [sleep, infinity]}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: batch
+spec:
+  selector:
+    matchLabels: {app: batch}
+  template:
+    metadata:
+      labels: {app: batch}
+      annotations:
+        katalyst.kubewharf.io/qos_level: reclaimed_cores
+    spec:
+      # Only keelson's scheduler reads the taints of a CustomNodeResource.
+      schedulerName: keelson
+      containers:
+        - {name: job, image: "busybox:1.37", command: [sleep, infinity]}

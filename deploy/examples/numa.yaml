@@ -1,0 +1,23 @@
+# Pods that each need 10 exclusive CPUs in one NUMA zone.
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: pinned
+spec:
+  replicas: 2
+  selector:
+    matchLabels: {app: pinned}
+  template:
+    metadata:
+      labels: {app: pinned}
+    spec:
+      schedulerName: keelson
+      # One node, so that the demo can fill it.
+      nodeSelector: {kubernetes.io/hostname: node-0}
+      containers:
+        - name: app
+          image: busybox:1.37
+          command: [sleep, infinity]
+          # Limits alone give Guaranteed QoS, and whole CPUs are pinned.
+          resources:
+            limits: {cpu: "10", memory: 4Gi}

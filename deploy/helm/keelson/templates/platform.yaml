@@ -1,0 +1,41 @@
+{{ include "keelson.role" (list . "keelson") }}
+rules:
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    verbs: [list, watch]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create, patch]
+  # To set the CA bundle, and to empty those of a module that is off.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resourceNames: [keelson-ray, keelson-shuffle]
+    verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+{{ include "keelson.metadata" (list . "keelson") }}
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [keelson]
+    verbs: [get, update]
+  {{- if include "keelson.webhooks" . }}
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [keelson-webhook-ca]
+    verbs: [get, update]
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+{{ include "keelson.metadata" (list . "keelson") }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: keelson}
+subjects:
+  - {kind: ServiceAccount, name: keelson, namespace: {{ .Release.Namespace }}}

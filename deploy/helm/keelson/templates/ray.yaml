@@ -1,0 +1,47 @@
+{{- if .Values.config.modules.ray.enabled }}
+{{ include "keelson.role" (list . "keelson-ray") }}
+rules:
+  - apiGroups: [ray.io]
+    resources: [rayclusters]
+    verbs: [list, watch]
+  - apiGroups: [ray.io]
+    resources: [rayclusters/finalizers]
+    verbs: [update]
+  # Each cluster's CA. RBAC cannot limit this to the Secrets that carry our label.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, list, watch, create, update]
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    verbs: [get, list, watch, create, patch, delete]
+{{- range $kind, $path := dict "Mutating" "mutate" "Validating" "validate" }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: {{ $kind }}WebhookConfiguration
+{{ include "keelson.clusterMetadata" "keelson-ray" }}
+webhooks:
+  - name: {{ $path }}.ray.keelson.io
+    {{- include "keelson.webhook" (list $ (printf "/%s-ray-io-v1-raycluster" $path)) | nindent 4 }}
+    failurePolicy: Fail
+    sideEffects: None
+    {{- if eq $kind "Mutating" }}
+    reinvocationPolicy: IfNeeded
+    {{- end }}
+    rules:
+      - {apiGroups: [ray.io], apiVersions: [v1], resources: [rayclusters], operations: [CREATE, UPDATE]}
+    # Scaling, suspension, placement and finalizers go through while keelson is down.
+    matchConditions:
+      - name: touches-protection
+        expression: >-
+          oldObject == null ||
+          oldObject.metadata.?annotations[?'keelson.io/ray-profile'].hasValue() && !has(object.metadata.deletionTimestamp) && (
+          object.metadata.?annotations[?'keelson.io/ray-profile'] != oldObject.metadata.?annotations[?'keelson.io/ray-profile']
+          {{- range list "authOptions" "tlsOptions" "autoscalerOptions" "enableInTreeAutoscaling" "headGroupSpec.?enableIngress" }}
+          || object.spec.?{{ . }} != oldObject.spec.?{{ . }}
+          {{- end }}
+          {{- range list "containers" "initContainers" "volumes" }}
+          || object.spec.headGroupSpec.template.?spec.?{{ . }} != oldObject.spec.headGroupSpec.template.?spec.?{{ . }}
+          || object.spec.?workerGroupSpecs.orValue([]).map(g, g.template.?spec.?{{ . }}) != oldObject.spec.?workerGroupSpecs.orValue([]).map(g, g.template.?spec.?{{ . }})
+          {{- end }})
+{{- end }}
+{{- end }}

@@ -1,0 +1,134 @@
+// Command keelson-sandbox runs keelson on a cluster that needs no Docker and no root.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+
+	"al.essio.dev/pkg/shellescape"
+	"github.com/spf13/cobra"
+
+	"github.com/keelson-io/keelson/config"
+	"github.com/keelson-io/keelson/deploy"
+	"github.com/keelson-io/keelson/e2e/demo"
+	"github.com/keelson-io/keelson/e2e/sandbox"
+	"github.com/keelson-io/keelson/e2e/sandbox/kubelet"
+)
+
+func main() {
+	root := &cobra.Command{
+		Use: "keelson-sandbox", Short: "A Kubernetes cluster in one process, with keelson beside it",
+		SilenceUsage: true, SilenceErrors: true,
+	}
+	root.AddCommand(command("up", "Run a sandbox until it is signalled", false), command("demo", "Run a sandbox, with a tour of every module", true))
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+	err := root.ExecuteContext(ctx)
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "keelson-sandbox:", err)
+		os.Exit(1)
+	}
+}
+
+type flags struct {
+	sandbox.Options
+	configPath, manifestPath string
+}
+
+func command(use, short string, tour bool) *cobra.Command {
+	var f flags
+	cmd := &cobra.Command{
+		Use: use, Short: short, Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := f.complete(tour); err != nil {
+				return err
+			}
+			out, began := cmd.OutOrStdout(), time.Now()
+			_, _ = fmt.Fprintf(out, "Starting etcd, the API server, %d simulated nodes and keelson. Logs go to %s\n", f.Nodes, f.Dir)
+			return sandbox.Run(cmd.Context(), f.Options, func(ctx context.Context, cluster sandbox.Cluster) error {
+				_, _ = fmt.Fprintf(out, "Ready in %.1f s.\n", time.Since(began).Seconds())
+				if tour {
+					if err := demo.Run(ctx, cluster.Admin, f.Config.Modules, out); err != nil {
+						return err
+					}
+				}
+				_, err := fmt.Fprintf(out, "\nThe cluster stays up until Ctrl-C. To use it from another terminal:\n\n"+
+					"  export KUBECONFIG=%s\n  kubectl get nodes,pods,rss,rayclusters -A\n  %s topology\n",
+					shellescape.Quote(cluster.Kubeconfig), shellescape.Quote(f.Binary))
+				return err
+			})
+		},
+	}
+	set := cmd.Flags()
+	set.StringVar(&f.Dir, "dir", "", "directory for the kubeconfig and logs (default: a new temporary one)")
+	set.IntVar(&f.Nodes, "nodes", 4, "number of simulated nodes")
+	set.StringVar(&f.configPath, "config", "", "keelson's configuration file")
+	set.StringVar(&f.Report, "report", "nrt", "kind of topology report: nrt or cnr")
+	set.DurationVar(&f.ReportLag, "report-lag", 2*time.Second, "how late topology reports are")
+	set.StringVar(&f.Policy, "topology-policy", "single-numa-node", "the kubelets' topology manager policy")
+	set.StringVar(&f.Scope, "topology-scope", "container", "the kubelets' topology manager scope")
+	set.IntVar(&f.Replicas, "replicas", 1, "number of keelson processes; 0 to run your own")
+	set.StringVar(&f.Binary, "keelson", "", "the keelson binary (default: beside this one)")
+	set.StringVar(&f.manifestPath, "manifest", "", "manifest that installs keelson (default: deploy/keelson.yaml, built in)")
+	set.BoolVar(&f.CRDs, "crds", true, "install the CRDs")
+	set.StringVar(&f.KubernetesVersion, "kubernetes-version", "", "older Kubernetes to emulate, such as 1.34")
+	set.StringVar(&f.APIServer, "kube-apiserver", "", "kube-apiserver binary of --kubernetes-version to run instead; webhooks do not work with it")
+	return cmd
+}
+
+func (f *flags) check(tour bool) error {
+	switch {
+	case f.Nodes < 0 || f.Nodes > kubelet.MaxNodes:
+		return fmt.Errorf("--nodes must be from 0 to %d", kubelet.MaxNodes)
+	case f.Report != "nrt" && f.Report != "cnr":
+		return fmt.Errorf("--report must be nrt or cnr, not %q", f.Report)
+	case f.ReportLag < 0 || f.Replicas < 0:
+		return errors.New("--report-lag and --replicas must not be negative")
+	case !slices.Contains([]string{"single-numa-node", "restricted", "best-effort", "none"}, f.Policy):
+		return fmt.Errorf("--topology-policy must be single-numa-node, restricted, best-effort or none, not %q", f.Policy)
+	case f.Scope != "container" && f.Scope != "pod":
+		return fmt.Errorf("--topology-scope must be container or pod, not %q", f.Scope)
+	case !f.CRDs && f.Nodes > 0:
+		return errors.New("--crds=false needs --nodes 0, as nodes publish topology reports")
+	case tour && (f.Nodes < 3 || f.Replicas == 0):
+		return errors.New("the demo needs at least 3 nodes and 1 replica")
+	default:
+		return nil
+	}
+}
+
+func (f *flags) complete(tour bool) (err error) {
+	if err := f.check(tour); err != nil {
+		return err
+	}
+	if f.Config, err = config.Load(f.configPath); err == nil && tour && f.configPath == "" {
+		f.Config, err = demo.Config()
+	}
+	if err != nil {
+		return err
+	}
+	// The simulated kubelets are stock ones, whichever report they publish.
+	if f.Report == "cnr" {
+		f.Config.Modules.Scheduler.NUMA.ResourcePluginPolicy = config.PolicyNative
+	}
+	if f.Manifest, err = deploy.Files.ReadFile("keelson.yaml"); f.manifestPath != "" {
+		f.Manifest, err = os.ReadFile(f.manifestPath)
+	}
+	if err == nil && f.Binary == "" {
+		f.Binary, err = sandbox.FindBinary()
+	}
+	if err == nil && f.Dir == "" {
+		f.Dir, err = os.MkdirTemp("", "keelson-sandbox-")
+	}
+	if err == nil {
+		f.Dir, err = filepath.Abs(f.Dir)
+	}
+	return err
+}

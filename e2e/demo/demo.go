@@ -1,0 +1,130 @@
+// Package demo tours each module on deploy/examples. All that it prints of the
+// cluster is read back from the API.
+package demo
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/keelson-io/keelson/config"
+	"github.com/keelson-io/keelson/deploy"
+	"github.com/keelson-io/keelson/e2e/manifest"
+)
+
+// Config is the configuration that the tour needs.
+func Config() (*config.Configuration, error) {
+	data, err := deploy.Files.ReadFile("examples/keelson-config.yaml")
+	if err != nil {
+		return nil, err
+	}
+	return config.Parse(data)
+}
+
+// tour stops at its first error: later steps do nothing.
+type tour struct {
+	client.Client
+	out io.Writer
+	err error
+}
+
+// Run narrates the tour of the modules that are on.
+func Run(ctx context.Context, admin *rest.Config, modules config.Modules, out io.Writer) error {
+	c, err := manifest.NewClient(admin)
+	if err != nil {
+		return err
+	}
+	t := &tour{Client: c, out: out}
+	for _, stop := range []struct {
+		module, claim string
+		on            bool
+		show          func(context.Context)
+	}{
+		{"scheduler", "binds only what the kubelet will admit", modules.Scheduler.Enabled, t.scheduler},
+		{"shuffle", "runs Uniffle, and drains a server before it goes", modules.Shuffle.Enabled, t.shuffle},
+		{"lifecycle", "acts when a node's agent fails", modules.Lifecycle.Enabled && modules.Scheduler.Enabled && watchesExample(modules.Lifecycle), t.lifecycle},
+		{"ray", "secures a RayCluster that asks for nothing", modules.Ray.Enabled, t.ray},
+	} {
+		if !stop.on {
+			t.say("\n== %s: skipped, as the configuration does not set it up for the tour", stop.module)
+			continue
+		}
+		t.say("\n== %s: %s", stop.module, stop.claim)
+		if stop.show(ctx); t.err != nil {
+			return fmt.Errorf("tour of %s: %w", stop.module, t.err)
+		}
+	}
+	return nil
+}
+
+func (t *tour) say(format string, args ...any) {
+	if t.err == nil {
+		_, t.err = fmt.Fprintf(t.out, format+"\n", args...)
+	}
+}
+
+func (t *tour) do(step func() error) {
+	if t.err == nil {
+		t.err = step()
+	}
+}
+
+func (t *tour) apply(ctx context.Context, example string) {
+	t.say("Applying deploy/examples/%s", example)
+	t.do(func() error {
+		objects, err := manifest.Read(deploy.Files, "examples/"+example)
+		for i := 0; err == nil && i < len(objects); i++ {
+			objects[i].SetNamespace(metav1.NamespaceDefault)
+			err = manifest.Apply(ctx, t, objects[i])
+		}
+		return err
+	})
+}
+
+func (t *tour) await(ctx context.Context, what string, done func() bool) {
+	t.do(func() error {
+		if err := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) {
+			return done(), t.err
+		}); err != nil {
+			return fmt.Errorf("waiting for %s: %w", what, err)
+		}
+		return nil
+	})
+}
+
+// read reports whether the object exists.
+func (t *tour) read(ctx context.Context, name string, into client.Object) (found bool) {
+	t.do(func() error {
+		err := t.Get(ctx, client.ObjectKey{Namespace: metav1.NamespaceDefault, Name: name}, into)
+		found = err == nil
+		return client.IgnoreNotFound(err)
+	})
+	return found
+}
+
+func (t *tour) pods(ctx context.Context, app string) []corev1.Pod {
+	var list corev1.PodList
+	t.do(func() error { return t.List(ctx, &list, client.MatchingLabels{"app": app}) })
+	return list.Items
+}
+
+func (t *tour) merge(ctx context.Context, obj client.Object, patch string) {
+	t.do(func() error { return t.Patch(ctx, obj, client.RawPatch(types.MergePatchType, []byte(patch))) })
+}
+
+func count(pods []corev1.Pod, phase corev1.PodPhase) (n int) {
+	for _, pod := range pods {
+		if pod.Status.Phase == phase {
+			n++
+		}
+	}
+	return n
+}

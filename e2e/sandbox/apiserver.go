@@ -1,0 +1,157 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"syscall"
+	"time"
+
+	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/util/version"
+	"k8s.io/apimachinery/pkg/util/wait"
+	apiversion "k8s.io/apimachinery/pkg/version"
+	genericserver "k8s.io/apiserver/pkg/server"
+	utilfeature "k8s.io/apiserver/pkg/util/feature"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/component-base/compatibility"
+	"k8s.io/kubernetes/cmd/kube-apiserver/app"
+	"k8s.io/kubernetes/cmd/kube-apiserver/app/options"
+
+	"github.com/keelson-io/keelson/e2e/sandbox/daemon"
+)
+
+func (s *sandbox) startAPIServer(ctx context.Context, etcd string) (*credentials, error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	creds := &credentials{host: "https://" + listener.Addr().String()}
+	flags, err := creds.writeServerFiles(s.ws.private)
+	if err != nil {
+		return nil, err
+	}
+	flags = append(flags,
+		"--etcd-servers="+etcd,
+		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", fmt.Sprint("--secure-port=", listener.Addr().(*net.TCPAddr).Port),
+		"--endpoint-reconciler-type=none",
+		"--service-cluster-ip-range=10.96.0.0/16",
+		"--service-account-issuer=https://kubernetes.default.svc",
+		"--authorization-mode=Node,RBAC",
+		"--allow-privileged",
+		"--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
+		// These add taints and finalizers that only controllers we do not run would remove.
+		"--disable-admission-plugins=TaintNodesByCondition,StorageObjectInUseProtection",
+	)
+	if s.APIServer != "" {
+		err = errors.Join(listener.Close(), s.execAPIServer(flags))
+	} else {
+		err = s.embedAPIServer(listener, flags)
+	}
+	if err != nil {
+		return nil, err
+	}
+	admin, err := creds.client("admin")
+	if err != nil {
+		return nil, err
+	}
+	kube, err := kubernetes.NewForConfig(admin)
+	if err != nil {
+		return nil, err
+	}
+	return creds, await(ctx, func(ctx context.Context) error { return kube.RESTClient().Get().AbsPath("/readyz").Do(ctx).Error() })
+}
+
+// await retries until check passes, and returns its last error if it never does.
+func await(ctx context.Context, check func(context.Context) error) (err error) {
+	timeout := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, 2*time.Minute, true, func(ctx context.Context) (bool, error) {
+		err = check(ctx)
+		return err == nil, nil
+	})
+	return errors.Join(timeout, err)
+}
+
+func (s *sandbox) embedAPIServer(listener net.Listener, flags []string) error {
+	if s.KubernetesVersion != "" {
+		flags = append(flags, "--emulated-version="+s.KubernetesVersion)
+	}
+	opts, parser := options.NewServerRunOptions(), pflag.NewFlagSet("kube-apiserver", pflag.ContinueOnError)
+	for _, set := range opts.Flags().FlagSets {
+		parser.AddFlagSet(set)
+	}
+	opts.SecureServing.Listener = listener
+	if err := errors.Join(parser.Parse(flags), opts.GenericServerRunOptions.ComponentGlobalsRegistry.Set()); err != nil {
+		return err
+	}
+	completed, err := opts.Complete(s.life)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(completed.Validate()...); err != nil {
+		return err
+	}
+	app.SetServiceResolverForTests(&resolver{dir: filepath.Join(s.Dir, daemon.Endpoints), service: s.webhookService})
+	cfg, err := app.NewConfig(completed)
+	if err != nil {
+		return err
+	}
+	for _, part := range []*genericserver.Config{&cfg.Aggregator.GenericConfig.Config, cfg.KubeAPIs.ControlPlane.Generic, &cfg.ApiExtensions.GenericConfig.Config} {
+		part.EffectiveVersion = releasedVersion{part.EffectiveVersion}
+	}
+	chain, err := cfg.Complete()
+	if err != nil {
+		return err
+	}
+	server, err := app.CreateServerChain(chain)
+	if err != nil {
+		return err
+	}
+	prepared, err := server.PrepareRun()
+	if err != nil {
+		return err
+	}
+	// It ends with the process: stopping it during start-up would be fatal, and it keeps nothing.
+	go func() { s.fail(fmt.Errorf("the API server stopped: %w", prepared.Run(context.WithoutCancel(s.life)))) }()
+	return nil
+}
+
+// releasedVersion names the Kubernetes that is linked in. Its own build would stamp
+// that, and kubectl refuses the placeholder.
+type releasedVersion struct{ compatibility.EffectiveVersion }
+
+func (v releasedVersion) Info() *apiversion.Info {
+	info := v.EffectiveVersion.Info()
+	info.GitCommit = ""
+	if build, ok := debug.ReadBuildInfo(); ok {
+		for _, module := range build.Deps {
+			if module.Path == "k8s.io/kubernetes" {
+				info.GitVersion = module.Version
+			}
+		}
+	}
+	return info
+}
+
+func (s *sandbox) execAPIServer(flags []string) error {
+	// The scheduler and controllers in this process must not ask for what it lacks.
+	if s.KubernetesVersion != "" {
+		emulated, err := version.ParseMajorMinor(s.KubernetesVersion)
+		if err == nil {
+			err = utilfeature.DefaultMutableFeatureGate.SetEmulationVersion(emulated)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	cmd := exec.CommandContext(s.life, s.APIServer, flags...)
+	cmd.Stderr, cmd.SysProcAttr = s.ws.log, &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	s.children.Go(func() { s.fail(fmt.Errorf("the API server stopped, see %s: %w", s.ws.log.Name(), cmd.Wait())) })
+	return nil
+}

@@ -1,0 +1,159 @@
+// Package daemon runs the keelson binary against a sandbox, as its pod would.
+package daemon
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"sync"
+	"syscall"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+)
+
+// Files in a sandbox's directory.
+const (
+	// Kubeconfig has the rights of keelson's ServiceAccount, and no more.
+	Kubeconfig = "keelson.kubeconfig"
+	// Config is the configuration that the daemon runs with.
+	Config = "keelson-effective.yaml"
+	// Endpoints is a directory with the webhook address of each ready replica.
+	Endpoints = "endpoints"
+)
+
+// Process is one replica.
+type Process struct {
+	cmd      *exec.Cmd
+	endpoint string
+	// Log is the path of the replica's log.
+	Log string
+	// Exited is closed when the process has ended.
+	Exited chan struct{}
+	err    error
+
+	mu        sync.Mutex
+	addresses map[string]string
+}
+
+// Start returns once the replica is ready. Later args beat the sandbox's own.
+func Start(ctx context.Context, binary, dir, name string, args ...string) (*Process, error) {
+	const anyPort = "127.0.0.1:0"
+	p := &Process{
+		endpoint: filepath.Join(dir, Endpoints, name), Log: filepath.Join(dir, name+".log"),
+		Exited: make(chan struct{}), addresses: map[string]string{},
+	}
+	// The process outlives ctx, which only bounds the wait.
+	p.cmd = exec.CommandContext(context.WithoutCancel(ctx), binary, slices.Concat([]string{
+		"run", "--config", filepath.Join(dir, Config), "--kubeconfig", filepath.Join(dir, Kubeconfig),
+		"--metrics-bind-address", anyPort, "--health-probe-bind-address", anyPort, "--webhook-bind-address", anyPort,
+	}, args)...)
+	// It gets Ctrl-C from us rather than from the terminal, and dies with us whatever happens.
+	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+	if err := p.launch(); err != nil {
+		return nil, err
+	}
+	err := wait.PollUntilContextTimeout(ctx, 25*time.Millisecond, 2*time.Minute, true, p.ready)
+	if address := p.Address("webhook"); err == nil && address != "" {
+		err = os.WriteFile(p.endpoint, []byte(address), 0o600)
+	}
+	if err = errors.Join(err, os.WriteFile(filepath.Join(dir, name+".pid"), []byte(strconv.Itoa(p.PID())), 0o600)); err != nil {
+		p.Kill()
+		log, _ := os.ReadFile(p.Log)
+		return nil, fmt.Errorf("keelson did not become ready: %w; the end of %s:\n%s", err, p.Log, log[max(0, len(log)-2000):])
+	}
+	return p, nil
+}
+
+func (p *Process) launch() error {
+	log, err := os.OpenFile(p.Log, os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
+	if err != nil {
+		return err
+	}
+	output, err := p.cmd.StderrPipe()
+	if err == nil {
+		err = p.cmd.Start()
+	}
+	if err != nil {
+		return errors.Join(err, log.Close())
+	}
+	go func() {
+		p.follow(io.TeeReader(output, log))
+		p.err = errors.Join(p.cmd.Wait(), log.Close())
+		_ = os.Remove(p.endpoint)
+		close(p.Exited)
+	}()
+	return nil
+}
+
+// follow learns the ports from the log. Picking free ones first would be a race.
+func (p *Process) follow(output io.Reader) {
+	for lines := bufio.NewReader(output); ; {
+		line, err := lines.ReadBytes('\n')
+		var entry struct{ Msg, Name, Addr string }
+		if json.Unmarshal(line, &entry) == nil && entry.Msg == "starting server" {
+			p.mu.Lock()
+			p.addresses[entry.Name] = entry.Addr
+			p.mu.Unlock()
+		}
+		if err != nil {
+			return
+		}
+	}
+}
+
+// Address is where the server named "metrics", "health probe" or "webhook" listens.
+func (p *Process) Address(server string) string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.addresses[server]
+}
+
+// PID is the process's ID.
+func (p *Process) PID() int { return p.cmd.Process.Pid }
+
+func (p *Process) ready(ctx context.Context) (bool, error) {
+	select {
+	case <-p.Exited:
+		return false, fmt.Errorf("it exited: %w", p.err)
+	default:
+	}
+	address := p.Address("health probe")
+	if address == "" {
+		return false, nil
+	}
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+address+"/readyz", nil)
+	if err != nil {
+		return false, err
+	}
+	resp, err := http.DefaultClient.Do(req)
+	return err == nil && resp.Body.Close() == nil && resp.StatusCode == http.StatusOK, nil
+}
+
+// Stop sends SIGTERM and returns how the process ended.
+func (p *Process) Stop() error {
+	_ = os.Remove(p.endpoint)
+	_ = p.cmd.Process.Signal(syscall.SIGTERM)
+	select {
+	case <-p.Exited:
+		return p.err
+	case <-time.After(35 * time.Second):
+		p.Kill()
+		return errors.New("keelson ignored SIGTERM, and was killed")
+	}
+}
+
+// Kill sends SIGKILL and waits.
+func (p *Process) Kill() {
+	_ = p.cmd.Process.Kill()
+	<-p.Exited
+}

@@ -1,0 +1,140 @@
+// Package kubelet simulates the sandbox's nodes. No container runs, but pods are
+// admitted by the kubelet's real resource managers.
+package kubelet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes"
+	corelisters "k8s.io/client-go/listers/core/v1"
+	"k8s.io/client-go/rest"
+	toolscache "k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/util/workqueue"
+	"k8s.io/klog/v2"
+
+	"github.com/keelson-io/keelson/e2e/sandbox/machine"
+	"github.com/keelson-io/keelson/modules/platform"
+)
+
+const (
+	byNode  = "sandbox.node"
+	workers = 16
+)
+
+// Options describes the nodes, which are all alike.
+type Options struct {
+	Nodes         int
+	Policy, Scope string
+	// Report is "nrt" or "cnr".
+	Report    string
+	ReportLag time.Duration
+}
+
+// Runtime is told of pods as they start, change and stop, to stand in for their programs.
+type Runtime interface {
+	Run(ctx context.Context, pod *corev1.Pod, ip string) error
+	Stop(ctx context.Context, pod *corev1.Pod)
+}
+
+// Kubelets runs every simulated node.
+type Kubelets struct {
+	Options
+	kube     kubernetes.Interface
+	dynamic  dynamic.Interface
+	pods     toolscache.Indexer
+	nodeInfo corelisters.NodeLister
+	runtime  Runtime
+	network  *network
+	nodes    map[string]*node
+
+	work, reports workqueue.TypedRateLimitingInterface[string]
+}
+
+// New registers the nodes and their first reports. Call it before the factory starts.
+func New(ctx context.Context, opts Options, cfg *rest.Config, factory informers.SharedInformerFactory, runtime Runtime) (*Kubelets, error) {
+	kube, kubeErr := kubernetes.NewForConfig(cfg)
+	dyn, dynErr := dynamic.NewForConfig(cfg)
+	addresses, netErr := claimNetwork(ctx)
+	if err := errors.Join(kubeErr, dynErr, netErr); err != nil {
+		return nil, err
+	}
+	queue := func() workqueue.TypedRateLimitingInterface[string] {
+		return workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[string](20*time.Millisecond, 2*time.Second))
+	}
+	pods, nodes := factory.Core().V1().Pods().Informer(), factory.Core().V1().Nodes()
+	k := &Kubelets{
+		Options: opts, kube: kube, dynamic: dyn, pods: pods.GetIndexer(), nodeInfo: nodes.Lister(), runtime: runtime,
+		network: addresses, nodes: map[string]*node{}, work: queue(), reports: queue(),
+	}
+	registering, ctx := errgroup.WithContext(ctx)
+	registering.SetLimit(workers)
+	for i := range opts.Nodes {
+		zone := machine.Zone{CPUs: 16, ReservedCPUs: 1, Memory: 65 << 30, ReservedMemory: 1 << 30}
+		m, err := machine.New(machine.Spec{Policy: opts.Policy, Scope: opts.Scope, Zones: []machine.Zone{zone, zone}, ThreadsPerCore: 2, StaticMemory: true})
+		if err != nil {
+			return nil, err
+		}
+		n := &node{name: fmt.Sprint("node-", i), ip: addresses.node(i), machine: m, pods: map[types.UID]*podState{}}
+		k.nodes[n.name] = n
+		registering.Go(func() error { return k.register(ctx, n) })
+	}
+	onPod := func(pod *corev1.Pod) { k.wake(pod.Spec.NodeName) }
+	onNode := func(node *corev1.Node) { k.wake(node.Name); k.reports.Add(node.Name) }
+	_, podErr := pods.AddEventHandler(platform.Handler(onPod, onPod))
+	_, nodeErr := nodes.Informer().AddEventHandler(platform.Handler(onNode, onNode))
+	return k, errors.Join(registering.Wait(), podErr, nodeErr, pods.AddIndexers(toolscache.Indexers{byNode: func(obj any) ([]string, error) {
+		return []string{obj.(*corev1.Pod).Spec.NodeName}, nil
+	}}))
+}
+
+// wake ignores the nodes that a user made.
+func (k *Kubelets) wake(name string) {
+	if k.nodes[name] != nil {
+		k.work.Add(name)
+	}
+}
+
+// Run works until ctx ends.
+func (k *Kubelets) Run(ctx context.Context) {
+	for range workers {
+		go k.serve(ctx, k.work, k.sync)
+		go k.serve(ctx, k.reports, k.publishDue)
+	}
+	<-ctx.Done()
+	k.work.ShutDown()
+	k.reports.ShutDown()
+}
+
+func (k *Kubelets) serve(ctx context.Context, queue workqueue.TypedRateLimitingInterface[string], handle func(context.Context, *node) error) {
+	for {
+		name, closed := queue.Get()
+		if closed {
+			return
+		}
+		if n := k.nodes[name]; n == nil {
+			queue.Forget(name)
+		} else if err := handle(ctx, n); err != nil {
+			klog.FromContext(ctx).Error(err, "Simulated kubelet failed; trying again", "node", name)
+			queue.AddRateLimited(name)
+		} else {
+			queue.Forget(name)
+		}
+		queue.Done(name)
+	}
+}
+
+// annotation reads one of a node's knobs.
+func (k *Kubelets) annotation(n *node, key string) string {
+	if live, err := k.nodeInfo.Get(n.name); err == nil {
+		return live.Annotations[key]
+	}
+	return ""
+}

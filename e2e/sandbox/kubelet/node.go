@@ -1,0 +1,188 @@
+package kubelet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/noderesources"
+	"k8s.io/utils/ptr"
+
+	"github.com/keelson-io/keelson/e2e/sandbox/knobs"
+	"github.com/keelson-io/keelson/e2e/sandbox/machine"
+)
+
+type node struct {
+	name, ip string
+	object   *corev1.Node
+	machine  *machine.Machine
+	pods     map[types.UID]*podState
+
+	mu     sync.Mutex
+	unsent []snapshot
+}
+
+type podState struct {
+	pod       *corev1.Pod
+	ip        string
+	rejection *machine.Rejection
+	// active is true from admission until the pod's share is freed.
+	active bool
+	// written is the last phase and state in the API, which is then left to users.
+	written string
+}
+
+func (k *Kubelets) register(ctx context.Context, n *node) (err error) {
+	capacity := machine.Amounts{corev1.ResourcePods: 110, corev1.ResourceEphemeralStorage: 1 << 40}
+	allocatable := maps.Clone(capacity)
+	for zone := range n.machine.Zones {
+		for name, amount := range n.machine.Capacity(zone) {
+			capacity[name] += amount
+			allocatable[name] += n.machine.Allocatable(zone)[name]
+		}
+	}
+	n.object, err = k.kube.CoreV1().Nodes().Create(ctx, &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: n.name, Labels: map[string]string{corev1.LabelHostname: n.name, corev1.LabelOSStable: "linux"}},
+		Status: corev1.NodeStatus{
+			Capacity: capacity.List(), Allocatable: allocatable.List(),
+			Addresses: []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: n.ip}},
+			NodeInfo:  corev1.NodeSystemInfo{KubeletVersion: "simulated", OperatingSystem: "linux"},
+			Conditions: []corev1.NodeCondition{{
+				Type: corev1.NodeReady, Status: corev1.ConditionTrue, Reason: "KubeletReady", LastHeartbeatTime: metav1.Now(), LastTransitionTime: metav1.Now(),
+			}},
+		},
+	}, metav1.CreateOptions{})
+	if err != nil {
+		return fmt.Errorf("register %s: %w", n.name, err)
+	}
+	return k.publish(ctx, n, k.snapshot(n))
+}
+
+func (k *Kubelets) sync(ctx context.Context, n *node) error {
+	if k.annotation(n, knobs.Paused) == "true" {
+		return nil
+	}
+	objects, err := k.pods.ByIndex(byNode, n.name)
+	if err != nil {
+		return err
+	}
+	present := map[types.UID]*corev1.Pod{}
+	for _, obj := range objects {
+		present[obj.(*corev1.Pod).UID] = obj.(*corev1.Pod)
+	}
+	changed := false
+	for uid, state := range n.pods {
+		pod := present[uid]
+		if state.active && (pod == nil || ending(pod)) {
+			k.release(ctx, n, state)
+			changed = true
+		}
+		if pod == nil {
+			delete(n.pods, uid)
+		}
+	}
+	// The kubelet sorts pods that arrive together by their creation time, in whole
+	// seconds, and not by the order of their binds.
+	pods := slices.SortedFunc(maps.Values(present), func(a, b *corev1.Pod) int {
+		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.UID, b.UID))
+	})
+	for _, pod := range pods {
+		if n.pods[pod.UID] == nil {
+			n.pods[pod.UID] = k.admit(ctx, n, pod)
+			changed = changed || n.pods[pod.UID].active
+		}
+	}
+	if changed {
+		k.queueReport(n)
+	}
+	for _, pod := range pods {
+		if podErr := k.run(ctx, n, pod); !apierrors.IsNotFound(podErr) {
+			err = errors.Join(err, podErr)
+		}
+	}
+	return err
+}
+
+func ending(pod *corev1.Pod) bool {
+	return pod.DeletionTimestamp != nil || podutil.IsPodTerminal(pod) || pod.Annotations[knobs.PodState] == knobs.Succeeded
+}
+
+func (k *Kubelets) admit(ctx context.Context, n *node, pod *corev1.Pod) *podState {
+	state := &podState{pod: pod, ip: n.ip}
+	if ending(pod) {
+		return state
+	}
+	others := framework.NewNodeInfo(n.machine.Pods()...)
+	others.SetNode(n.object)
+	if state.rejection = n.machine.Admit(ctx, pod); state.rejection != nil {
+		return state
+	}
+	var err error
+	if short := noderesources.Fits(pod, others, nil, noderesources.ResourceRequestsOptions{EnablePodLevelResources: true}); len(short) > 0 {
+		state.rejection = &machine.Rejection{Reason: "OutOf" + string(short[0].ResourceName), Message: short[0].Reason}
+	} else if !pod.Spec.HostNetwork {
+		if state.ip, err = k.network.take(); err != nil {
+			state.rejection = &machine.Rejection{Reason: "NetworkNotReady", Message: err.Error()}
+		}
+	}
+	if state.active = state.rejection == nil; state.active {
+		n.machine.Start(pod.UID)
+	} else {
+		n.machine.Release(pod.UID)
+	}
+	return state
+}
+
+func (k *Kubelets) release(ctx context.Context, n *node, state *podState) {
+	k.runtime.Stop(ctx, state.pod)
+	n.machine.Release(state.pod.UID)
+	k.network.give(state.ip)
+	state.active = false
+}
+
+// run brings one pod's program and status in line, and finishes its deletion.
+func (k *Kubelets) run(ctx context.Context, n *node, pod *corev1.Pod) error {
+	state, pods := n.pods[pod.UID], k.kube.CoreV1().Pods(pod.Namespace)
+	if pod.DeletionTimestamp != nil {
+		if ptr.Deref(pod.DeletionGracePeriodSeconds, 0) == 0 {
+			return nil
+		}
+		err := pods.Delete(ctx, pod.Name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: metav1.NewUIDPreconditions(string(pod.UID))})
+		if apierrors.IsConflict(err) {
+			return nil
+		}
+		return err
+	}
+	if podutil.IsPodTerminal(pod) {
+		return nil
+	}
+	condition := conditionOf(pod, state)
+	if condition.running() {
+		if err := k.runtime.Run(ctx, pod, state.ip); err != nil {
+			return fmt.Errorf("start pod %s: %w", pod.Name, err)
+		}
+	} else {
+		k.runtime.Stop(ctx, pod)
+	}
+	if state.written == string(condition) {
+		return nil
+	}
+	patch, err := statusPatch(pod, n.ip, state, condition)
+	if err == nil {
+		_, err = pods.Patch(ctx, pod.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "status")
+	}
+	if err == nil {
+		state.written = string(condition)
+	}
+	return err
+}

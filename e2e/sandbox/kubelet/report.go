@@ -1,0 +1,87 @@
+package kubelet
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	nrt "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
+	katalyst "github.com/kubewharf/katalyst-api/pkg/apis/node/v1alpha1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/keelson-io/keelson/e2e/sandbox/knobs"
+)
+
+// snapshot is a report as of one moment.
+type snapshot struct {
+	taken  time.Time
+	report runtime.Object
+}
+
+func (k *Kubelets) snapshot(n *node) snapshot {
+	if k.Report == "cnr" {
+		return snapshot{time.Now(), n.machine.CNR(n.name)}
+	}
+	return snapshot{time.Now(), n.machine.NRT(n.name)}
+}
+
+func (k *Kubelets) queueReport(n *node) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.unsent = append(n.unsent, k.snapshot(n))
+	k.reports.Add(n.name)
+}
+
+// publishDue sends the newest snapshot that is as old as the lag.
+func (k *Kubelets) publishDue(ctx context.Context, n *node) error {
+	lag, err := time.ParseDuration(k.annotation(n, knobs.ReportLag))
+	if err != nil {
+		lag = k.ReportLag
+	}
+	n.mu.Lock()
+	unsent := n.unsent
+	n.mu.Unlock()
+	due := 0
+	for due < len(unsent) && time.Since(unsent[due].taken) >= lag {
+		due++
+	}
+	if due < len(unsent) {
+		k.reports.AddAfter(n.name, lag-time.Since(unsent[due].taken))
+	}
+	if due == 0 {
+		return nil
+	}
+	if err := k.publish(ctx, n, unsent[due-1]); err != nil {
+		return err
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.unsent = n.unsent[due:]
+	return nil
+}
+
+func (k *Kubelets) publish(ctx context.Context, n *node, s snapshot) error {
+	data, err := json.Marshal(s.report)
+	if err != nil {
+		return err
+	}
+	options := metav1.PatchOptions{FieldManager: "sandbox-exporter", Force: new(true)}
+	if k.Report == "cnr" {
+		reports := k.dynamic.Resource(katalyst.SchemeGroupVersion.WithResource("customnoderesources"))
+		if _, err = reports.Patch(ctx, n.name, types.ApplyPatchType, data, options, "status"); apierrors.IsNotFound(err) {
+			if _, err = reports.Patch(ctx, n.name, types.ApplyPatchType, data, options); err == nil {
+				_, err = reports.Patch(ctx, n.name, types.ApplyPatchType, data, options, "status")
+			}
+		}
+	} else {
+		_, err = k.dynamic.Resource(nrt.SchemeGroupVersion.WithResource("noderesourcetopologies")).Patch(ctx, n.name, types.ApplyPatchType, data, options)
+	}
+	if err != nil {
+		return fmt.Errorf("publish the report of %s: %w", n.name, err)
+	}
+	return nil
+}

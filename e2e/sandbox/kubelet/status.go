@@ -1,0 +1,83 @@
+package kubelet
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/keelson-io/keelson/e2e/sandbox/knobs"
+)
+
+type podCondition string
+
+const (
+	ready     podCondition = "ready"
+	unready   podCondition = "unready"
+	crashed   podCondition = "CrashLoopBackOff"
+	unpulled  podCondition = "ImagePullBackOff"
+	succeeded podCondition = "succeeded"
+	rejected  podCondition = "rejected"
+)
+
+func (c podCondition) running() bool { return c == ready || c == unready }
+
+func conditionOf(pod *corev1.Pod, state *podState) podCondition {
+	switch knob := pod.Annotations[knobs.PodState]; {
+	case state.rejection != nil:
+		return rejected
+	case !state.active:
+		return succeeded
+	case slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return strings.HasSuffix(c.Image, knobs.BrokenTag) }):
+		return unpulled
+	case knob == knobs.Crashed:
+		return crashed
+	case knob == knobs.Unready:
+		return unready
+	default:
+		return ready
+	}
+}
+
+func statusPatch(pod *corev1.Pod, hostIP string, state *podState, condition podCondition) ([]byte, error) {
+	now := metav1.Now()
+	status := corev1.PodStatus{Phase: corev1.PodRunning, StartTime: pod.Status.StartTime, HostIP: hostIP, PodIP: state.ip}
+	if status.StartTime == nil {
+		status.StartTime = &now
+	}
+	container := corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: now}}
+	switch condition {
+	case rejected:
+		status = corev1.PodStatus{Phase: corev1.PodFailed, StartTime: &now, Reason: state.rejection.Reason, Message: "Pod was rejected: " + state.rejection.Message}
+	case succeeded:
+		status.Phase, container = corev1.PodSucceeded, corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Reason: "Completed", FinishedAt: now}}
+	case unpulled:
+		status.Phase = corev1.PodPending
+		fallthrough
+	case crashed:
+		container = corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: string(condition)}}
+	case ready, unready:
+	}
+	if condition != rejected {
+		readiness := corev1.ConditionFalse
+		if condition == ready {
+			readiness = corev1.ConditionTrue
+		}
+		status.Conditions = []corev1.PodCondition{
+			{Type: corev1.PodInitialized, Status: corev1.ConditionTrue, LastTransitionTime: *status.StartTime},
+			{Type: corev1.ContainersReady, Status: readiness, LastTransitionTime: now},
+			{Type: corev1.PodReady, Status: readiness, LastTransitionTime: now},
+		}
+		for _, c := range pod.Spec.Containers {
+			status.ContainerStatuses = append(status.ContainerStatuses,
+				corev1.ContainerStatus{Name: c.Name, Image: c.Image, State: container, Ready: condition == ready, Started: new(condition.running())})
+		}
+	}
+	// The UID keeps the patch off a later pod of the same name.
+	return json.Marshal(struct {
+		metav1.ObjectMeta `json:"metadata"`
+		Status            corev1.PodStatus `json:"status"`
+	}{metav1.ObjectMeta{UID: pod.UID}, status})
+}

@@ -1,0 +1,45 @@
+// Command keelson is one Kubernetes daemon for clusters that run Spark, Ray and
+// latency-sensitive pods.
+package main
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+	"go.uber.org/fx"
+	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
+
+	"github.com/keelson-io/keelson/config"
+	"github.com/keelson-io/keelson/modules/cli"
+	"github.com/keelson-io/keelson/modules/lifecycle"
+	"github.com/keelson-io/keelson/modules/platform"
+	"github.com/keelson-io/keelson/modules/ray"
+	"github.com/keelson-io/keelson/modules/scheduler"
+	"github.com/keelson-io/keelson/modules/shuffle"
+)
+
+func modules(cfg *config.Configuration) fx.Option {
+	return fx.Options(
+		platform.Module(cfg),
+		shuffle.Module(cfg.Modules.Shuffle),
+		scheduler.Module(cfg.Modules.Scheduler),
+		lifecycle.Module(cfg.Modules.Lifecycle),
+		ray.Module(cfg.Modules.Ray),
+	)
+}
+
+func main() {
+	root := &cobra.Command{
+		Use:           "keelson",
+		Short:         "Uniffle, NUMA scheduling, node lifecycle and secure Ray in one daemon",
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.AddCommand(cli.Run(modules), cli.Config(), cli.Version(), ray.Command())
+	root.AddCommand(scheduler.Commands()...)
+	if err := root.ExecuteContext(signals.SetupSignalHandler()); err != nil {
+		fmt.Fprintln(os.Stderr, "keelson:", err)
+		os.Exit(1)
+	}
+}

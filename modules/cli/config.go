@@ -1,0 +1,92 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"sigs.k8s.io/yaml"
+
+	"github.com/keelson-io/keelson/config"
+	"github.com/keelson-io/keelson/modules/lifecycle"
+	"github.com/keelson-io/keelson/modules/scheduler"
+)
+
+// Config checks and prints configuration, with no cluster.
+func Config() *cobra.Command {
+	validate := &cobra.Command{
+		Use:   "validate FILE",
+		Short: "Check a configuration file",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if args[0] == "" {
+				return errors.New("the file name is empty")
+			}
+			if _, err := load(args[0]); err != nil {
+				return err
+			}
+			_, err := fmt.Fprintln(cmd.OutOrStdout(), args[0], "is valid")
+			return err
+		},
+	}
+	var source configSource
+	show := &cobra.Command{
+		Use:   "print",
+		Short: "Print the effective configuration as YAML",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			cfg, err := source.load(cmd.Flags())
+			if err != nil {
+				return err
+			}
+			text, err := yaml.Marshal(cfg)
+			if err != nil {
+				return err
+			}
+			_, err = cmd.OutOrStdout().Write(text)
+			return err
+		},
+	}
+	source.bind(show.Flags())
+	// Without Args and RunE, cobra answers a mistyped subcommand with success.
+	cmd := &cobra.Command{
+		Use: "config", Short: "Check or print configuration", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(validate, show)
+	return cmd
+}
+
+func load(path string) (*config.Configuration, error) {
+	return config.Load(path, scheduler.Check, lifecycle.Check)
+}
+
+// configSource is the file, and the flags that beat it.
+type configSource struct{ path, modules, metrics, health, webhook string }
+
+func (s *configSource) bind(flags *pflag.FlagSet) {
+	flags.StringVar(&s.path, "config", "", "configuration file")
+	flags.StringVar(&s.modules, "modules", "", `modules to run, such as "shuffle,ray" or "*,-ray" (default: as in the file)`)
+	flags.StringVar(&s.metrics, "metrics-bind-address", "", "address of /metrics, or 0 for off (default :8080)")
+	flags.StringVar(&s.health, "health-probe-bind-address", "", "address of /healthz and /readyz, or 0 for off (default :8081)")
+	flags.StringVar(&s.webhook, "webhook-bind-address", "", "address of the admission webhooks (default :9443)")
+}
+
+func (s *configSource) load(flags *pflag.FlagSet) (*config.Configuration, error) {
+	cfg, err := load(s.path)
+	if err != nil {
+		return nil, err
+	}
+	if flags.Changed("modules") {
+		if err := cfg.Modules.Select(s.modules); err != nil {
+			return nil, fmt.Errorf("--modules: %w", err)
+		}
+	}
+	for listener, address := range map[*config.Listener]string{&cfg.Metrics: s.metrics, &cfg.Health: s.health, &cfg.Webhook: s.webhook} {
+		if address != "" {
+			listener.BindAddress = address
+		}
+	}
+	return cfg, config.Report(cfg.Validate())
+}

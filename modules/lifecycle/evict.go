@@ -1,0 +1,123 @@
+package lifecycle
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/time/rate"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/client-go/util/flowcontrol"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/keelson-io/keelson/config"
+)
+
+const nodeNameField = "spec.nodeName"
+
+// evictor evicts at the configured rate, and only what a live read confirms.
+type evictor struct {
+	agents   []*agent
+	cache    client.Reader
+	live     client.Reader
+	pods     rest.Interface
+	events   events.EventRecorder
+	metrics  *metrics
+	clock    clock.PassiveClock
+	interval time.Duration
+	limiter  *rate.Limiter
+	refused  *flowcontrol.Backoff // by pod UID
+}
+
+func newEvictor(cfg config.Lifecycle, agents []*agent, mgr manager.Manager, m *metrics, clk clock.WithTicker) (*evictor, error) {
+	core, err := coreclient.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
+	if err != nil {
+		return nil, err
+	}
+	e := &evictor{
+		agents: agents, cache: mgr.GetClient(), live: mgr.GetAPIReader(), pods: core.RESTClient(),
+		events: mgr.GetEventRecorder("keelson-lifecycle"), metrics: m, clock: clk,
+		interval: time.Duration(float64(time.Second) / cfg.EvictionsPerSecond),
+		limiter:  rate.NewLimiter(rate.Limit(cfg.EvictionsPerSecond), 1),
+		refused:  flowcontrol.NewBackOff(2*time.Second, time.Minute),
+	}
+	e.refused.Clock = clk
+	if len(agents) == 0 {
+		return e, nil
+	}
+	return e, mgr.GetFieldIndexer().IndexField(context.Background(), &corev1.Pod{}, nodeNameField, func(pod client.Object) []string {
+		return []string{pod.(*corev1.Pod).Spec.NodeName}
+	})
+}
+
+// evict removes at most one pod from the node.
+func (e *evictor) evict(ctx context.Context, v verdict) error {
+	now := e.clock.Now()
+	if len(v.evict) == 0 || e.limiter.TokensAt(now) < 1 {
+		return nil
+	}
+	// The cache says whether a live read is worth making.
+	if pod, _, err := e.pick(ctx, e.cache, v); err != nil || pod == nil {
+		return err
+	}
+	pod, cause, err := e.pick(ctx, e.live, v)
+	if err != nil || pod == nil || !e.limiter.AllowN(now, 1) {
+		return err
+	}
+	// client-go would sleep out a refusal's Retry-After, and hold up every deadline.
+	err = e.pods.Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").MaxRetries(0).
+		Body(&policyv1.Eviction{
+			ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
+			DeleteOptions: &metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(pod.UID))},
+		}).Do(ctx).Error()
+	switch {
+	case err == nil:
+		e.metrics.actions.WithLabelValues("evict").Inc()
+		e.events.Eventf(pod, v.node, corev1.EventTypeWarning, "Evicted", "Evict", "Agent %s is down on node %s", cause.Name, v.node.Name)
+	case !apierrors.IsNotFound(err) && !apierrors.IsConflict(err):
+		e.refused.GC()
+		e.refused.Next(string(pod.UID), now)
+		e.metrics.actions.WithLabelValues("evict_refused").Inc()
+		e.events.Eventf(pod, v.node, corev1.EventTypeWarning, "EvictionRefused", "Evict", "Agent %s is down, but: %v", cause.Name, err)
+	}
+	return nil
+}
+
+// pick returns a pod to evict now, and the agent whose failure asks for it.
+func (e *evictor) pick(ctx context.Context, from client.Reader, v verdict) (*corev1.Pod, *agent, error) {
+	var list corev1.PodList
+	if err := from.List(ctx, &list, client.MatchingFields{nodeNameField: v.node.Name}); err != nil {
+		return nil, nil, fmt.Errorf("list the node's pods: %w", err)
+	}
+	var all, candidates []*corev1.Pod
+	for i := range list.Items {
+		pod := &list.Items[i]
+		all = append(all, pod)
+		if e.evictable(pod) && !e.refused.IsInBackOffSinceUpdate(string(pod.UID), e.clock.Now()) {
+			candidates = append(candidates, pod)
+		}
+	}
+	for _, a := range v.evict {
+		if item, ok := a.handler.GetEvictionInfo(v.node, candidates); ok && len(item.Pods) > 0 && !slices.ContainsFunc(all, a.isReady) {
+			return item.Pods[0], a, nil
+		}
+	}
+	return nil, nil, nil
+}
+
+func (e *evictor) evictable(pod *corev1.Pod) bool {
+	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
+	owner := metav1.GetControllerOfNoCopy(pod)
+	return !mirror && (owner == nil || owner.Kind != "DaemonSet") && pod.DeletionTimestamp == nil && !podutil.IsPodTerminal(pod) &&
+		!slices.ContainsFunc(e.agents, func(a *agent) bool { return a.is(pod) })
+}

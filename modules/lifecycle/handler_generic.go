@@ -1,0 +1,38 @@
+package lifecycle
+
+import (
+	"slices"
+
+	katalyst "github.com/kubewharf/katalyst-api/pkg/apis/node/v1alpha1"
+	"github.com/kubewharf/katalyst-api/pkg/consts"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/keelson-io/keelson/config"
+	"github.com/keelson-io/keelson/modules/nodes"
+)
+
+// AgentHandlerGeneric names GenericAgentHandler in the configuration.
+const AgentHandlerGeneric = "generic"
+
+// GenericAgentHandler clears a node of reclaimed_cores pods, which run on
+// capacity that only a live Katalyst agent can vouch for.
+type GenericAgentHandler struct{}
+
+// NewGenericAgentHandler is the handler's InitFunc.
+func NewGenericAgentHandler(config.Agent) (AgentHandler, error) { return GenericAgentHandler{}, nil }
+
+// GetCNRTaintInfo implements AgentHandler.
+func (GenericAgentHandler) GetCNRTaintInfo(*corev1.Node) (CNRTaintItem, bool) {
+	return CNRTaintItem{Taints: []katalyst.Taint{{
+		Taint:    corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule},
+		QoSLevel: consts.QoSLevelReclaimedCores,
+	}}}, true
+}
+
+// GetEvictionInfo implements AgentHandler.
+func (GenericAgentHandler) GetEvictionInfo(_ *corev1.Node, pods []*corev1.Pod) (EvictItem, bool) {
+	reclaimed := slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool {
+		return nodes.QoSLevel(pod) != consts.QoSLevelReclaimedCores
+	})
+	return EvictItem{Pods: reclaimed}, len(reclaimed) > 0
+}

@@ -1,0 +1,92 @@
+package platform
+
+import (
+	"context"
+	"reflect"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+)
+
+// ManagedLabel marks the objects that keelson makes. Its value is "true".
+const ManagedLabel = "keelson.io/managed"
+
+// UnfinishedPods selects the pods that the cache holds. The scheduler relies on
+// a finished pod looking like a deleted one.
+func UnfinishedPods() fields.Selector {
+	return fields.AndSelectors(
+		fields.OneTermNotEqualSelector("status.phase", string(corev1.PodSucceeded)),
+		fields.OneTermNotEqualSelector("status.phase", string(corev1.PodFailed)),
+	)
+}
+
+func cacheOptions(unfiltered []client.Object) cache.Options {
+	byObject := map[client.Object]cache.ByObject{&corev1.Pod{}: {Field: UnfinishedPods()}}
+	for _, child := range []client.Object{
+		&corev1.Secret{}, &corev1.Service{}, &corev1.ServiceAccount{}, &appsv1.Deployment{}, &appsv1.StatefulSet{},
+		&autoscalingv2.HorizontalPodAutoscaler{}, &networkingv1.NetworkPolicy{},
+	} {
+		if !slices.ContainsFunc(unfiltered, func(o client.Object) bool { return reflect.TypeOf(o) == reflect.TypeOf(child) }) {
+			byObject[child] = cache.ByObject{Label: labels.SelectorFromSet(labels.Set{ManagedLabel: "true"})}
+		}
+	}
+	return cache.Options{
+		ByObject:         byObject,
+		DefaultTransform: trim,
+		// A stray read must not open a watch that no module declared.
+		ReaderFailOnMissingInformer: true,
+	}
+}
+
+func trim(obj any) (any, error) {
+	if o, ok := obj.(metav1.Object); ok && o.GetManagedFields() != nil {
+		o.SetManagedFields(nil)
+	}
+	// kubectl keeps a copy of the body here, and we watch metadata to avoid bodies.
+	if o, ok := obj.(*metav1.PartialObjectMetadata); ok {
+		delete(o.Annotations, corev1.LastAppliedConfigAnnotation)
+	}
+	return obj, nil
+}
+
+// Informer returns the shared informer of a kind without waiting for it to sync.
+func Informer(ctx context.Context, mgr manager.Manager, obj client.Object) (toolscache.SharedIndexInformer, error) {
+	informer, err := mgr.GetCache().GetInformer(ctx, obj, cache.BlockUntilSynced(false))
+	if err != nil {
+		return nil, err
+	}
+	// It is this type unless the cache is split by namespace, and ours is not.
+	return informer.(toolscache.SharedIndexInformer), nil
+}
+
+// Handler adapts typed callbacks to an informer. set sees additions and updates.
+func Handler[T client.Object](set, remove func(T)) toolscache.ResourceEventHandler {
+	return toolscache.ResourceEventHandlerFuncs{
+		AddFunc: func(obj any) { set(obj.(T)) },
+		UpdateFunc: func(old, current any) {
+			// After a gap in the watch, a replacement arrives as an update.
+			if old.(T).GetUID() != current.(T).GetUID() {
+				remove(old.(T))
+			}
+			set(current.(T))
+		},
+		DeleteFunc: func(obj any) {
+			if tombstone, ok := obj.(toolscache.DeletedFinalStateUnknown); ok {
+				obj = tombstone.Obj
+			}
+			if last, ok := obj.(T); ok {
+				remove(last)
+			}
+		},
+	}
+}

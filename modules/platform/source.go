@@ -1,0 +1,57 @@
+package platform
+
+import (
+	"context"
+
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+)
+
+// Source feeds a controller with the kind's objects, each as its own request.
+func (k *Kind) Source() source.Source {
+	return k.MappedSource(func(_ context.Context, obj client.Object) []reconcile.Request {
+		return []reconcile.Request{{NamespacedName: client.ObjectKeyFromObject(obj)}}
+	})
+}
+
+// MappedSource feeds a controller with the requests that an object stands for.
+func (k *Kind) MappedSource(requests handler.MapFunc) source.Source {
+	return source.Func(func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+		enqueue := func(obj client.Object) {
+			for _, request := range requests(ctx, obj) {
+				queue.Add(request)
+			}
+		}
+		return k.Subscribe(Handler(enqueue, enqueue))
+	})
+}
+
+// WhenInstalled feeds a controller with requests each time that the CRD arrives.
+func (k *Kind) WhenInstalled(requests func(context.Context) ([]reconcile.Request, error)) source.Source {
+	return source.Func(func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+		k.mu.Lock()
+		defer k.mu.Unlock()
+		k.onInstall = append(k.onInstall, func() {
+			all, err := requests(ctx)
+			if err != nil {
+				k.log.Error(err, "Cannot list the work that waited for the CRD")
+			}
+			for _, request := range all {
+				queue.Add(request)
+			}
+		})
+		return nil
+	})
+}
+
+// Get reads one object from the cache. It is not found while the CRD is absent.
+func (k *Kind) Get(ctx context.Context, key client.ObjectKey, into client.Object) (found bool, err error) {
+	if !k.Installed() {
+		return false, nil
+	}
+	err = k.crds.mgr.GetCache().Get(ctx, key, into)
+	return err == nil, client.IgnoreNotFound(err)
+}

@@ -1,0 +1,113 @@
+package platform
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/yaml"
+
+	"github.com/keelson-io/keelson/config"
+)
+
+// Format is the value of --output: empty, json or yaml.
+type Format string
+
+// Bind adds the flag to a command.
+func (f *Format) Bind(cmd *cobra.Command) { cmd.Flags().VarP(f, "output", "o", "json or yaml") }
+
+// String implements pflag.Value.
+func (f *Format) String() string { return string(*f) }
+
+// Type implements pflag.Value.
+func (*Format) Type() string { return "string" }
+
+// Set implements pflag.Value.
+func (f *Format) Set(value string) error {
+	if value != "json" && value != "yaml" {
+		return errors.New("must be json or yaml")
+	}
+	*f = Format(value)
+	return nil
+}
+
+// Print writes a result in the chosen format, or else for people.
+func Print[T any](format Format, out io.Writer, result T, forPeople func(T, io.Writer) error) error {
+	switch format {
+	case "json":
+		encoder := json.NewEncoder(out)
+		encoder.SetIndent("", "  ")
+		return encoder.Encode(result)
+	case "yaml":
+		text, err := yaml.Marshal(result)
+		if err == nil {
+			_, err = out.Write(text)
+		}
+		return err
+	default:
+		return forPeople(result, out)
+	}
+}
+
+// Tool is what the commands for people have in common: kubectl's flags, and more.
+type Tool struct {
+	Output                      Format
+	kubectl                     *genericclioptions.ConfigFlags
+	configPath, daemonNamespace string
+}
+
+// NewTool adds the flags to a command.
+func NewTool(cmd *cobra.Command) *Tool {
+	t := &Tool{kubectl: genericclioptions.NewConfigFlags(true)}
+	t.kubectl.AddFlags(cmd.Flags())
+	t.Output.Bind(cmd)
+	cmd.Flags().StringVar(&t.configPath, "config", "", "keelson's configuration file (default: the one installed in the cluster)")
+	cmd.Flags().StringVar(&t.daemonNamespace, "keelson-namespace", config.Default().Namespace, "namespace that keelson is installed in")
+	return t
+}
+
+// Namespace is the one that kubectl would use.
+func (t *Tool) Namespace() (string, error) {
+	namespace, _, err := t.kubectl.ToRawKubeConfigLoader().Namespace()
+	return namespace, err
+}
+
+// Client connects with the user's own credentials.
+func (t *Tool) Client(types ...func(*runtime.Scheme) error) (client.Client, error) {
+	ctrllog.SetLogger(logr.Discard())
+	restConfig, err := t.kubectl.ToRESTConfig()
+	if err != nil {
+		return nil, err
+	}
+	scheme, builder := runtime.NewScheme(), runtime.NewSchemeBuilder(append(types, clientgoscheme.AddToScheme)...)
+	if err := builder.AddToScheme(scheme); err != nil {
+		return nil, err
+	}
+	return client.New(restConfig, client.Options{Scheme: scheme})
+}
+
+// Config is the file that the user names, else the installed one, else the defaults.
+func (t *Tool) Config(ctx context.Context, c client.Reader, checks ...config.Check) (*config.Configuration, error) {
+	if t.configPath != "" {
+		return config.Load(t.configPath, checks...)
+	}
+	var installed corev1.ConfigMap
+	key := client.ObjectKey{Namespace: t.daemonNamespace, Name: "keelson"}
+	if err := c.Get(ctx, key, &installed); apierrors.IsNotFound(err) {
+		return config.Default(), nil
+	} else if err != nil {
+		return nil, fmt.Errorf("read ConfigMap %s: %w", key, err)
+	}
+	return config.Parse([]byte(installed.Data["config.yaml"]), checks...)
+}

@@ -1,0 +1,27 @@
+// Package ray makes RayClusters secure by default: token auth and mTLS by
+// webhook, a CA and NetworkPolicies by reconciler.
+package ray
+
+import (
+	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
+	"go.uber.org/fx"
+
+	"github.com/keelson-io/keelson/config"
+	"github.com/keelson-io/keelson/modules/platform"
+)
+
+// KubeRayConfiguration is the module's section of the configuration.
+type KubeRayConfiguration = config.KubeRayConfiguration
+
+// Module wires the webhook and the reconciler. Disabled, it starts no watch.
+func Module(cfg KubeRayConfiguration) fx.Option {
+	if !cfg.Enabled {
+		return fx.Options()
+	}
+	return fx.Module("ray",
+		platform.Require(platform.Needs{Types: rayv1.AddToScheme}),
+		fx.Supply(fx.Private, &cfg),
+		fx.Provide(fx.Private, newReconciler),
+		fx.Invoke(SetupRayClusterWebhookWithManager, (*RayClusterReconciler).SetupWithManager),
+	)
+}

@@ -1,0 +1,80 @@
+package ray
+
+import (
+	"slices"
+
+	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
+	"github.com/ray-project/kuberay/ray-operator/controllers/ray/utils"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
+)
+
+// checkShape finds what would make a cluster impossible to protect.
+func checkShape(cluster *rayv1.RayCluster) (errs field.ErrorList) {
+	name := func(path *field.Path, value string) {
+		for _, cause := range validation.IsDNS1035Label(value) {
+			errs = append(errs, field.Invalid(path, value, cause))
+		}
+	}
+	name(field.NewPath("metadata", "name"), cluster.Name)
+	if service := cluster.Spec.HeadGroupSpec.HeadService; service != nil && service.Name != "" {
+		name(field.NewPath("spec", "headGroupSpec", "headService", "metadata", "name"), service.Name)
+	}
+	for g := range groups(cluster) {
+		if len(g.pod.Containers) == 0 {
+			errs = append(errs, field.Required(g.path.Child("containers"), "the first container runs Ray"))
+		}
+	}
+	return errs
+}
+
+// checkProfile finds what in a mutated cluster would defeat its profile.
+func checkProfile(cluster *rayv1.RayCluster, prof profile) (errs field.ErrorList) {
+	if prof.Auth != authToken && ptr.Deref(cluster.Spec.HeadGroupSpec.EnableIngress, false) {
+		errs = append(errs, field.Forbidden(field.NewPath("spec", "headGroupSpec", "enableIngress"),
+			"it would publish a dashboard that has no token auth"))
+	}
+	if usesKubeRayTLS(cluster) != (prof.TLS == tlsKubeRay) {
+		errs = append(errs, field.Forbidden(field.NewPath("spec", "tlsOptions"), "the source of TLS is fixed when the cluster is created"))
+	}
+	for g := range groups(cluster) {
+		env, path := g.ray().Env, g.path.Child("containers").Index(0).Child("env")
+		if prof.Auth == authToken && setsOther(env, utils.RAY_AUTH_MODE_ENV_VAR, string(rayv1.AuthModeToken)) {
+			errs = append(errs, field.Forbidden(path, utils.RAY_AUTH_MODE_ENV_VAR+" would switch off the cluster's token auth"))
+		}
+		if prof.TLS == tlsUser && !enablesTLS(env) {
+			errs = append(errs, field.Required(path, utils.RAY_USE_TLS+" must be 1 in every group, or left out of all so that keelson sets up TLS"))
+		}
+		if prof.TLS == tlsKeelson {
+			errs = append(errs, checkCAMounts(g.path.Child("initContainers"), g.pod.InitContainers)...)
+			errs = append(errs, checkCAMounts(g.path.Child("containers"), g.pod.Containers)...)
+		}
+	}
+	if options := cluster.Spec.AutoscalerOptions; options != nil && mountsCA(options.VolumeMounts) {
+		errs = append(errs, field.Forbidden(field.NewPath("spec", "autoscalerOptions", "volumeMounts"), caMountCause))
+	}
+	return errs
+}
+
+func enablesTLS(env []corev1.EnvVar) bool {
+	return utils.EnvVarExists(utils.RAY_USE_TLS, env) && !slices.ContainsFunc(env, func(e corev1.EnvVar) bool {
+		return e.Name == utils.RAY_USE_TLS && e.Value != "1" && e.Value != "true"
+	})
+}
+
+const caMountCause = "only " + issuerName + " may mount " + caVolume + ", which holds the CA key"
+
+func checkCAMounts(path *field.Path, containers []corev1.Container) (errs field.ErrorList) {
+	for i, c := range containers {
+		if c.Name != issuerName && mountsCA(c.VolumeMounts) {
+			errs = append(errs, field.Forbidden(path.Index(i).Child("volumeMounts"), caMountCause))
+		}
+	}
+	return errs
+}
+
+func mountsCA(mounts []corev1.VolumeMount) bool {
+	return slices.ContainsFunc(mounts, func(m corev1.VolumeMount) bool { return m.Name == caVolume })
+}

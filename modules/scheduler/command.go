@@ -1,0 +1,90 @@
+package scheduler
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/keelson-io/keelson/config"
+	"github.com/keelson-io/keelson/modules/nodes"
+	"github.com/keelson-io/keelson/modules/platform"
+	"github.com/keelson-io/keelson/modules/scheduler/numa"
+)
+
+// Commands are "keelson explain" and "keelson topology".
+func Commands() []*cobra.Command { return []*cobra.Command{explainCommand(), topologyCommand()} }
+
+// survey is the cluster as a scheduler that had just started would see it.
+type survey struct {
+	client   client.Client
+	profiles *profiles
+	tracker  *numa.Tracker
+	nodes    []corev1.Node
+	pods     []corev1.Pod
+}
+
+func takeSurvey(ctx context.Context, tool *platform.Tool) (s *survey, err error) {
+	s = &survey{}
+	if s.client, err = tool.Client(addToScheme); err != nil {
+		return nil, err
+	}
+	cfg, err := tool.Config(ctx, s.client, Check)
+	if err != nil {
+		return nil, err
+	}
+	profiles, errs := loadProfiles(cfg.Modules.Scheduler)
+	if err := config.Report(errs); err != nil {
+		return nil, err
+	}
+	if s.tracker, err = numa.NewTracker(profiles.numa, clock.RealClock{}); err != nil {
+		return nil, err
+	}
+	var (
+		allNodes corev1.NodeList
+		pods     corev1.PodList
+		cnrs     nodes.CustomNodeResourceList
+		nrts     numa.NodeResourceTopologyList
+	)
+	optional := func(list client.ObjectList) error {
+		if err := s.client.List(ctx, list); !meta.IsNoMatchError(err) {
+			return err
+		}
+		return nil
+	}
+	if err := errors.Join(optional(&cnrs), optional(&nrts), s.client.List(ctx, &allNodes),
+		s.client.List(ctx, &pods, client.MatchingFieldsSelector{Selector: platform.UnfinishedPods()})); err != nil {
+		return nil, err
+	}
+	s.profiles, s.nodes, s.pods = profiles, allNodes.Items, pods.Items
+	slices.SortFunc(s.nodes, func(a, b corev1.Node) int { return strings.Compare(a.Name, b.Name) })
+	for i := range s.nodes {
+		s.tracker.SetNode(&s.nodes[i])
+	}
+	for i := range s.pods {
+		s.tracker.SetPod(&s.pods[i])
+	}
+	// A malformed report shows as its node's verdict.
+	for i := range cnrs.Items {
+		_ = s.tracker.SetCNR(&cnrs.Items[i])
+	}
+	for i := range nrts.Items {
+		_ = s.tracker.SetNRT(&nrts.Items[i])
+	}
+	s.tracker.MarkSynced()
+	return s, nil
+}
+
+func (s *survey) keepNode(name string) error {
+	if s.nodes = slices.DeleteFunc(s.nodes, func(n corev1.Node) bool { return n.Name != name }); len(s.nodes) == 0 {
+		return fmt.Errorf("node %q not found", name)
+	}
+	return nil
+}

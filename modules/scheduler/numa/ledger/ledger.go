@@ -1,0 +1,294 @@
+// Package ledger knows what each node's kubelet may hold right now.
+//
+// A report is a picture of the past. The ledger works out which pods it shows,
+// then replays what has happened since through the kubelet model, in every order
+// that the API leaves open. A pod fits only if it is admitted in all of them.
+package ledger
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/clock"
+
+	"github.com/keelson-io/keelson/modules/scheduler/numa/kubelet"
+)
+
+// NoReport is why an aligned pod waits for a node of which nothing is known.
+const NoReport = "the node has no topology report"
+
+// Ledger is safe for concurrent use.
+type Ledger struct {
+	clock  clock.PassiveClock
+	last   atomic.Int64
+	synced atomic.Bool
+
+	mu    sync.RWMutex
+	nodes map[string]*node
+}
+
+// New returns an empty ledger.
+func New(clk clock.PassiveClock) *Ledger { return &Ledger{clock: clk, nodes: map[string]*node{}} }
+
+// MarkSynced says that from now on pods are seen in the order of their binds.
+func (l *Ledger) MarkSynced() { l.synced.Store(true) }
+
+func (l *Ledger) now() tick {
+	for {
+		last := l.last.Load()
+		if next := max(last+1, l.clock.Now().UnixNano()); l.last.CompareAndSwap(last, next) {
+			return tick(next)
+		}
+	}
+}
+
+// lock returns the node, locked.
+func (l *Ledger) lock(name string) *node {
+	l.mu.RLock()
+	if n := l.nodes[name]; n != nil {
+		defer l.mu.RUnlock()
+		n.mu.Lock()
+		return n
+	}
+	l.mu.RUnlock()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.nodes[name] == nil {
+		l.nodes[name] = &node{
+			blocked: NoReport, lastChange: l.now(), entries: map[types.UID]*entry{},
+			shapes: map[string][]kubelet.Placement{}, refused: map[string]*kubelet.Demand{},
+		}
+	}
+	n := l.nodes[name]
+	n.mu.Lock()
+	return n
+}
+
+// update changes a node, then lets go of the binds that waited for that.
+func (l *Ledger) update(name string, change func(*node)) {
+	n := l.lock(name)
+	defer n.mu.Unlock()
+	change(n)
+	n.serve(l.now)
+}
+
+// SetReport stores a node's latest report.
+func (l *Ledger) SetReport(name string, r *Report) {
+	l.update(name, func(n *node) {
+		if reflect.DeepEqual(n.report, r) {
+			return
+		}
+		// Keeping the pointer is how the rest of the ledger sees an unchanged machine.
+		if len(n.readings) > 0 && reflect.DeepEqual(n.readings[0].Machine, r.Machine) {
+			r.Machine = n.readings[0].Machine
+		} else {
+			clear(n.shapes)
+			for _, e := range n.entries {
+				e.footprints = nil
+			}
+		}
+		n.report, n.blocked, n.received, n.unread = r, "", l.now(), true
+		n.changed()
+		if l.synced.Load() {
+			n.refresh(l.now())
+		}
+	})
+}
+
+// ClearReport says that a node has no usable report. Aligned pods wait with the
+// given reason; if that is empty, they need no report there.
+func (l *Ledger) ClearReport(name, reason string) {
+	l.update(name, func(n *node) {
+		n.report, n.blocked = nil, reason
+		n.changed()
+	})
+}
+
+// SetPod notes a pod that is bound, whoever scheduled it.
+func (l *Ledger) SetPod(pod *corev1.Pod) {
+	l.update(pod.Spec.NodeName, func(n *node) {
+		now, e := l.now(), n.entries[uidOf(pod)]
+		if e != nil && (e.turn != nil || !e.live()) {
+			n.drop(e)
+			e = nil
+		}
+		if e == nil {
+			e = newEntry(pod, kubelet.DemandOf(pod), now)
+			if !l.synced.Load() || pod.Status.StartTime != nil {
+				e.bound, e.arrived = 0, scheduledAt(pod)
+			}
+			n.entries[e.uid] = e
+		} else if !e.observe(pod, now) {
+			return
+		}
+		e.observe(pod, now)
+		n.note(e, now)
+	})
+}
+
+func (n *node) note(e *entry, now tick) {
+	if n.stale = true; e.demand != nil {
+		n.lastChange, n.cached = now, nil
+	} else if n.report != nil && n.report.Consumers != nil {
+		n.cached = nil
+	}
+}
+
+// RemovePod notes that a bound pod has finished or is deleted. If that may have
+// been a rejection, the node takes no aligned pod until Resolve is called.
+func (l *Ledger) RemovePod(pod *corev1.Pod) (suspect bool) {
+	l.update(pod.Spec.NodeName, func(n *node) {
+		now, e := l.now(), n.entries[uidOf(pod)]
+		if e == nil || !e.live() {
+			return
+		}
+		e.gone = now
+		if e.leaving == never && pod.DeletionTimestamp != nil {
+			e.leaving = now
+		} else if e.leaving == never {
+			e.leaving = max(e.bound, now-statusDelay)
+			if suspect = e.admitted == never && e.demand != nil; suspect {
+				n.checking++
+			}
+		}
+		n.note(e, now)
+	})
+	return suspect
+}
+
+// Resolve ends the doubt that RemovePod raised.
+func (l *Ledger) Resolve(name string, rejected bool) {
+	l.update(name, func(n *node) {
+		n.checking--
+		if !rejected {
+			return
+		}
+		now := l.now()
+		if now-n.rejected > 2*maxPause {
+			n.pause = 0
+		}
+		n.rejected, n.pause = now, min(max(2*n.pause, firstPause), maxPause)
+	})
+}
+
+// Fit judges a pod for a node. Once a refused shape fits, Reopened names it.
+func (l *Ledger) Fit(name string, demand *kubelet.Demand, change Change) *Verdict {
+	n := l.lock(name)
+	defer n.mu.Unlock()
+	v := n.verdict(demand, change, n.held, l.now())
+	if !v.Fits() && len(change.Removed) == 0 {
+		n.refused[demand.Key] = demand
+	}
+	return v
+}
+
+// Reserve charges a pod to a node if it still fits. If the bind has to wait for
+// earlier pods to start, turn is not nil, and yields nil when the bind may go.
+func (l *Ledger) Reserve(name string, pod *corev1.Pod, demand *kubelet.Demand) (v *Verdict, turn <-chan error) {
+	l.update(name, func(n *node) {
+		if stale := n.entries[pod.UID]; stale != nil && stale.arrived == never {
+			n.drop(stale)
+		}
+		if v = n.verdict(demand, Change{}, n.held, l.now()); !v.Fits() {
+			n.refused[demand.Key] = demand
+			return
+		}
+		if n.entries[pod.UID] != nil {
+			return
+		}
+		e := newEntry(pod, demand, l.now())
+		n.entries[e.uid] = e
+		if n.report != nil && n.aligns(e) {
+			if e.turn = make(chan error, 1); len(n.held) > 0 || !n.mayGoNow(e, l.now()) {
+				n.held, turn = append(n.held, e), e.turn
+			}
+		}
+		n.note(e, l.now())
+	})
+	return v, turn
+}
+
+// Unreserve withdraws a reservation, unless its bind has gone through after all.
+func (l *Ledger) Unreserve(name string, uid types.UID) {
+	l.update(name, func(n *node) {
+		if e := n.entries[uid]; e != nil && e.arrived == never {
+			n.drop(e)
+		}
+	})
+}
+
+// Reopened returns the shapes that some node refused and would now take. A shape
+// for which wanted is false is no longer followed.
+func (l *Ledger) Reopened(wanted func(shape string) bool) (shapes []string) {
+	l.each(func(n *node) {
+		for key, demand := range n.refused {
+			if !wanted(key) {
+				delete(n.refused, key)
+			} else if n.verdict(demand, Change{}, n.held, l.now()).Fits() {
+				delete(n.refused, key)
+				shapes = append(shapes, key)
+			}
+		}
+	})
+	return shapes
+}
+
+// Sweep applies what the passing of time alone changes. Call it every few seconds.
+func (l *Ledger) Sweep() {
+	l.each(func(n *node) {
+		now := l.now()
+		// An unchanged report may have come to describe other pods of the same total.
+		byTotals := n.report != nil && n.report.Consumers == nil
+		if quiet := now - n.lastChange; byTotals && quiet > settleTime && n.settledAt < n.lastChange {
+			n.settledAt, n.unread, n.stale = now, true, true
+			n.refresh(now)
+		}
+		before := len(n.entries)
+		if n.forget(now); len(n.entries) != before {
+			n.cached = nil
+		}
+		n.serve(l.now)
+	})
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	maps.DeleteFunc(l.nodes, func(_ string, n *node) bool {
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		return n.blocked == NoReport && len(n.entries)+len(n.refused)+n.checking == 0
+	})
+}
+
+func (l *Ledger) each(visit func(*node)) {
+	l.mu.RLock()
+	all := slices.Collect(maps.Values(l.nodes))
+	l.mu.RUnlock()
+	for _, n := range all {
+		n.mu.Lock()
+		visit(n)
+		n.mu.Unlock()
+	}
+}
+
+// Usage bounds what the node's kubelet holds. If that is unknown, why says so.
+func (l *Ledger) Usage(name string) (m *kubelet.Machine, used kubelet.Usage, why string) {
+	n := l.lock(name)
+	defer n.mu.Unlock()
+	if n.refresh(l.now()); n.report == nil {
+		return nil, used, n.blocked
+	}
+	if len(n.readings) == 0 || n.readings[0].Machine != n.report.Machine {
+		return n.report.Machine, n.report.Used, "as reported; the report does not match the node's pods yet"
+	}
+	for i, view := range n.views(Change{}, n.held) {
+		if i > 0 {
+			view = view.Hull(used)
+		}
+		used = view
+	}
+	return n.report.Machine, used, ""
+}

@@ -1,0 +1,148 @@
+package ledger
+
+import (
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/keelson-io/keelson/modules/scheduler/numa/kubelet"
+)
+
+const (
+	firstPause = tick(10 * time.Second)
+	maxPause   = tick(5 * time.Minute)
+	// maxOrders bounds the replay that lets a bind go at once, and so the
+	// uncertainty that our own binds add.
+	maxOrders = maxAdmissions / 8
+	// maxShapes bounds the verdicts that are kept for one node.
+	maxShapes = 256
+)
+
+type node struct {
+	mu      sync.Mutex
+	entries map[types.UID]*entry
+	// held lists the reserved pods whose binds wait their turn.
+	held []*entry
+	// lastChange is when a pod with a demand last came, started or went.
+	lastChange, settledAt tick
+
+	report      *Report // nil while the node has no usable one
+	blocked     string  // why aligned pods wait, if report is nil; empty if they need not
+	received    tick
+	firstReport *Report
+	readings    []reading
+	// unread says that news of a pod may change how the report reads.
+	unread, stale bool
+
+	// checking counts the pods whose end may turn out to be a rejection.
+	checking        int
+	rejected, pause tick
+
+	cached  *outlook
+	shapes  map[string][]kubelet.Placement
+	refused map[string]*kubelet.Demand
+}
+
+func (n *node) changed() { n.cached, n.stale = nil, true }
+
+func (n *node) refresh(now tick) {
+	if n.stale && n.unread && n.report != nil {
+		n.read(now)
+	}
+	n.stale = false
+}
+
+// paused reports whether the node still backs off after a rejection. A newer
+// report ends that early; without one, whatever misled us is still in force.
+func (n *node) paused(now tick) bool {
+	if n.pause == 0 {
+		return false
+	}
+	if len(n.readings) > 0 && n.readings[0].received > n.rejected {
+		return now < n.rejected+n.pause
+	}
+	return now < n.rejected+maxPause
+}
+
+func (n *node) verdict(demand *kubelet.Demand, change Change, held []*entry, now tick) *Verdict {
+	n.refresh(now)
+	blocked := func(why string) *Verdict { return &Verdict{Blocked: why, Hopeless: true} }
+	switch {
+	case n.report == nil:
+		return blocked(n.blocked)
+	case !n.report.Machine.Aligns(demand):
+		return &Verdict{}
+	case n.checking > 0 || n.paused(now):
+		return blocked("the node's kubelet rejected a pod a moment ago")
+	case len(n.readings) == 0 || n.readings[0].Machine != n.report.Machine:
+		return blocked("the node's topology report does not match its pods yet")
+	case len(change.Removed)+len(change.Added) > 0 || len(held) != len(n.held):
+		return n.judge(demand, change, held)
+	}
+	verdicts := n.outlook().verdicts
+	if verdicts[demand.Key] == nil {
+		if len(verdicts) > maxShapes {
+			clear(verdicts)
+		}
+		verdicts[demand.Key] = n.judge(demand, change, held)
+	}
+	return verdicts[demand.Key]
+}
+
+// mayGoNow reports whether a held pod, which fits if it is admitted last, also
+// harms nobody if it overtakes the pods in flight. If so, it is no longer held.
+func (n *node) mayGoNow(e *entry, now tick) bool {
+	others := n.selected(func(other *entry) bool {
+		return other.turn == nil && other.live() && other.admitted == never && n.aligns(other) && other.demand.Key != e.demand.Key
+	})
+	before, turn := n.outlook().outcomes, e.turn
+	e.bound, e.turn = now, nil
+	if len(others) == 0 {
+		return true
+	}
+	known := func(r risk) bool { return slices.ContainsFunc(before, func(o outcome) bool { return o.risks.Has(r) }) }
+	for _, o := range n.replay(maxOrders) {
+		if o.rough || slices.ContainsFunc(o.risks.UnsortedList(), func(r risk) bool { return !known(r) }) {
+			e.turn = turn
+			return false
+		}
+	}
+	return true
+}
+
+// serve lets held binds go, in order, as far as that is safe.
+func (n *node) serve(clock func() tick) {
+	for len(n.held) > 0 {
+		e := n.held[0]
+		turn := e.turn
+		switch v := n.verdict(e.demand, Change{}, nil, clock()); {
+		case !v.Fits():
+			delete(n.entries, e.uid)
+			turn <- errors.New("the pod no longer fits the node")
+		case n.report == nil || !n.aligns(e):
+			e.bound, e.turn = clock(), nil
+			close(turn)
+		case n.mayGoNow(e, clock()):
+			close(turn)
+		default:
+			return
+		}
+		n.held = n.held[1:]
+		n.changed()
+	}
+}
+
+func (n *node) drop(e *entry) {
+	if e.turn != nil {
+		e.turn <- errors.New("the reservation was withdrawn")
+		n.held = slices.DeleteFunc(slices.Clone(n.held), func(other *entry) bool { return other == e })
+	}
+	delete(n.entries, e.uid)
+	for _, r := range n.readings {
+		r.includes.Delete(e)
+	}
+	n.changed()
+}

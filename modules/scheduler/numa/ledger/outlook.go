@@ -1,0 +1,157 @@
+package ledger
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/keelson-io/keelson/modules/scheduler/numa/kubelet"
+)
+
+// outlook is the states that the kubelet can be in once all that is in flight
+// has landed. It holds until the node's next change.
+type outlook struct {
+	outcomes []outcome // one for each reading
+	verdicts map[string]*Verdict
+}
+
+// Verdict says whether a pod of some shape can be bound to a node next. It is shared.
+type Verdict struct {
+	// Refusal is set if the pod may not fit.
+	Refusal *kubelet.Refusal
+	// Blocked is set if the node takes no aligned pod, whatever its shape.
+	Blocked string
+	// Hopeless says that evicting pods would not help.
+	Hopeless bool
+	// Machine and Choices are for scoring: the steps of each way that the pod may be placed.
+	Machine *kubelet.Machine
+	Choices [][]kubelet.Step
+}
+
+// Fits reports whether the kubelet is sure to admit the pod.
+func (v *Verdict) Fits() bool { return v.Refusal == nil && v.Blocked == "" }
+
+// Explain says why a pod does not fit.
+func (v *Verdict) Explain(pod *corev1.Pod) string {
+	if v.Refusal != nil {
+		return v.Refusal.Explain(pod)
+	}
+	return v.Blocked
+}
+
+// Change is a supposition about a node, as preemption and nomination make.
+type Change struct {
+	Removed []*corev1.Pod
+	Added   []*kubelet.Demand
+}
+
+func (n *node) outlook() *outlook {
+	if n.cached != nil {
+		return n.cached
+	}
+	n.cached = &outlook{outcomes: n.replay(maxAdmissions), verdicts: map[string]*Verdict{}}
+	learnt := map[*entry][]kubelet.Placement{}
+	for _, o := range n.cached.outcomes {
+		for _, r := range o.residents {
+			if r.standing == replayed {
+				learnt[r.entry] = append(learnt[r.entry], r.places...)
+			}
+		}
+	}
+	for e, places := range learnt {
+		e.footprints = places
+	}
+	// A pod that one reading includes and another does not could be anywhere.
+	for _, r := range n.readings {
+		for e := range r.includes {
+			if learnt[e] != nil {
+				e.footprints = nil
+			}
+		}
+	}
+	return n.cached
+}
+
+func (n *node) replay(budget int) (outcomes []outcome) {
+	for _, r := range n.readings {
+		o := n.timeline(r).replay(budget)
+		if o.rough {
+			o = o.roughly(n.anyFootprint)
+		}
+		// A reading under which a started pod was rejected is wrong.
+		if len(o.worlds) > 0 {
+			outcomes = append(outcomes, o)
+		}
+	}
+	if len(outcomes) == 0 {
+		return []outcome{n.timeline(n.readings[0]).roughly(n.anyFootprint)}
+	}
+	return outcomes
+}
+
+// views returns what the next pod may find, after the supposed change and the held binds.
+func (n *node) views(change Change, held []*entry) (views []kubelet.Usage) {
+	removed := make([]types.UID, len(change.Removed))
+	for i, pod := range change.Removed {
+		removed[i] = uidOf(pod)
+	}
+	var ahead []*kubelet.Demand
+	for _, e := range held {
+		if !slices.Contains(removed, e.uid) {
+			ahead = append(ahead, e.demand)
+		}
+	}
+	for _, o := range n.outlook().outcomes {
+		w, t := o.worlds, *o.timeline
+		t.residents = slices.DeleteFunc(slices.Clone(t.residents), func(r *resident) bool {
+			victim := r.live() && slices.Contains(removed, r.uid)
+			if victim {
+				w = w.without(r)
+			}
+			return victim
+		})
+		doubt := t.doubt(window{horizon, horizon}, func(*resident) bool { return true })
+		for _, demand := range slices.Concat(ahead, change.Added) {
+			w, doubt = t.admitLast(w, doubt, demand)
+		}
+		for _, used := range w.sorted() {
+			views = append(views, used.Plus(doubt))
+		}
+	}
+	return views
+}
+
+func (t *timeline) admitLast(w worlds, doubt kubelet.Usage, demand *kubelet.Demand) (worlds, kubelet.Usage) {
+	after := worlds{}
+	var init kubelet.Usage
+	for _, used := range w.sorted() {
+		prediction := t.machine.Admit(used.Plus(doubt), demand)
+		for _, o := range prediction.Outcomes {
+			after.add(used.Plus(o.Used).Plus(o.Held))
+			init = init.Hull(o.Init)
+		}
+		if prediction.Refusal != nil {
+			after.add(used)
+		}
+	}
+	return after, doubt.Plus(init)
+}
+
+func (n *node) judge(demand *kubelet.Demand, change Change, held []*entry) *Verdict {
+	m := n.report.Machine
+	v := &Verdict{Machine: m}
+	for _, view := range n.views(change, held) {
+		prediction := m.Admit(view, demand)
+		if prediction.Refusal != nil {
+			return &Verdict{Refusal: prediction.Refusal, Hopeless: m.Admit(kubelet.Usage{}, demand).Refusal != nil}
+		}
+		for _, o := range prediction.Outcomes {
+			v.Choices = append(v.Choices, o.Steps)
+		}
+	}
+	if len(v.Choices) == 0 {
+		return &Verdict{Blocked: "the node's topology report contradicts its pods", Hopeless: len(change.Removed) == 0}
+	}
+	return v
+}

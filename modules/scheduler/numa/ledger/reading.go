@@ -1,0 +1,284 @@
+package ledger
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/keelson-io/keelson/modules/scheduler/numa/kubelet"
+)
+
+const (
+	// settleTime is how long a node must be quiet before a report that cannot be
+	// matched to its pods is taken to be current.
+	settleTime = tick(2 * time.Minute)
+	// memoryTime is how long a pod that is gone can still explain a new report.
+	memoryTime = tick(5 * time.Minute)
+	// maxReadings bounds the work on a report that could mean many things.
+	maxReadings = 8
+)
+
+// reading is one answer to the question of which pods a report includes.
+type reading struct {
+	*Report
+	received tick
+	includes sets.Set[*entry]
+	// guess marks a reading that the report's own figures do not bear out.
+	guess bool
+}
+
+// read interprets the latest report. Until that succeeds, the readings of an
+// earlier report stay in force, with more history to replay on them.
+func (n *node) read(now tick) {
+	r, settled := n.report, now-n.lastChange > settleTime
+	var candidates []sets.Set[*entry]
+	switch {
+	case r.Consumers != nil:
+		candidates = append(candidates, n.selected(func(e *entry) bool { _, listed := r.Consumers[e.uid]; return listed }))
+	case r.Fingerprint != "":
+		if candidates = n.cuts(n.matchesFingerprint); len(candidates) == 0 && !settled {
+			return
+		}
+	}
+	if len(candidates) == 0 {
+		candidates = n.byTotals()
+	}
+	if settled && len(candidates) > 1 && !n.inFlight() {
+		candidates = candidates[:1]
+	}
+	if len(candidates) > maxReadings {
+		return
+	}
+	var readings []reading
+	for _, includes := range candidates {
+		readings = append(readings, reading{Report: r, received: n.received, includes: includes})
+	}
+	if len(readings) == 0 {
+		readings = n.guesses(settled)
+	}
+	// What the old readings imply about each pod's zones outlives them.
+	if len(n.readings) > 0 && n.readings[0].Report != r && n.readings[0].Machine == r.Machine && r.Consumers == nil {
+		n.outlook()
+	}
+	n.readings, n.cached = readings, nil
+	n.unread = len(readings) > 1 || r.Consumers != nil
+	n.forget(now)
+}
+
+func (n *node) selected(keep func(*entry) bool) sets.Set[*entry] {
+	picked := sets.New[*entry]()
+	for _, e := range n.entries {
+		if keep(e) {
+			picked.Insert(e)
+		}
+	}
+	return picked
+}
+
+func (n *node) aligns(e *entry) bool { return n.report.Machine.Aligns(e.demand) }
+
+func (n *node) inFlight() bool {
+	return len(n.selected(func(e *entry) bool { return e.live() && e.admitted == never && n.aligns(e) })) > 0
+}
+
+// cuts returns the sets of pods that the node may have held at one time and that
+// match, latest first. The kubelet follows the API's order of arrivals and of
+// departures, but runs behind on the first and ahead on the second.
+func (n *node) cuts(match func([]*entry) bool) (found []sets.Set[*entry]) {
+	// A pod that went without a start time was most likely rejected.
+	arrivals := slices.SortedFunc(maps.Keys(n.selected(func(e *entry) bool { return e.turn == nil && (e.live() || e.admitted != never) })),
+		func(a, b *entry) int {
+			return cmp.Or(cmp.Compare(a.arrived, b.arrived), cmp.Compare(a.bound, b.bound), cmp.Compare(a.admitted, b.admitted), cmp.Compare(a.uid, b.uid))
+		})
+	departures := slices.DeleteFunc(slices.Clone(arrivals), func(e *entry) bool { return e.leaving == never })
+	slices.SortFunc(departures, func(a, b *entry) int { return cmp.Or(cmp.Compare(a.gone, b.gone), cmp.Compare(a.leaving, b.leaving)) })
+
+	var seen []sets.Set[*entry]
+	for count, before := len(arrivals), never; count >= 0; count-- {
+		held, after := slices.Clone(arrivals[:count]), tick(0)
+		for _, e := range held {
+			after = max(after, e.bound)
+		}
+		var matches [][]*entry
+		for i := 0; after <= before; i++ {
+			if (i == len(departures) || after <= departures[i].gone) && match(held) {
+				matches = append(matches, slices.Clone(held))
+			}
+			if i == len(departures) {
+				break
+			}
+			held, after = slices.DeleteFunc(held, func(e *entry) bool { return e == departures[i] }), max(after, departures[i].leaving)
+		}
+		for _, pods := range slices.Backward(matches) {
+			aligned := sets.New(slices.DeleteFunc(slices.Clone(pods), func(e *entry) bool { return !n.aligns(e) })...)
+			if !slices.ContainsFunc(seen, aligned.Equal) {
+				seen, found = append(seen, aligned), append(found, sets.New(pods...))
+			}
+		}
+		// Reports do not go back in time.
+		if count == 0 || arrivals[count-1].reported {
+			break
+		}
+		before = min(before, arrivals[count-1].deadline())
+	}
+	return found
+}
+
+func (n *node) matchesFingerprint(pods []*entry) bool {
+	r := n.report
+	hashes := make([]uint64, 0, len(pods))
+	for _, e := range pods {
+		if !r.ExclusiveOnly || e.demand != nil && slices.Max(append(r.Machine.Lasting(e.demand), 0)) > 0 {
+			hashes = append(hashes, e.hash)
+		}
+	}
+	// A pod is listed just before it is admitted, so its usage may still be missing.
+	return fingerprint(hashes) == r.Fingerprint && !overdrawn(unexplained(r, pods))
+}
+
+// unexplained is, by resource, what the report shows beyond what the pods need.
+func unexplained(r *Report, pods []*entry) []int64 {
+	m := r.Machine
+	rest := make([]int64, len(m.Resources))
+	for i := range rest {
+		rest[i] = m.In(r.Used, i, m.All()).Hi
+	}
+	for _, e := range pods {
+		if e.demand != nil {
+			for i, amount := range m.Lasting(e.demand) {
+				rest[i] -= amount
+			}
+		}
+	}
+	return rest
+}
+
+func overdrawn(rest []int64) bool { return slices.Min(append(rest, 0)) < 0 }
+
+// byTotals finds the cuts that leave as much unexplained as the last reading did.
+func (n *node) byTotals() []sets.Set[*entry] {
+	m := n.report.Machine
+	expected := make([]int64, len(m.Resources))
+	if len(n.readings) > 0 {
+		last := n.readings[0]
+		for i, amount := range unexplained(last.Report, last.includes.UnsortedList()) {
+			if at := m.Index(last.Machine.Resources[i].Name); at >= 0 {
+				expected[at] = amount
+			}
+		}
+	}
+	found := n.cuts(func(pods []*entry) bool { return slices.Equal(unexplained(n.report, pods), expected) })
+	// With no history, the match may be chance: a pod that has not started may be
+	// missing from the report, and something else be using that much.
+	if first := len(n.readings) == 0 || n.readings[0].Report == n.firstReport; first && len(found) > 0 {
+		n.firstReport = n.report
+		if started := n.selected(func(e *entry) bool { return found[0].Has(e) && (e.admitted != never || !n.aligns(e)) }); len(started) < len(found[0]) {
+			found = append(found, started)
+		}
+	}
+	return found
+}
+
+// guesses reads a report whose totals no set of pods explains. Pods that may be
+// missing from it are charged on top, and the last sound readings still count.
+func (n *node) guesses(settled bool) []reading {
+	guess := func(keep func(*entry) bool) reading {
+		pods := slices.SortedFunc(maps.Keys(n.selected(func(e *entry) bool { return e.live() && keep(e) })),
+			func(a, b *entry) int { return cmp.Compare(a.arrived, b.arrived) })
+		for overdrawn(unexplained(n.report, pods)) {
+			pods = pods[:len(pods)-1]
+		}
+		return reading{Report: n.report, received: n.received, includes: sets.New(pods...), guess: true}
+	}
+	likely := guess(func(e *entry) bool { return e.reported || e.admitted != never })
+	sure := guess(func(e *entry) bool { return e.reported })
+	unsure := n.selected(func(e *entry) bool { return n.aligns(e) && e.live() != e.reported })
+	if settled || len(unsure) == 0 {
+		likely.guess = false
+		return []reading{likely}
+	}
+	kept := slices.DeleteFunc(slices.Clone(n.readings), func(r reading) bool { return r.guess || r.Machine != n.report.Machine })
+	return append(kept, sure, likely)
+}
+
+// forget drops the pods that are gone and can no longer explain anything.
+func (n *node) forget(now tick) {
+	var inEvery, inSome sets.Set[*entry]
+	for i, r := range n.readings {
+		if inSome = r.includes.Union(inSome); i == 0 {
+			inEvery = r.includes
+		}
+		inEvery = inEvery.Intersection(r.includes)
+	}
+	var cut tick
+	for e := range inEvery {
+		e.reported, cut = true, max(cut, e.bound)
+	}
+	for uid, e := range n.entries {
+		switch {
+		case e.live() || inSome.Has(e):
+		case e.reported || e.gone < cut:
+			delete(n.entries, uid)
+		case now-e.gone > memoryTime:
+			// It may still be the reason for the zone of a pod that no report has shown.
+			if e.demand == nil || n.report == nil || len(n.selected(func(other *entry) bool {
+				return other.live() && !other.reported && n.aligns(other) && other.bound <= e.gone && other.deadline() >= e.bound
+			})) == 0 {
+				delete(n.entries, uid)
+			}
+		}
+	}
+}
+
+// footprints lists where a pod that the reading includes can be.
+func (n *node) footprints(r reading, e *entry) []kubelet.Placement {
+	listed, exact := r.Consumers[e.uid]
+	if !r.Machine.Aligns(e.demand) {
+		return []kubelet.Placement{{Used: listed}}
+	}
+	fitting := func(all []kubelet.Placement) []kubelet.Placement {
+		return slices.DeleteFunc(slices.Clone(all), func(p kubelet.Placement) bool {
+			return exact && !p.Used.Overlaps(listed) || !r.Used.Minus(p.Used).Possible()
+		})
+	}
+	var possible []kubelet.Placement
+	if !exact {
+		possible = fitting(e.footprints)
+	}
+	if len(possible) == 0 {
+		possible = fitting(n.anyFootprint(e.demand))
+	}
+	switch {
+	case exact && len(possible) > 0:
+		hull := kubelet.HullOf(possible)
+		return []kubelet.Placement{{Used: listed.Plus(hull.Used.Groups()), Held: hull.Held, Init: hull.Init}}
+	case exact:
+		// The report caught the pod half admitted, or leaves some of its resources out.
+		missing := unexplained(&Report{Machine: r.Machine, Used: listed}, []*entry{e})
+		for i := range missing {
+			missing[i] = max(0, -missing[i])
+		}
+		hull := kubelet.HullOf(n.anyFootprint(e.demand))
+		return []kubelet.Placement{{Used: listed, Held: hull.Held.Plus(r.Machine.Anywhere(missing)), Init: hull.Init}}
+	case len(possible) == 0:
+		hull := kubelet.HullOf(n.anyFootprint(e.demand))
+		hull.Used = r.Machine.Anywhere(r.Machine.Lasting(e.demand))
+		return []kubelet.Placement{hull}
+	default:
+		return possible
+	}
+}
+
+func (n *node) anyFootprint(d *kubelet.Demand) []kubelet.Placement {
+	const most = 64
+	if len(n.shapes) > most {
+		clear(n.shapes)
+	}
+	if n.shapes[d.Key] == nil {
+		n.shapes[d.Key] = n.report.Machine.Footprints(d)
+	}
+	return n.shapes[d.Key]
+}

@@ -1,0 +1,178 @@
+package scheduler
+
+import (
+	"encoding/json"
+	"errors"
+	"reflect"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	configv1 "k8s.io/kube-scheduler/config/v1"
+	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
+	"k8s.io/kubernetes/pkg/scheduler/apis/config/scheme"
+	"k8s.io/kubernetes/pkg/scheduler/apis/config/validation"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+
+	"github.com/keelson-io/keelson/config"
+	"github.com/keelson-io/keelson/modules/scheduler/numa"
+)
+
+// Name is the schedulerName of the default profile.
+const Name = "keelson"
+
+// profiles is the scheduler's configuration, ready for use.
+type profiles struct {
+	scheduler *schedulerconfig.KubeSchedulerConfiguration
+	// numa holds the arguments that describe nodes, on which all profiles agree.
+	numa    config.NUMA
+	scoring map[string]config.ScoringStrategy // by profile
+}
+
+// Check refuses profiles that the scheduler would not start with.
+func Check(cfg *config.Configuration) field.ErrorList {
+	// Faults in the shared arguments are reported already, and would repeat for each profile.
+	section := cfg.Modules.Scheduler
+	if len(section.NUMA.Validate(nil)) > 0 {
+		section.NUMA = config.Default().Modules.Scheduler.NUMA
+	}
+	_, errs := loadProfiles(section)
+	return errs
+}
+
+func loadProfiles(cfg config.Scheduler) (_ *profiles, errs field.ErrorList) {
+	base := field.NewPath("modules", "scheduler")
+	p := &profiles{scoring: map[string]config.ScoringStrategy{}}
+	raw := cfg.Profiles
+	if len(raw) == 0 {
+		raw = []json.RawMessage{[]byte("{}")}
+	}
+	var versioned configv1.KubeSchedulerConfiguration
+	for i, data := range raw {
+		path := base.Child("profiles").Index(i)
+		profile := configv1.KubeSchedulerProfile{SchedulerName: new(Name), Plugins: &configv1.Plugins{}}
+		errs = append(errs, config.Overlay(&profile, data, path)...)
+		args, argErrs := takeArgs(&profile, cfg.NUMA, path)
+		errs = slices.Concat(errs, argErrs, complete(&profile, path))
+		p.scoring[*profile.SchedulerName], args.ScoringStrategy = args.ScoringStrategy, config.ScoringStrategy{}
+		if i == 0 {
+			p.numa = args
+		} else if !reflect.DeepEqual(p.numa, args) {
+			errs = append(errs, field.Forbidden(path.Child("pluginConfig"),
+				"profiles share the nodes, so their "+numa.TopologyMatchName+" arguments may differ only in scoringStrategy"))
+		}
+		versioned.Profiles = append(versioned.Profiles, profile)
+	}
+	if len(errs) > 0 {
+		return nil, errs
+	}
+	var err error
+	if p.scheduler, err = internalize(&versioned); err != nil {
+		return nil, field.ErrorList{field.Invalid(base.Child("profiles"), field.OmitValueType{}, err.Error())}
+	}
+	if faults := validation.ValidateKubeSchedulerConfiguration(p.scheduler); faults != nil {
+		for _, err := range faults.Errors() {
+			fault, ok := errors.AsType[*field.Error](err)
+			if !ok {
+				fault = field.Invalid(field.NewPath("profiles"), field.OmitValueType{}, err.Error())
+			}
+			fault.Field = base.String() + "." + fault.Field
+			errs = append(errs, fault)
+		}
+	}
+	return p, errs
+}
+
+// takeArgs lays the profile's arguments for our plugin over the shared ones.
+func takeArgs(profile *configv1.KubeSchedulerProfile, shared config.NUMA, path *field.Path) (_ config.NUMA, errs field.ErrorList) {
+	args := struct {
+		APIVersion string `json:"apiVersion"`
+		Kind       string `json:"kind"`
+		config.NUMA
+	}{NUMA: shared}
+	for i, entry := range profile.PluginConfig {
+		if entry.Name == numa.TopologyMatchName {
+			at := path.Child("pluginConfig").Index(i).Child("args")
+			errs = append(errs, config.Overlay(&args, entry.Args.Raw, at)...)
+			errs = append(errs, args.Validate(at)...)
+			profile.PluginConfig[i].Args = runtime.RawExtension{}
+		}
+	}
+	return args.NUMA, errs
+}
+
+// complete turns our plugin on at every extension point, since with only some it
+// would break its promise. A profile written for Katalyst names three.
+func complete(profile *configv1.KubeSchedulerProfile, path *field.Path) (errs field.ErrorList) {
+	ours, known := configv1.Plugin{Name: numa.TopologyMatchName}, plugins.NewInTreeRegistry()
+	isOurs := func(p configv1.Plugin) bool { return p.Name == ours.Name }
+	for point, value := range reflect.ValueOf(profile.Plugins).Elem().Fields() {
+		set, at := value.Addr().Interface().(*configv1.PluginSet), path.Child("plugins", jsonName(point))
+		for i, plugin := range set.Enabled {
+			if isOurs(plugin) && plugin.Weight != nil {
+				ours.Weight = plugin.Weight
+			} else if !isOurs(plugin) && known[plugin.Name] == nil {
+				errs = append(errs, field.Invalid(at.Child("enabled").Index(i).Child("name"), plugin.Name,
+					"no such plugin; keelson has kube-scheduler's own and "+ours.Name))
+			}
+		}
+		if i := slices.IndexFunc(set.Disabled, isOurs); i >= 0 && set != &profile.Plugins.Score {
+			errs = append(errs, field.Forbidden(at.Child("disabled").Index(i), ours.Name+" can be disabled only for score"))
+		}
+		// "*" switches off what multiPoint would bring, so there it is named again.
+		if set.Enabled = slices.DeleteFunc(set.Enabled, isOurs); needsUs(profile.Plugins, set) && slices.ContainsFunc(set.Disabled, isAll) {
+			set.Enabled = append(set.Enabled, ours)
+		}
+	}
+	profile.Plugins.MultiPoint.Enabled = append(profile.Plugins.MultiPoint.Enabled, ours)
+
+	// Default constraints would cost a watch on every Service and ReplicaSet, and stop batching.
+	if !slices.ContainsFunc(profile.PluginConfig, func(c configv1.PluginConfig) bool { return c.Name == names.PodTopologySpread }) {
+		profile.PluginConfig = append(profile.PluginConfig, configv1.PluginConfig{
+			Name: names.PodTopologySpread, Args: runtime.RawExtension{Raw: []byte(`{"defaultingType":"List"}`)},
+		})
+	}
+	return errs
+}
+
+func jsonName(f reflect.StructField) string {
+	name, _, _ := strings.Cut(f.Tag.Get("json"), ",")
+	return name
+}
+
+func isAll(p configv1.Plugin) bool { return p.Name == "*" }
+
+func needsUs(all *configv1.Plugins, set *configv1.PluginSet) bool {
+	return slices.Contains([]*configv1.PluginSet{&all.PreFilter, &all.Filter, &all.PreScore, &all.Score, &all.Reserve, &all.PreBind}, set)
+}
+
+// internalize goes through kube-scheduler's own strict decoding and defaults.
+func internalize(versioned *configv1.KubeSchedulerConfiguration) (*schedulerconfig.KubeSchedulerConfiguration, error) {
+	versioned.SetGroupVersionKind(configv1.SchemeGroupVersion.WithKind("KubeSchedulerConfiguration"))
+	data, err := json.Marshal(versioned)
+	if err != nil {
+		return nil, err
+	}
+	decoded, _, err := scheme.Codecs.UniversalDecoder().Decode(data, nil, nil)
+	if err != nil {
+		return nil, err
+	}
+	internal := decoded.(*schedulerconfig.KubeSchedulerConfiguration)
+	internal.APIVersion = versioned.APIVersion
+	return internal, nil
+}
+
+// spreadByOwner reports whether a profile spreads pods by their Services and controllers.
+func (p *profiles) spreadByOwner() bool {
+	for _, profile := range p.scheduler.Profiles {
+		for _, entry := range profile.PluginConfig {
+			args, ok := entry.Args.(*schedulerconfig.PodTopologySpreadArgs)
+			if ok && (args.DefaultingType == schedulerconfig.SystemDefaulting || len(args.DefaultConstraints) > 0) {
+				return true
+			}
+		}
+	}
+	return false
+}

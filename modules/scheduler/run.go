@@ -1,0 +1,123 @@
+package scheduler
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/version"
+	utilfeature "k8s.io/apiserver/pkg/util/feature"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler"
+	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
+	"k8s.io/kubernetes/pkg/scheduler/profile"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/keelson-io/keelson/modules/platform"
+	"github.com/keelson-io/keelson/modules/scheduler/numa"
+)
+
+// oldestKubernetes is as far back as this kube-scheduler's feature gates reach.
+const oldestKubernetes = "1.34"
+
+// runner keeps a scheduler warm on every replica, and runs its loop on the leader.
+type runner struct {
+	mgr      manager.Manager
+	profiles *profiles
+	feed     *feed
+	ready    platform.Gate
+}
+
+func register(mgr manager.Manager, p *profiles, f *feed) error {
+	r := &runner{mgr: mgr, profiles: p, feed: f}
+	return errors.Join(mgr.AddReadyzCheck("scheduler", r.ready.Check), mgr.Add(platform.EveryReplica(func(ctx context.Context) error {
+		if err := r.run(klog.NewContext(ctx, mgr.GetLogger().WithName("scheduler"))); err != nil && ctx.Err() == nil {
+			return fmt.Errorf("scheduler: %w", err)
+		}
+		return nil
+	})))
+}
+
+func (r *runner) run(ctx context.Context) error {
+	restConfig := rest.CopyConfig(r.mgr.GetConfig())
+	restConfig.ContentType = runtime.ContentTypeProtobuf
+	kube, err := kubernetes.NewForConfigAndClient(restConfig, r.mgr.GetHTTPClient())
+	if err != nil {
+		return err
+	}
+	if err := followServerVersion(ctx, kube); err != nil {
+		return err
+	}
+	broadcaster := events.NewBroadcaster(&events.EventSinkImpl{Interface: kube.EventsV1()})
+	defer broadcaster.Shutdown()
+	sched, err := r.build(ctx, kube, broadcaster)
+	if err != nil {
+		return err
+	}
+	if err := r.feed.start(ctx); err != nil {
+		return err
+	}
+	if !r.mgr.GetCache().WaitForCacheSync(ctx) {
+		return ctx.Err()
+	}
+	if err := sched.WaitForHandlersSync(ctx); err != nil {
+		return err
+	}
+	r.ready.Open()
+
+	select {
+	case <-ctx.Done():
+		return nil
+	case <-r.mgr.Elected():
+	}
+	if err := errors.Join(r.feed.catchUp(ctx), broadcaster.StartRecordingToSinkWithContext(ctx)); err != nil {
+		return err
+	}
+	klog.FromContext(ctx).Info("Scheduling")
+	sched.Run(ctx)
+	return nil
+}
+
+func (r *runner) build(ctx context.Context, kube kubernetes.Interface, broadcaster events.EventBroadcaster) (*scheduler.Scheduler, error) {
+	cfg, informers := r.profiles.scheduler, newSharedInformers(ctx, r.mgr, kube)
+	sched, err := scheduler.New(ctx, kube, informers, nil, profile.NewRecorderFactory(broadcaster),
+		scheduler.WithComponentConfigVersion(cfg.APIVersion),
+		scheduler.WithProfiles(cfg.Profiles...),
+		scheduler.WithFrameworkOutOfTreeRegistry(frameworkruntime.Registry{
+			numa.TopologyMatchName: func(_ context.Context, _ runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
+				return numa.New(r.feed.tracker, r.profiles.scoring[handle.ProfileName()], handle), nil
+			},
+		}),
+	)
+	return sched, errors.Join(err, informers.err)
+}
+
+// followServerVersion switches off the features that an older cluster lacks. The
+// scheduler would otherwise wait for ever on informers that are not served.
+func followServerVersion(ctx context.Context, kube kubernetes.Interface) error {
+	info, err := kube.Discovery().ServerVersion()
+	if err != nil {
+		return fmt.Errorf("ask the API server's version: %w", err)
+	}
+	// Some distributions write the minor version as "34+".
+	server, err := version.ParseMajorMinor(cmp.Or(info.EmulationMajor, info.Major) + "." + strings.TrimSuffix(cmp.Or(info.EmulationMinor, info.Minor), "+"))
+	if err != nil {
+		return fmt.Errorf("read the API server's version: %w", err)
+	}
+	if server.LessThan(version.MustParseMajorMinor(oldestKubernetes)) {
+		return fmt.Errorf("the cluster runs Kubernetes %s, and this module needs %s or later; switch it off with --modules='*,-scheduler'", server, oldestKubernetes)
+	}
+	gates := utilfeature.DefaultMutableFeatureGate
+	if !server.LessThan(gates.EmulationVersion()) {
+		return nil
+	}
+	klog.FromContext(ctx).Info("Following the features of an older API server", "version", server.String())
+	return gates.SetEmulationVersion(server)
+}

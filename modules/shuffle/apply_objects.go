@@ -1,0 +1,190 @@
+package shuffle
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/keelson-io/keelson/modules/platform"
+	"github.com/keelson-io/keelson/modules/shuffle/api/v1alpha1"
+	"github.com/keelson-io/keelson/modules/shuffle/coordinator"
+	"github.com/keelson-io/keelson/modules/shuffle/server"
+	"github.com/keelson-io/keelson/modules/shuffle/workload"
+)
+
+// applySupport keeps the objects that the spec calls for, and prunes the rest.
+func (r *reconciler) applySupport(ctx context.Context, rss *v1alpha1.RemoteShuffleService, o *observation, p *plan) error {
+	if p.teardown {
+		return nil
+	}
+	err := r.applyServers(ctx, rss, o, p)
+	if o.want == nil {
+		return err
+	}
+	if ptr.Deref(rss.Spec.Coordinator.Sync, true) {
+		err = errors.Join(err, r.applyCoordinators(ctx, rss, o, len(p.active()) > 0))
+	}
+	return errors.Join(err, r.pruneConfig(ctx, rss, o))
+}
+
+func (r *reconciler) applyAll(ctx context.Context, rss *v1alpha1.RemoteShuffleService, objects ...client.Object) (err error) {
+	for _, obj := range objects {
+		err = errors.Join(err, r.children.Apply(ctx, rss, obj))
+	}
+	return err
+}
+
+func (r *reconciler) applyServers(ctx context.Context, rss *v1alpha1.RemoteShuffleService, o *observation, p *plan) error {
+	if p.rollout == nil {
+		return nil
+	}
+	// The budget comes first, so that no server ever runs without it.
+	needs := []client.Object{server.GeneratePDB(rss), server.GenerateSA(rss)}
+	if o.want != nil {
+		needs = append(needs, o.want.serverConfig)
+	}
+	if err := r.applyAll(ctx, rss, needs...); err != nil {
+		return err
+	}
+	set := p.rollout.set
+	set.Labels = labels.Merge(set.Labels, server.GenerateSelector(rss))
+	if err := platform.Replace(ctx, r.children, rss, o.set, set); err != nil {
+		return err
+	}
+	if rss.Spec.ShuffleServer.Autoscaled() {
+		return r.children.Apply(ctx, rss, server.GenerateHPA(rss))
+	}
+	return r.children.Remove(ctx, rss, server.GenerateHPA(rss))
+}
+
+func (r *reconciler) applyCoordinators(ctx context.Context, rss *v1alpha1.RemoteShuffleService, o *observation, draining bool) error {
+	account, _, services, _ := coordinator.GenerateCoordinators(rss)
+	if err := r.applyAll(ctx, rss, account, o.want.coordinatorConfig); err != nil {
+		return err
+	}
+	var err error
+	for _, service := range services {
+		err = errors.Join(err, r.children.Apply(ctx, rss, service))
+	}
+	for i, deployment := range planCoordinators(o.deployments, o.want.coordinators, draining) {
+		err = errors.Join(err, platform.Replace(ctx, r.children, rss, o.deployments[i], deployment))
+	}
+	return errors.Join(err, r.pruneCoordinators(ctx, rss, o))
+}
+
+// planCoordinators lets one coordinator roll at a time. Adopted ones read the
+// wrong exclusion file, and are left alone until a drain needs them.
+func planCoordinators(live, want []*appsv1.Deployment, draining bool) []*appsv1.Deployment {
+	planned, stale := make([]*appsv1.Deployment, len(want)), []int{}
+	roll := func(i int) {
+		setTemplate(&planned[i].Spec.Template, want[i].Spec.Template)
+		planned[i].Spec.Strategy, planned[i].Spec.Replicas = want[i].Spec.Strategy, want[i].Spec.Replicas
+		planned[i].Labels = labels.Merge(planned[i].Labels, want[i].Labels)
+		applied{Template: workload.Digest(want[i].Spec.Template)}.store(planned[i])
+	}
+	for i := range want {
+		if planned[i] = live[i].DeepCopy(); live[i] == nil {
+			planned[i] = want[i].DeepCopy()
+			roll(i)
+			continue
+		}
+		template := workload.Digest(want[i].Spec.Template)
+		a, ours := appliedOf(live[i])
+		if !ours {
+			a = applied{Template: template, Adopted: true}
+			a.store(planned[i])
+		}
+		switch {
+		case a.Template != template || a.Adopted && draining:
+			stale = append(stale, i)
+		case !a.Adopted:
+			roll(i)
+		case ours:
+			planned[i].Spec.Replicas = want[i].Spec.Replicas
+		}
+	}
+	// One that is down anyway goes first, which is also how a bad rollout is undone.
+	if at := slices.IndexFunc(stale, func(i int) bool { return !settled(live[i]) }); at >= 0 {
+		roll(stale[at])
+	} else if len(stale) > 0 && !slices.ContainsFunc(live, func(d *appsv1.Deployment) bool { return !settled(d) }) {
+		roll(stale[0])
+	}
+	return planned
+}
+
+// settled is true when all of a coordinator's pods are current and available.
+func settled(d *appsv1.Deployment) bool {
+	return d != nil && d.Status.ObservedGeneration == d.Generation && d.Status.Replicas == *d.Spec.Replicas &&
+		d.Status.UpdatedReplicas == *d.Spec.Replicas && d.Status.AvailableReplicas == *d.Spec.Replicas
+}
+
+// pruneCoordinators waits for the first coordinator, which is in every server's quorum.
+func (r *reconciler) pruneCoordinators(ctx context.Context, rss *v1alpha1.RemoteShuffleService, o *observation) (err error) {
+	count := rss.Spec.Coordinator.Deployments()
+	for i := range count {
+		if len(rss.Spec.Coordinator.RPCNodePort) == 0 {
+			err = errors.Join(err, r.children.Remove(ctx, rss, coordinator.GenerateSvc(rss, i)))
+		}
+	}
+	if count < 1 || !settled(o.deployments[0]) && slices.ContainsFunc(o.members, func(m member) bool { return m.stopped() == "" }) {
+		return err
+	}
+	var all appsv1.DeploymentList
+	err = errors.Join(err, r.client.List(ctx, &all, client.InNamespace(rss.Namespace), client.UnsafeDisableDeepCopy))
+	for i := range all.Items {
+		if index, ok := coordinator.IndexOf(rss, all.Items[i].Name); ok && index >= count && metav1.IsControlledBy(&all.Items[i], rss) {
+			// The Deployment goes last, as it is how the Services are found.
+			for _, surplus := range []client.Object{coordinator.GenerateSvc(rss, index), coordinator.GenerateHeadlessSvc(rss, index), coordinator.GenerateDeploy(rss, index)} {
+				if removeErr := r.children.Remove(ctx, rss, surplus); removeErr != nil {
+					return errors.Join(err, removeErr)
+				}
+			}
+		}
+	}
+	return err
+}
+
+// pruneConfig deletes the copies of the user's ConfigMap that no pod can need again.
+func (r *reconciler) pruneConfig(ctx context.Context, rss *v1alpha1.RemoteShuffleService, o *observation) error {
+	// During a rollout, a pod can come back on a revision that no pod has now.
+	if o.set == nil || o.set.Status.ObservedGeneration != o.set.Generation || o.set.Status.CurrentRevision != o.set.Status.UpdateRevision ||
+		slices.ContainsFunc(o.deployments, func(d *appsv1.Deployment) bool { return !settled(d) }) {
+		return nil
+	}
+	needed := sets.New(o.want.coordinatorConfig.Name, o.want.serverConfig.Name)
+	keep := func(pod *corev1.PodSpec) {
+		for _, volume := range pod.Volumes {
+			if volume.ConfigMap != nil {
+				needed.Insert(volume.ConfigMap.Name)
+			}
+		}
+	}
+	keep(&o.set.Spec.Template.Spec)
+	for _, d := range o.deployments {
+		keep(&d.Spec.Template.Spec)
+	}
+	for _, m := range o.members {
+		keep(&m.Spec)
+	}
+	for _, pod := range o.coordinatorPods {
+		keep(&pod.Spec)
+	}
+	copies := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMapList"}}
+	err := r.client.List(ctx, copies, client.InNamespace(rss.Namespace), client.HasLabels{workload.ConfigCopyLabel})
+	for i := range copies.Items {
+		if !needed.Has(copies.Items[i].Name) {
+			stale := platform.ConfigMapMetadata()
+			stale.Namespace, stale.Name = rss.Namespace, copies.Items[i].Name
+			err = errors.Join(err, r.children.Remove(ctx, rss, stale))
+		}
+	}
+	return err
+}

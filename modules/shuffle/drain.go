@@ -1,0 +1,197 @@
+package shuffle
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/keelson-io/keelson/modules/shuffle/api/v1alpha1"
+	"github.com/keelson-io/keelson/modules/shuffle/uniffle"
+)
+
+// propagation is the longest that the kubelet and a coordinator take, by default,
+// to pass on a change of the exclusion file.
+const propagation = 3 * time.Minute
+
+// fleet is what decides which servers drain.
+type fleet struct {
+	config   *v1alpha1.ShuffleServerConfig
+	members  []member
+	teardown bool
+	// size is how many servers there should be.
+	size int32
+	// outdated tells the servers that the upgrade under way has yet to replace.
+	outdated func(member) bool
+	// replacing counts the upgrade's new servers that are not Ready yet.
+	replacing int
+}
+
+func (f fleet) cause(m member, now time.Time) v1alpha1.DrainCause {
+	switch {
+	case f.teardown:
+		return v1alpha1.CauseTeardown
+	case m.ordinal() >= f.size:
+		return v1alpha1.CauseScaleDown
+	case now.Sub(m.requestedAt()) < f.config.AbandonAfter():
+		return v1alpha1.CauseRequested
+	case f.outdated(m):
+		return v1alpha1.CauseUpgrade
+	case m.nodeLeaving:
+		return v1alpha1.CauseNode
+	default:
+		return ""
+	}
+}
+
+// selectDrains starts, queues and cancels drains. It does no I/O.
+func selectDrains(f fleet, before []v1alpha1.Drain, now time.Time) (drains []v1alpha1.Drain) {
+	members := map[types.UID]member{}
+	available, busy, awaited := 0, 0, f.replacing
+	for _, m := range f.members {
+		members[m.UID] = m
+		d := v1alpha1.Drain{Pod: m.Name, UID: m.UID, Step: v1alpha1.StepQueued, Since: metav1.NewTime(now)}
+		if i := slices.IndexFunc(before, func(old v1alpha1.Drain) bool { return old.UID == m.UID }); i >= 0 {
+			d = *before[i].DeepCopy()
+		}
+		// A server stays excluded until its pod is gone, whatever became of the cause.
+		if cause := f.cause(m, now); cause != "" || m.DeletionTimestamp == nil {
+			d.Cause = cause
+		} else if d.Cause == "" {
+			d.Cause = v1alpha1.CauseRequested
+		}
+		if m.ready() && (d.Cause == "" || d.Cause == v1alpha1.CauseNode || d.Step == v1alpha1.StepQueued) {
+			available++
+		}
+		if d.Cause == "" {
+			continue
+		}
+		if d.Step == v1alpha1.StepExcluding || d.Step == v1alpha1.StepEmptying {
+			busy++
+		} else if d.Step == v1alpha1.StepReleased && f.outdated(m) {
+			awaited++
+		}
+		drains = append(drains, d)
+	}
+	slices.SortFunc(drains, func(a, b v1alpha1.Drain) int {
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(members[b.UID].ordinal(), members[a.UID].ordinal()))
+	})
+
+	budget := f.config.MaxParallel()
+	for i := range drains {
+		d, m := &drains[i], members[drains[i].UID]
+		queued, free := d.Step == v1alpha1.StepQueued, f.teardown || m.stopped() != ""
+		switch {
+		case !free && d.Cause == v1alpha1.CauseNode && m.ready() && available <= f.config.MinAvailable():
+			requeue(d, fmt.Sprintf("draining it would leave fewer than %d servers taking work; evict it to drain it anyway", f.config.MinAvailable()), now)
+			continue
+		case !queued:
+		case !free && busy >= budget:
+			d.Message = fmt.Sprintf("waiting its turn: drain.maxParallel is %d", budget)
+			continue
+		case !free && d.Cause == v1alpha1.CauseUpgrade && busy+awaited >= budget:
+			d.Message = "waiting for upgraded servers to be Ready"
+			continue
+		default:
+			d.Step, d.Since = v1alpha1.StepExcluding, metav1.NewTime(now)
+			busy++
+		}
+		if m.ready() && (queued || d.Cause == v1alpha1.CauseNode) {
+			available--
+		}
+	}
+	slices.SortFunc(drains, func(a, b v1alpha1.Drain) int { return cmp.Compare(members[a.UID].ordinal(), members[b.UID].ordinal()) })
+	return drains
+}
+
+// rank puts the strongest cause first, and within a cause the drains under way.
+func rank(d v1alpha1.Drain) int {
+	order := 2 * slices.Index([]v1alpha1.DrainCause{
+		v1alpha1.CauseTeardown, v1alpha1.CauseRequested, v1alpha1.CauseScaleDown, v1alpha1.CauseUpgrade, v1alpha1.CauseNode,
+	}, d.Cause)
+	if d.Step == v1alpha1.StepQueued {
+		order++
+	}
+	return order
+}
+
+func requeue(d *v1alpha1.Drain, why string, now time.Time) {
+	if d.Step != v1alpha1.StepQueued {
+		d.Since = metav1.NewTime(now)
+	}
+	d.Step, d.Message, d.ServerIDs, d.ExcludedAt = v1alpha1.StepQueued, why, nil, nil
+}
+
+// evidence is what Uniffle said during one pass.
+type evidence struct {
+	// asked and answered bracket the questions to the coordinators and the servers.
+	asked, answered time.Time
+	views           []uniffle.View // one for each coordinator that answered
+	// noCoordinators says that none is left, nor will come, to assign work.
+	noCoordinators bool
+	excluded       []string // our lines in the exclusion file
+	apps           map[types.UID]appCount
+	settings       serverSettings
+}
+
+type appCount struct {
+	apps int
+	err  error
+}
+
+// advance moves a drain as far as the evidence carries it, or back.
+func advance(d *v1alpha1.Drain, m member, e evidence) {
+	d.ServerIDs = slices.Compact(slices.Sorted(slices.Values(slices.Concat(d.ServerIDs, m.ids(e.views, e.settings)))))
+	if why := m.stopped(); why != "" {
+		d.Step, d.Message, d.ExcludedAt = v1alpha1.StepReleased, "free to go: "+why, nil
+		return
+	}
+	if why := unconfirmed(d, m, e); why != "" {
+		d.Step, d.Message, d.ExcludedAt = v1alpha1.StepExcluding, why, nil
+		return
+	}
+	if d.ExcludedAt == nil {
+		d.ExcludedAt = new(metav1.NewMicroTime(e.answered))
+	}
+	// The margin is for an app that was assigned just before, and has yet to register.
+	refresh := e.settings.of(m).refresh
+	trusted := d.ExcludedAt.Add(refresh + min(refresh, 10*time.Second))
+	d.Step = v1alpha1.StepEmptying
+	switch count, asked := e.apps[m.UID]; {
+	case !asked || count.err != nil:
+		d.Message = fmt.Sprintf("its count of apps is unknown (%v); to give up its data, annotate the pod %s=true", count.err, ForceAnnotation)
+	case count.apps > 0:
+		d.Message = fmt.Sprintf("waiting for %d app(s) to end", count.apps)
+	case e.asked.Before(trusted):
+		d.Message = "waiting for the server to refresh its count of apps"
+	default:
+		d.Step, d.Message = v1alpha1.StepReleased, "free to go: it is excluded and holds no app"
+	}
+}
+
+// unconfirmed says why the server may still be given work, or is empty if it cannot.
+func unconfirmed(d *v1alpha1.Drain, m member, e evidence) string {
+	switch {
+	case e.noCoordinators:
+		return ""
+	case len(d.ServerIDs) == 0 || slices.ContainsFunc(d.ServerIDs, func(id string) bool { return !slices.Contains(e.excluded, id) }):
+		return "writing it into the exclusion file"
+	case len(e.views) == 0:
+		return "no coordinator answers"
+	}
+	waiting := 0
+	for _, view := range e.views {
+		// A server that never registers is never listed, and must not hang a rollback.
+		overdue := e.asked.Sub(d.Since.Time) > propagation
+		if slices.ContainsFunc(view.Assignable, m.is) || !slices.ContainsFunc(view.Excluded, m.is) && !overdue {
+			waiting++
+		}
+	}
+	if waiting > 0 {
+		return fmt.Sprintf("waiting for %d of %d coordinators to confirm its exclusion", waiting, len(e.views))
+	}
+	return ""
+}

@@ -1,0 +1,190 @@
+package shuffle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/keelson-io/keelson/modules/platform"
+	"github.com/keelson-io/keelson/modules/shuffle/api/v1alpha1"
+	"github.com/keelson-io/keelson/modules/shuffle/coordinator"
+	"github.com/keelson-io/keelson/modules/shuffle/server"
+	"github.com/keelson-io/keelson/modules/shuffle/workload"
+)
+
+// observation is one service's objects.
+type observation struct {
+	// want is nil while the ConfigMap has a problem.
+	want    *rendered
+	problem *problem
+
+	set     *appsv1.StatefulSet // nil if absent
+	members []member
+	// deployments has an entry, perhaps nil, for each coordinator in the spec.
+	deployments     []*appsv1.Deployment
+	coordinatorPods []*corev1.Pod
+	exclusions      *corev1.ConfigMap // nil if absent
+	excluded        []string
+	teardown        bool
+}
+
+func (o *observation) member(uid types.UID) member {
+	return o.members[slices.IndexFunc(o.members, func(m member) bool { return m.UID == uid })]
+}
+
+func (o *observation) settings() serverSettings {
+	if o.want == nil {
+		return unknownSettings()
+	}
+	return o.want.settings
+}
+
+func (r *reconciler) observe(ctx context.Context, rss *v1alpha1.RemoteShuffleService) (*observation, error) {
+	o := &observation{teardown: rss.DeletionTimestamp != nil}
+	set := &appsv1.StatefulSet{ObjectMeta: workload.Meta(rss, server.GenerateName(rss))}
+	if found, err := r.children.Get(ctx, rss, set); err != nil {
+		return nil, err
+	} else if found {
+		o.set = set
+	}
+	for i := range rss.Spec.Coordinator.Deployments() {
+		deployment := &appsv1.Deployment{ObjectMeta: workload.Meta(rss, coordinator.GenerateNameByIndex(rss, i))}
+		found, err := r.children.Get(ctx, rss, deployment)
+		if _, taken := errors.AsType[*platform.NameTakenError](err); err != nil && (!taken || !o.teardown) {
+			return nil, err
+		}
+		if !found || err != nil {
+			deployment = nil
+		}
+		o.deployments = append(o.deployments, deployment)
+	}
+	return o, errors.Join(r.observeConfig(ctx, rss, o), r.observePods(ctx, rss, o))
+}
+
+// observeConfig reads live, as the cache holds no ConfigMap's body.
+func (r *reconciler) observeConfig(ctx context.Context, rss *v1alpha1.RemoteShuffleService, o *observation) error {
+	exclusions := &corev1.ConfigMap{}
+	if err := r.live.Get(ctx, client.ObjectKey{Namespace: rss.Namespace, Name: coordinator.GenerateName(rss)}, exclusions); err == nil {
+		if metav1.IsControlledBy(exclusions, rss) {
+			o.exclusions = exclusions
+			o.excluded, _ = splitExclusions(exclusions.Data[coordinator.ExcludeKey(rss)])
+		} else if !o.teardown {
+			return &platform.NameTakenError{Kind: "ConfigMap", Name: exclusions.Name}
+		}
+	} else if !apierrors.IsNotFound(err) {
+		return err
+	}
+	user := &corev1.ConfigMap{}
+	switch err := r.live.Get(ctx, client.ObjectKey{Namespace: rss.Namespace, Name: rss.Spec.ConfigMapName}, user); {
+	case apierrors.IsNotFound(err):
+		o.problem = &problem{"ConfigMapMissing", fmt.Sprintf("ConfigMap %s does not exist", rss.Spec.ConfigMapName)}
+	case err != nil:
+		return err
+	default:
+		if o.want, err = render(rss, user); err != nil {
+			o.problem = &problem{"ConfigMapInvalid", fmt.Sprintf("ConfigMap %s: %v", user.Name, err)}
+		}
+	}
+	return nil
+}
+
+func (r *reconciler) observePods(ctx context.Context, rss *v1alpha1.RemoteShuffleService, o *observation) error {
+	var servers, coordinators corev1.PodList
+	err := r.client.List(ctx, &coordinators, client.InNamespace(rss.Namespace), client.MatchingFields{accountField: coordinator.GenerateName(rss)})
+	if len(rss.Status.Drains) > 0 || o.teardown {
+		// A label that the cache does not show yet could outlive its exclusion.
+		err = errors.Join(err, r.live.List(ctx, &servers, client.InNamespace(rss.Namespace),
+			client.MatchingLabels(server.GenerateSelector(rss)), client.MatchingFieldsSelector{Selector: platform.UnfinishedPods()}))
+	} else {
+		err = errors.Join(err, r.client.List(ctx, &servers, client.InNamespace(rss.Namespace),
+			client.MatchingLabels(server.GenerateSelector(rss)), client.MatchingFields{accountField: server.GenerateName(rss)}))
+	}
+	if err != nil {
+		return fmt.Errorf("list pods: %w", err)
+	}
+	for i := range coordinators.Items {
+		o.coordinatorPods = append(o.coordinatorPods, &coordinators.Items[i])
+	}
+	for i := range servers.Items {
+		m, err := locate(ctx, r.client, r.live, &servers.Items[i])
+		if err != nil {
+			return err
+		}
+		o.members = append(o.members, m)
+	}
+	slices.SortFunc(o.members, func(a, b member) int { return strings.Compare(a.Name, b.Name) })
+	return nil
+}
+
+// locate looks up a server's node. Only a live read may call it gone.
+func locate(ctx context.Context, cache, live client.Reader, pod *corev1.Pod) (member, error) {
+	m, node, key := member{Pod: pod}, &corev1.Node{}, client.ObjectKey{Name: pod.Spec.NodeName}
+	if key.Name == "" {
+		return m, nil
+	}
+	err := cache.Get(ctx, key, node, client.UnsafeDisableDeepCopy)
+	if err != nil {
+		node = &corev1.Node{}
+		err = live.Get(ctx, key, node)
+	}
+	m.nodeGone, m.nodeLeaving = apierrors.IsNotFound(err), leaving(node)
+	return m, client.IgnoreNotFound(err)
+}
+
+// gather asks Uniffle, but only about drains that are under way.
+func (r *reconciler) gather(ctx context.Context, o *observation, drains []v1alpha1.Drain) evidence {
+	e := evidence{asked: r.clock.Now(), excluded: o.excluded, settings: o.settings(), apps: map[types.UID]appCount{}}
+	var mu sync.Mutex
+	var questions []func()
+	for _, d := range drains {
+		if m := o.member(d.UID); d.Step != v1alpha1.StepQueued && m.stopped() == "" {
+			questions = append(questions, func() {
+				apps, err := r.uniffle.Apps(ctx, address(m.Pod, m.Annotations[server.HTTPPortAnnotation]))
+				mu.Lock()
+				defer mu.Unlock()
+				e.apps[m.UID] = appCount{apps, err}
+			})
+		}
+	}
+	running := slices.DeleteFunc(slices.Clone(o.coordinatorPods), func(pod *corev1.Pod) bool {
+		status, known := podutil.GetContainerStatus(pod.Status.ContainerStatuses, coordinator.Container)
+		return pod.Status.PodIP == "" || known && status.State.Running == nil
+	})
+	e.noCoordinators = o.teardown && len(running) == 0
+	if len(questions) == 0 {
+		running = nil
+	}
+	for _, pod := range running {
+		questions = append(questions, func() {
+			if view, err := r.uniffle.View(ctx, address(pod, envOf(pod, coordinator.HTTPPortEnv))); err == nil {
+				mu.Lock()
+				defer mu.Unlock()
+				e.views = append(e.views, view)
+			}
+		})
+	}
+	workqueue.ParallelizeUntil(ctx, 16, len(questions), func(i int) { questions[i]() })
+	e.answered = r.clock.Now()
+	return e
+}
+
+func envOf(pod *corev1.Pod, name string) string {
+	for _, container := range pod.Spec.Containers {
+		if i := slices.IndexFunc(container.Env, func(e corev1.EnvVar) bool { return e.Name == name }); i >= 0 {
+			return container.Env[i].Value
+		}
+	}
+	return ""
+}

@@ -1,0 +1,146 @@
+// Package server builds the shuffle servers' objects. Its functions are pure.
+package server
+
+import (
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
+
+	"github.com/keelson-io/keelson/modules/shuffle/api/v1alpha1"
+	"github.com/keelson-io/keelson/modules/shuffle/coordinator"
+	"github.com/keelson-io/keelson/modules/shuffle/properties"
+	"github.com/keelson-io/keelson/modules/shuffle/workload"
+)
+
+// Names that Uniffle's own operator uses too.
+const (
+	NamePrefix         = "rss-shuffle-server-"
+	Container          = "rss-shuffle-server"
+	Label              = "uniffle.apache.org/shuffle-server"
+	NameAnnotation     = "uniffle.apache.org/rss-name"
+	UIDAnnotation      = "uniffle.apache.org/rss-uid"
+	HTTPPortAnnotation = "uniffle.apache.org/metrics-server-port"
+	RPCPortAnnotation  = "uniffle.apache.org/shuffle-server-port"
+)
+
+// ReleasedLabel takes a server out of the disruption budget. Its value says why.
+const ReleasedLabel = "keelson.io/released"
+
+// GenerateName names every server object.
+func GenerateName(rss *v1alpha1.RemoteShuffleService) string { return NamePrefix + rss.Name }
+
+// GenerateSelector matches the servers' pods.
+func GenerateSelector(rss *v1alpha1.RemoteShuffleService) map[string]string {
+	return map[string]string{"app": GenerateName(rss), Label: "true"}
+}
+
+// GenerateProperties returns the managed properties of server.conf.
+func GenerateProperties(rss *v1alpha1.RemoteShuffleService) map[properties.Key]string {
+	managed := workload.PortProperties(&rss.Spec.ShuffleServer.RoleConfig)
+	managed["rss.coordinator.quorum"] = coordinator.GenerateAddresses(rss)
+	if dirs := dataDirs(&rss.Spec.ShuffleServer.RoleConfig); len(dirs) > 0 {
+		managed["rss.storage.basePath"] = strings.Join(dirs, ",")
+	}
+	return managed
+}
+
+func dataDirs(c *v1alpha1.RoleConfig) (dirs []string) {
+	for onHost, inPod := range c.HostPathMounts {
+		if onHost != c.LogHostPath {
+			dirs = append(dirs, workload.DataDir(inPod))
+		}
+	}
+	for _, mount := range c.VolumeMounts {
+		settings := mount.Name == workload.ConfigVolume || slices.ContainsFunc(c.Volumes, func(v corev1.Volume) bool {
+			return v.Name == mount.Name && (v.Secret != nil || v.ConfigMap != nil || v.Projected != nil || v.DownwardAPI != nil || v.Image != nil)
+		})
+		if !mount.ReadOnly && !settings {
+			dirs = append(dirs, workload.DataDir(mount.MountPath))
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(dirs)))
+}
+
+// GenerateConfig returns the servers' copy of the user's ConfigMap.
+func GenerateConfig(rss *v1alpha1.RemoteShuffleService, user *corev1.ConfigMap) (*corev1.ConfigMap, error) {
+	return workload.ConfigCopy(rss, GenerateName(rss), workload.ServerFile, GenerateProperties(rss), user)
+}
+
+// GenerateSA returns the servers' ServiceAccount.
+func GenerateSA(rss *v1alpha1.RemoteShuffleService) *corev1.ServiceAccount {
+	return &corev1.ServiceAccount{ObjectMeta: workload.Meta(rss, GenerateName(rss))}
+}
+
+// GenerateSts returns the servers' StatefulSet, with a partition that rolls nothing.
+// It mounts the ConfigMap that the spec names, as coordinator.GenerateDeploy does.
+func GenerateSts(rss *v1alpha1.RemoteShuffleService) *appsv1.StatefulSet {
+	c, name := &rss.Spec.ShuffleServer, GenerateName(rss)
+	replicas := c.Size()
+	if c.Autoscaled() {
+		replicas = ptr.Deref(c.Autoscaler.HPASpec.MinReplicas, 1)
+	}
+	sts := &appsv1.StatefulSet{ObjectMeta: workload.Meta(rss, name), Spec: appsv1.StatefulSetSpec{
+		Replicas:            &replicas,
+		Selector:            &metav1.LabelSelector{MatchLabels: GenerateSelector(rss)},
+		ServiceName:         name + "-headless",
+		PodManagementPolicy: c.PodManagementPolicy,
+		UpdateStrategy:      Partitioned(replicas),
+		Template: workload.Template(rss, workload.Role{
+			RoleConfig: &c.RoleConfig, Workload: name, Container: Container, Service: "server",
+			Account: name, ConfigMap: rss.Spec.ConfigMapName, Selector: GenerateSelector(rss),
+			Annotations: map[string]string{
+				NameAnnotation: rss.Name, UIDAnnotation: string(rss.UID),
+				HTTPPortAnnotation: workload.Port(c.HTTP()), RPCPortAnnotation: workload.Port(c.RPC()),
+			},
+			Env: []corev1.EnvVar{
+				{Name: "SERVER_RPC_PORT", Value: workload.Port(c.RPC())},
+				{Name: "SERVER_HTTP_PORT", Value: workload.Port(c.HTTP())},
+				{Name: "RSS_COORDINATOR_QUORUM", Value: coordinator.GenerateAddresses(rss)},
+			},
+		}),
+	}}
+	sts.Labels = GenerateSelector(rss)
+	for _, claim := range c.VolumeClaimTemplates {
+		sts.Spec.VolumeClaimTemplates = append(sts.Spec.VolumeClaimTemplates, corev1.PersistentVolumeClaim{
+			ObjectMeta: metav1.ObjectMeta{Name: claim.VolumeNameTemplate}, Spec: *claim.Spec.DeepCopy(),
+		})
+	}
+	return sts
+}
+
+// Partitioned keeps the ordinals below partition on their old revision.
+func Partitioned(partition int32) appsv1.StatefulSetUpdateStrategy {
+	return appsv1.StatefulSetUpdateStrategy{
+		Type: appsv1.RollingUpdateStatefulSetStrategyType, RollingUpdate: &appsv1.RollingUpdateStatefulSetStrategy{Partition: &partition},
+	}
+}
+
+// GenerateHPA returns the autoscaler. The caller skips it unless the spec enables it.
+func GenerateHPA(rss *v1alpha1.RemoteShuffleService) *autoscalingv2.HorizontalPodAutoscaler {
+	spec := ptr.Deref(rss.Spec.ShuffleServer.Autoscaler.DeepCopy(), v1alpha1.Autoscaler{}).HPASpec
+	hpa := &autoscalingv2.HorizontalPodAutoscaler{ObjectMeta: workload.Meta(rss, GenerateName(rss)), Spec: autoscalingv2.HorizontalPodAutoscalerSpec{
+		ScaleTargetRef: autoscalingv2.CrossVersionObjectReference{APIVersion: "apps/v1", Kind: "StatefulSet", Name: GenerateName(rss)},
+		MinReplicas:    spec.MinReplicas, MaxReplicas: spec.MaxReplicas, Metrics: spec.Metrics, Behavior: spec.Behavior,
+	}}
+	hpa.Labels = map[string]string{Label: "true"}
+	return hpa
+}
+
+// GeneratePDB refuses the eviction of any server that is not released. It is what
+// protects servers while keelson is down.
+func GeneratePDB(rss *v1alpha1.RemoteShuffleService) *policyv1.PodDisruptionBudget {
+	return &policyv1.PodDisruptionBudget{ObjectMeta: workload.Meta(rss, GenerateName(rss)), Spec: policyv1.PodDisruptionBudgetSpec{
+		MaxUnavailable: new(intstr.FromInt32(0)),
+		Selector: &metav1.LabelSelector{
+			MatchLabels:      GenerateSelector(rss),
+			MatchExpressions: []metav1.LabelSelectorRequirement{{Key: ReleasedLabel, Operator: metav1.LabelSelectorOpDoesNotExist}},
+		},
+	}}
+}

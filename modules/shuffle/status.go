@@ -1,0 +1,176 @@
+package shuffle
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"gomodules.xyz/jsonpatch/v2"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/keelson-io/keelson/modules/platform"
+	"github.com/keelson-io/keelson/modules/shuffle/api/v1alpha1"
+)
+
+// problem is why a condition is false.
+type problem struct{ reason, message string }
+
+func setCondition(rss *v1alpha1.RemoteShuffleService, s *v1alpha1.RemoteShuffleServiceStatus, kind string, p *problem) {
+	condition := metav1.Condition{Type: kind, Status: metav1.ConditionTrue, Reason: kind, ObservedGeneration: rss.Generation}
+	if p != nil {
+		condition.Status, condition.Reason, condition.Message = metav1.ConditionFalse, p.reason, fmt.Sprintf("%.900s", p.message)
+	}
+	meta.SetStatusCondition(&s.Conditions, condition)
+}
+
+// blockedStatus keeps the phase and keys, from which a takeover resumes.
+func blockedStatus(rss *v1alpha1.RemoteShuffleService, p *problem) v1alpha1.RemoteShuffleServiceStatus {
+	s := *rss.Status.DeepCopy()
+	s.Phase = cmp.Or(s.Phase, v1alpha1.Pending)
+	setCondition(rss, &s, v1alpha1.ConditionReady, p)
+	return s
+}
+
+func statusOf(rss *v1alpha1.RemoteShuffleService, o *observation, p *plan, applyErr error) v1alpha1.RemoteShuffleServiceStatus {
+	s := v1alpha1.RemoteShuffleServiceStatus{ObservedGeneration: rss.Generation, Conditions: slices.Clone(rss.Status.Conditions), Drains: p.drains}
+	for _, d := range o.deployments {
+		if d != nil && d.Status.ReadyReplicas > 0 {
+			s.ReadyCoordinators++
+		}
+	}
+	for _, m := range o.members {
+		if m.ready() {
+			s.ReadyServers++
+		}
+	}
+	for _, d := range p.active() {
+		s.TargetKeys = append(s.TargetKeys, o.member(d.UID).key())
+		s.DrainingServers++
+	}
+	slices.Sort(s.TargetKeys)
+
+	unready, unsynced := readiness(s, o, p, applyErr), syncState(rss, p)
+	setCondition(rss, &s, v1alpha1.ConditionReady, unready)
+	setCondition(rss, &s, v1alpha1.ConditionSynced, unsynced)
+	setCondition(rss, &s, v1alpha1.ConditionExclusion, exclusionState(o))
+	if why := cmp.Or(unready, unsynced); why != nil {
+		s.Reason = fmt.Sprintf("%.900s", why.message)
+	}
+	switch was := rss.Status.Phase; {
+	case p.teardown:
+		s.Phase = v1alpha1.Terminating
+	case was == v1alpha1.Upgrading && o.set != nil && o.set.Annotations[appliedAnnotation] == "":
+		// Until the takeover is stored, these are the only record of the upgrade.
+		s.Phase, s.DeletedKeys = was, rss.Status.DeletedKeys
+	case p.rollout != nil && p.rollout.Upgrade != nil:
+		s.Phase = v1alpha1.Upgrading
+	case unready == nil || was == v1alpha1.Running || was == v1alpha1.Upgrading:
+		s.Phase = v1alpha1.Running
+	default:
+		s.Phase = v1alpha1.Pending
+	}
+	return s
+}
+
+func readiness(s v1alpha1.RemoteShuffleServiceStatus, o *observation, p *plan, applyErr error) *problem {
+	taken, isTaken := errors.AsType[*platform.NameTakenError](applyErr)
+	switch {
+	case p.teardown:
+		return &problem{"Terminating", "Waiting for every server to drain"}
+	case o.problem != nil:
+		return o.problem
+	case isTaken:
+		return &problem{"NameTaken", taken.Error()}
+	case applyErr != nil && !apierrors.IsConflict(applyErr) && !apierrors.IsAlreadyExists(applyErr):
+		return &problem{"ApplyFailed", applyErr.Error()}
+	case int(s.ReadyCoordinators) < len(o.deployments) || s.ReadyServers < p.rollout.Replicas:
+		return &problem{"PodsNotReady", fmt.Sprintf("%d of %d coordinators and %d of %d servers are Ready",
+			s.ReadyCoordinators, len(o.deployments), s.ReadyServers, p.rollout.Replicas)}
+	default:
+		return nil
+	}
+}
+
+func syncState(rss *v1alpha1.RemoteShuffleService, p *plan) *problem {
+	r := p.rollout
+	if r == nil {
+		return &problem{"NotApplied", "The spec is not being applied"}
+	}
+	switch strangers := r.strangers(rss.Spec.ShuffleServer.UpgradeStrategy); {
+	case r.Upgrade != nil:
+		return &problem{"Upgrading", fmt.Sprintf("%s: %d server(s) to replace, %d starting", r.Upgrade.Type, p.left, p.replacing)}
+	case r.pending:
+		return &problem{"AwaitingSync", "Servers have changes pending; set spec.shuffleServer.sync to true to apply them"}
+	case *r.set.Spec.Replicas > r.Replicas:
+		return &problem{"ScalingDown", fmt.Sprintf("Draining from %d servers to %d", *r.set.Spec.Replicas, r.Replicas)}
+	case len(strangers) > 0:
+		return &problem{"UnknownServers", "specificNames that are not servers of this service are skipped: " + strings.Join(strangers, ", ")}
+	default:
+		return nil
+	}
+}
+
+func exclusionState(o *observation) *problem {
+	if slices.ContainsFunc(o.deployments, func(d *appsv1.Deployment) bool {
+		if d == nil {
+			return false
+		}
+		a, ours := appliedOf(d)
+		return !ours || a.Adopted
+	}) {
+		return &problem{"CoordinatorsAdopted", "Adopted coordinators read the wrong exclusion file. They restart, one at a time, before the first drain"}
+	}
+	return nil
+}
+
+// report stores the status if it changed, and marks each change with an Event.
+func (r *reconciler) report(ctx context.Context, rss *v1alpha1.RemoteShuffleService, status v1alpha1.RemoteShuffleServiceStatus) error {
+	before := rss.Status
+	defer r.metrics.observe(rss)
+	if equality.Semantic.DeepEqual(before, status) {
+		return nil
+	}
+	// No lock: a spec edit must not undo a drain's step back, and only we write status.
+	patch, err := json.Marshal([]jsonpatch.Operation{
+		jsonpatch.NewOperation("test", "/metadata/uid", rss.UID), jsonpatch.NewOperation("add", "/status", status),
+	})
+	if err != nil {
+		return err
+	}
+	if err := r.client.Status().Patch(ctx, rss.DeepCopy(), client.RawPatch(types.JSONPatchType, patch)); err != nil {
+		return fmt.Errorf("write status: %w", err)
+	}
+	rss.Status = status
+	r.announce(rss, before)
+	return nil
+}
+
+func (r *reconciler) announce(rss *v1alpha1.RemoteShuffleService, before v1alpha1.RemoteShuffleServiceStatus) {
+	if phase := rss.Status.Phase; phase != before.Phase {
+		r.events.Eventf(rss, nil, corev1.EventTypeNormal, string(phase), "Reconcile", "The phase is %s", phase)
+	}
+	for _, now := range rss.Status.Conditions {
+		was := meta.FindStatusCondition(before.Conditions, now.Type)
+		routine := slices.Contains([]string{"PodsNotReady", "Upgrading", "ScalingDown", "Terminating", "NotApplied"}, now.Reason)
+		if now.Status == metav1.ConditionFalse && !routine && (was == nil || was.Reason != now.Reason) {
+			r.events.Eventf(rss, nil, corev1.EventTypeWarning, now.Reason, "Reconcile", "%s", now.Message)
+		}
+	}
+	for _, d := range rss.Status.Drains {
+		if !slices.ContainsFunc(before.Drains, func(was v1alpha1.Drain) bool { return was.UID == d.UID && was.Step == d.Step }) {
+			pod := &corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: rss.Namespace, Name: d.Pod, UID: d.UID}
+			r.events.Eventf(rss, pod, corev1.EventTypeNormal, "Drain"+string(d.Step), "Drain", "%s (%s): %s", d.Pod, d.Cause, d.Message)
+		}
+	}
+}

@@ -1,0 +1,69 @@
+package shuffle
+
+import (
+	"context"
+	"net/http"
+	"slices"
+
+	admissionv1 "k8s.io/api/admission/v1"
+	corev1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/keelson-io/keelson/modules/platform"
+	"github.com/keelson-io/keelson/modules/shuffle/api/v1alpha1"
+)
+
+func registerWebhooks(mgr manager.Manager, g *guard) {
+	mgr.GetWebhookServer().Register("/validate-shuffle-server", &admission.Webhook{Handler: g})
+	mgr.GetWebhookServer().Register("/validate-remoteshuffleservice", &admission.Webhook{Handler: specValidator{mgr.GetAPIReader()}})
+}
+
+type specValidator struct{ live client.Reader }
+
+func (v specValidator) Handle(ctx context.Context, req admission.Request) admission.Response {
+	rss := &v1alpha1.RemoteShuffleService{}
+	if err := json.Unmarshal(req.Object.Raw, rss); err != nil {
+		return admission.Errored(http.StatusBadRequest, err)
+	}
+	errs := v.faults(ctx, rss)
+	if req.Operation == admissionv1.Update {
+		old := &v1alpha1.RemoteShuffleService{}
+		if err := json.Unmarshal(req.OldObject.Raw, old); err != nil {
+			return admission.Errored(http.StatusBadRequest, err)
+		}
+		// A fault that was stored before must not block other edits, least of all a rollback.
+		stored := v.faults(ctx, old)
+		errs = append(slices.DeleteFunc(errs, func(err *field.Error) bool {
+			return slices.ContainsFunc(stored, func(known *field.Error) bool { return known.Error() == err.Error() })
+		}), immutable(rss, old)...)
+	}
+	if len(errs) > 0 {
+		return platform.Invalid(req, errs)
+	}
+	notes := warnings(rss)
+	var user corev1.ConfigMap
+	if v.live.Get(ctx, client.ObjectKey{Namespace: req.Namespace, Name: rss.Spec.ConfigMapName}, &user) == nil {
+		if _, ok := user.Data["rss-env.sh"]; !ok {
+			notes = append(notes, "ConfigMap "+user.Name+" has no rss-env.sh, and its mount hides the one in the image")
+		}
+	}
+	return admission.Allowed("").WithWarnings(notes...)
+}
+
+func (v specValidator) faults(ctx context.Context, rss *v1alpha1.RemoteShuffleService) field.ErrorList {
+	errs := validate(rss)
+	for path, role := range roles(rss) {
+		name := ptr.Deref(role.RuntimeClassName, "")
+		if name != "" && apierrors.IsNotFound(v.live.Get(ctx, client.ObjectKey{Name: name}, &nodev1.RuntimeClass{})) {
+			errs = append(errs, field.NotFound(path.Child("runtimeClassName"), name))
+		}
+	}
+	return errs
+}
