@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"syscall"
 
+	"golang.org/x/sys/unix"
 	"k8s.io/klog/v2"
 	"k8s.io/klog/v2/textlogger"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
@@ -21,6 +21,8 @@ type workspace struct {
 	dir, private string
 	// log is also the lock on dir.
 	log *os.File
+	// stderr is the real one, while log takes its place.
+	stderr int
 }
 
 func openWorkspace(dir string) (ws *workspace, err error) {
@@ -31,7 +33,7 @@ func openWorkspace(dir string) (ws *workspace, err error) {
 	if ws.log, err = os.OpenFile(filepath.Join(dir, "sandbox.log"), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600); err != nil {
 		return nil, err
 	}
-	if err := syscall.Flock(int(ws.log.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
+	if err := unix.Flock(int(ws.log.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
 		return nil, fmt.Errorf("another sandbox is running in %s; choose another --dir", dir)
 	}
 	if err := ws.claimDir(); err != nil {
@@ -44,7 +46,11 @@ func openWorkspace(dir string) (ws *workspace, err error) {
 	log := textlogger.NewLogger(textlogger.NewConfig(textlogger.Output(ws.log)))
 	klog.SetLoggerWithOptions(log, klog.ContextualLogger(true))
 	ctrllog.SetLogger(log)
-	return ws, os.MkdirAll(filepath.Join(dir, daemon.Endpoints), 0o700)
+	// The API server's etcd client logs straight to standard error.
+	if ws.stderr, err = unix.FcntlInt(os.Stderr.Fd(), unix.F_DUPFD_CLOEXEC, 0); err != nil {
+		return nil, err
+	}
+	return ws, errors.Join(unix.Dup2(int(ws.log.Fd()), unix.Stderr), os.MkdirAll(filepath.Join(dir, daemon.Endpoints), 0o700))
 }
 
 // claimDir clears what an earlier sandbox left, and refuses to overwrite anyone else's files.
@@ -80,5 +86,5 @@ func (ws *workspace) removeGenerated() {
 // close leaves only the logs.
 func (ws *workspace) close() {
 	ws.removeGenerated()
-	_ = os.RemoveAll(ws.private)
+	_ = errors.Join(os.RemoveAll(ws.private), unix.Dup2(ws.stderr, unix.Stderr))
 }

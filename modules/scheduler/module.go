@@ -26,7 +26,7 @@ func Module(cfg config.Scheduler) fx.Option {
 		return fx.Error(config.Report(errs))
 	}
 	needs := platform.Needs{Types: addToScheme}
-	if profiles.spreadByOwner() {
+	if profiles.spreadByOwner {
 		needs.Unfiltered = []client.Object{&corev1.Service{}, &appsv1.StatefulSet{}}
 	}
 	return fx.Module("scheduler",

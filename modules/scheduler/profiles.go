@@ -25,7 +25,9 @@ const Name = "keelson"
 
 // profiles is the scheduler's configuration, ready for use.
 type profiles struct {
-	scheduler *schedulerconfig.KubeSchedulerConfiguration
+	versioned configv1.KubeSchedulerConfiguration
+	// spreadByOwner says that a profile spreads pods by their Services and controllers.
+	spreadByOwner bool
 	// numa holds the arguments that describe nodes, on which all profiles agree.
 	numa    config.NUMA
 	scoring map[string]config.ScoringStrategy // by profile
@@ -49,7 +51,6 @@ func loadProfiles(cfg config.Scheduler) (_ *profiles, errs field.ErrorList) {
 	if len(raw) == 0 {
 		raw = []json.RawMessage{[]byte("{}")}
 	}
-	var versioned configv1.KubeSchedulerConfiguration
 	for i, data := range raw {
 		path := base.Child("profiles").Index(i)
 		profile := configv1.KubeSchedulerProfile{SchedulerName: new(Name), Plugins: &configv1.Plugins{}}
@@ -63,16 +64,17 @@ func loadProfiles(cfg config.Scheduler) (_ *profiles, errs field.ErrorList) {
 			errs = append(errs, field.Forbidden(path.Child("pluginConfig"),
 				"profiles share the nodes, so their "+numa.TopologyMatchName+" arguments may differ only in scoringStrategy"))
 		}
-		versioned.Profiles = append(versioned.Profiles, profile)
+		p.versioned.Profiles = append(p.versioned.Profiles, profile)
 	}
 	if len(errs) > 0 {
 		return nil, errs
 	}
-	var err error
-	if p.scheduler, err = internalize(&versioned); err != nil {
+	internal, err := internalize(p.versioned)
+	if err != nil {
 		return nil, field.ErrorList{field.Invalid(base.Child("profiles"), field.OmitValueType{}, err.Error())}
 	}
-	if faults := validation.ValidateKubeSchedulerConfiguration(p.scheduler); faults != nil {
+	p.spreadByOwner = spreadsByOwner(internal)
+	if faults := validation.ValidateKubeSchedulerConfiguration(internal); faults != nil {
 		for _, err := range faults.Errors() {
 			fault, ok := errors.AsType[*field.Error](err)
 			if !ok {
@@ -148,8 +150,9 @@ func needsUs(all *configv1.Plugins, set *configv1.PluginSet) bool {
 	return slices.Contains([]*configv1.PluginSet{&all.PreFilter, &all.Filter, &all.PreScore, &all.Score, &all.Reserve, &all.PreBind}, set)
 }
 
-// internalize goes through kube-scheduler's own strict decoding and defaults.
-func internalize(versioned *configv1.KubeSchedulerConfiguration) (*schedulerconfig.KubeSchedulerConfiguration, error) {
+// internalize goes through kube-scheduler's own strict decoding and defaults. Those
+// depend on feature gates, so the result holds only until the gates change.
+func internalize(versioned configv1.KubeSchedulerConfiguration) (*schedulerconfig.KubeSchedulerConfiguration, error) {
 	versioned.SetGroupVersionKind(configv1.SchemeGroupVersion.WithKind("KubeSchedulerConfiguration"))
 	data, err := json.Marshal(versioned)
 	if err != nil {
@@ -164,9 +167,8 @@ func internalize(versioned *configv1.KubeSchedulerConfiguration) (*schedulerconf
 	return internal, nil
 }
 
-// spreadByOwner reports whether a profile spreads pods by their Services and controllers.
-func (p *profiles) spreadByOwner() bool {
-	for _, profile := range p.scheduler.Profiles {
+func spreadsByOwner(cfg *schedulerconfig.KubeSchedulerConfiguration) bool {
+	for _, profile := range cfg.Profiles {
 		for _, entry := range profile.PluginConfig {
 			args, ok := entry.Args.(*schedulerconfig.PodTopologySpreadArgs)
 			if ok && (args.DefaultingType == schedulerconfig.SystemDefaulting || len(args.DefaultConstraints) > 0) {

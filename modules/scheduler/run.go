@@ -86,7 +86,11 @@ func (r *runner) run(ctx context.Context) error {
 }
 
 func (r *runner) build(ctx context.Context, kube kubernetes.Interface, broadcaster events.EventBroadcaster) (*scheduler.Scheduler, error) {
-	cfg, informers := r.profiles.scheduler, newSharedInformers(ctx, r.mgr, kube)
+	cfg, err := internalize(r.profiles.versioned)
+	if err != nil {
+		return nil, err
+	}
+	informers := newSharedInformers(ctx, r.mgr, kube)
 	sched, err := scheduler.New(ctx, kube, informers, nil, profile.NewRecorderFactory(broadcaster),
 		scheduler.WithComponentConfigVersion(cfg.APIVersion),
 		scheduler.WithProfiles(cfg.Profiles...),

@@ -100,6 +100,10 @@ func New(spec Spec) (m *Machine, err error) {
 
 func hardware(spec Spec) (_ *cadvisor.MachineInfo, reservedCPUs cpuset.CPUSet, reservedMemory map[int]map[corev1.ResourceName]uint64) {
 	info, threads := &cadvisor.MachineInfo{NumSockets: len(spec.Zones)}, max(1, spec.ThreadsPerCore)
+	// The CPU policy takes sockets to be equal, and otherwise hands out reserved CPUs.
+	if slices.ContainsFunc(spec.Zones, func(z Zone) bool { return z.CPUs != spec.Zones[0].CPUs }) {
+		info.NumSockets = 1
+	}
 	reservedMemory = map[int]map[corev1.ResourceName]uint64{}
 	for id, zone := range spec.Zones {
 		node := cadvisor.Node{
@@ -114,7 +118,7 @@ func hardware(spec Spec) (_ *cadvisor.MachineInfo, reservedCPUs cpuset.CPUSet, r
 			cpus[i] = info.NumCores + i
 		}
 		for core := range slices.Chunk(cpus, threads) {
-			node.Cores = append(node.Cores, cadvisor.Core{Id: core[0], SocketID: id, Threads: core})
+			node.Cores = append(node.Cores, cadvisor.Core{Id: core[0], SocketID: id % info.NumSockets, Threads: core})
 		}
 		info.Topology, info.NumCores = append(info.Topology, node), info.NumCores+zone.CPUs
 		reservedCPUs = reservedCPUs.Union(cpuset.New(cpus[:zone.ReservedCPUs]...))

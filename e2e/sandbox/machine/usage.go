@@ -69,12 +69,13 @@ func (m *Machine) Used() []Amounts {
 	return used
 }
 
-// MemoryGroups returns the sets of several zones that hold memory together.
-func (m *Machine) MemoryGroups() (groups [][]int) {
+// MemoryGroups returns, for each zone that holds memory together with others, that set.
+func (m *Machine) MemoryGroups() map[int][]int {
+	groups := map[int][]int{}
 	if m.StaticMemory {
 		for zone, state := range m.memory.state.GetMachineState() {
-			if len(state.Cells) > 1 && slices.Min(state.Cells) == zone {
-				groups = append(groups, state.Cells)
+			if len(state.Cells) > 1 {
+				groups[zone] = state.Cells
 			}
 		}
 	}

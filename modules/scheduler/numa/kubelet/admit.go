@@ -6,7 +6,7 @@ import (
 )
 
 // effortLimit bounds one prediction, counted in sets of zones examined.
-const effortLimit = 200_000
+const effortLimit = 60_000
 
 // Prediction is everything that can come of admitting a pod.
 type Prediction struct {
@@ -15,6 +15,8 @@ type Prediction struct {
 	Refusal *Refusal
 	// Incomplete says that there were too many cases to follow. Refusal is then set.
 	Incomplete bool
+	// Effort is the work that this took, for callers that bound their own.
+	Effort int
 }
 
 // Outcome is one way of being admitted.
@@ -33,28 +35,27 @@ type Step struct {
 // Admit predicts the kubelet's answer on a machine of which used is taken.
 func (m *Machine) Admit(used Usage, d *Demand) (p Prediction) {
 	var b branches
-	seen := map[string]bool{}
 	for more := true; more; more = b.next() {
 		a := newAttempt(m, used, &b)
 		if a.impossible {
 			return p
 		}
 		refusal := a.admit(d)
-		switch {
+		b.effort += 50 + 10*len(m.Zones)*len(d.containers)
+		switch p.Effort = b.effort; {
 		case b.effort > effortLimit:
-			return Prediction{Outcomes: p.Outcomes, Refusal: &Refusal{Container: WholePod, Cause: tooManyCases}, Incomplete: true}
+			p.Refusal, p.Incomplete = TooManyCases(), true
+			return p
 		case a.impossible:
 		case refusal != nil:
 			if p.Refusal == nil {
 				p.Refusal = refusal
 			}
 		default:
-			if placement := a.placement(); !seen[placement.Key()] {
-				seen[placement.Key()] = true
+			if placement := a.placement(); !slices.ContainsFunc(p.Outcomes, func(o Outcome) bool { return o.Equal(placement) }) {
 				p.Outcomes = append(p.Outcomes, Outcome{placement, a.steps})
 			}
 		}
-		b.effort += 50 * len(m.Zones)
 	}
 	return p
 }
@@ -224,7 +225,7 @@ func (a *attempt) holds(claims ...claim) bool {
 	if a.effort++; a.effort > effortLimit || a.impossible {
 		return false
 	}
-	var open []claim
+	open := make([]claim, 0, 8)
 	for _, c := range claims {
 		amount := c.of.in(c.set)
 		if both := amount.within(c.bound); both.empty() {

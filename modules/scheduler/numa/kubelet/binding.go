@@ -21,8 +21,8 @@ func (a *attempt) bind(d *Demand) *Refusal {
 	set := a.bindingSet(width, together, d.binding.exclusive)
 	if set == 0 {
 		refusal := a.misaligned(who, together)
-		if d.binding.exclusive {
-			refusal.Cause = "it needs idle zones to itself; " + refusal.Cause
+		if shortage := refusal.Cause; d.binding.exclusive {
+			refusal.Cause = func() string { return "it needs idle zones to itself; " + shortage() }
 		}
 		return refusal
 	}

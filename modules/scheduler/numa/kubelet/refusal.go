@@ -3,6 +3,7 @@ package kubelet
 import (
 	"fmt"
 	"strings"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -11,29 +12,37 @@ import (
 // WholePod is the Container of a refusal that is about no single one.
 const WholePod = -1
 
-const tooManyCases = "there are too many ways in which the kubelet might place it"
-
 // Refusal is why the kubelet may reject a pod.
 type Refusal struct {
 	// Container counts init containers first, then app containers.
 	Container int
-	Cause     string
+	// Cause is worded on demand, as most refusals are never shown.
+	Cause func() string
+}
+
+// TooManyCases refuses a pod whose fate costs too much to work out.
+func TooManyCases() *Refusal {
+	return &Refusal{WholePod, func() string { return "there are too many ways in which the kubelet might place it" }}
 }
 
 // Explain words the refusal for one of the pods that share it.
 func (r *Refusal) Explain(pod *corev1.Pod) string {
 	switch inits := len(pod.Spec.InitContainers); {
 	case r.Container == WholePod:
-		return "cannot align the pod: " + r.Cause
+		return "cannot align the pod: " + r.Cause()
 	case r.Container < inits:
-		return "cannot align init container " + pod.Spec.InitContainers[r.Container].Name + ": " + r.Cause
+		return "cannot align init container " + pod.Spec.InitContainers[r.Container].Name + ": " + r.Cause()
 	default:
-		return "cannot align container " + pod.Spec.Containers[r.Container-inits].Name + ": " + r.Cause
+		return "cannot align container " + pod.Spec.Containers[r.Container-inits].Name + ": " + r.Cause()
 	}
 }
 
 // misaligned names the resources that some zone is short of, and what each zone has.
 func (a *attempt) misaligned(container int, want []int64) *Refusal {
+	return &Refusal{container, sync.OnceValue(func() string { return a.shortage(want) })}
+}
+
+func (a *attempt) shortage(want []int64) string {
 	var short, all []string
 	var pinned Mask
 	for r, amount := range want {
@@ -63,12 +72,13 @@ func (a *attempt) misaligned(container int, want []int64) *Refusal {
 	for zone := range pinned.Zones() {
 		short = append(short, fmt.Sprintf("an init container ties it to zone %d", a.Zones[zone].ID))
 	}
-	return &Refusal{container, strings.Join(short, "; ")}
+	return strings.Join(short, "; ")
 }
 
 func (a *attempt) partialCores(container, r int, amount int64) *Refusal {
-	return &Refusal{container, fmt.Sprintf("it needs %s cpu, and full-pcpus-only grants only free cores of %d threads",
-		Format(a.Resources[r].Name, amount), a.FullCores)}
+	return &Refusal{container, func() string {
+		return fmt.Sprintf("it needs %s cpu, and full-pcpus-only grants only free cores of %d threads", Format(a.Resources[r].Name, amount), a.FullCores)
+	}}
 }
 
 // Format writes an amount as Kubernetes does.

@@ -149,9 +149,13 @@ type Placement struct {
 	Init Usage
 }
 
-// Key is the same for equal placements.
-func (p Placement) Key() string {
-	return string(p.Init.AppendKey(p.Held.AppendKey(p.Used.AppendKey(nil))))
+// Equal compares placements that one machine predicted.
+func (p Placement) Equal(q Placement) bool {
+	return p.Used.equal(q.Used) && p.Held.equal(q.Held) && p.Init.equal(q.Init)
+}
+
+func (u Usage) equal(v Usage) bool {
+	return slices.Equal(u.amounts, v.amounts) && slices.Equal(u.groups, v.groups)
 }
 
 // HullOf covers all of the placements.

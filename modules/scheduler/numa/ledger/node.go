@@ -16,7 +16,9 @@ const (
 	maxPause   = tick(5 * time.Minute)
 	// maxOrders bounds the replay that lets a bind go at once, and so the
 	// uncertainty that our own binds add.
-	maxOrders = maxAdmissions / 8
+	maxOrders = maxEffort / 8
+	// maxHeld bounds the binds that wait on one node.
+	maxHeld = 16
 	// maxShapes bounds the verdicts that are kept for one node.
 	maxShapes = 256
 )
@@ -41,9 +43,10 @@ type node struct {
 	checking        int
 	rejected, pause tick
 
-	cached  *outlook
-	shapes  map[string][]kubelet.Placement
-	refused map[string]*kubelet.Demand
+	// served is the outlook under which the first held bind last had to wait.
+	cached, served *outlook
+	shapes         map[string][]kubelet.Placement
+	refused        map[string]*kubelet.Demand
 }
 
 func (n *node) changed() { n.cached, n.stale = nil, true }
@@ -79,7 +82,9 @@ func (n *node) verdict(demand *kubelet.Demand, change Change, held []*entry, now
 		return blocked("the node's kubelet rejected a pod a moment ago")
 	case len(n.readings) == 0 || n.readings[0].Machine != n.report.Machine:
 		return blocked("the node's topology report does not match its pods yet")
-	case len(change.Removed)+len(change.Added) > 0 || len(held) != len(n.held):
+	case len(held) >= maxHeld:
+		return blocked("too many pods already wait for the node's kubelet")
+	case !n.isPlain(change, held):
 		return n.judge(demand, change, held)
 	}
 	verdicts := n.outlook().verdicts
@@ -115,7 +120,7 @@ func (n *node) mayGoNow(e *entry, now tick) bool {
 
 // serve lets held binds go, in order, as far as that is safe.
 func (n *node) serve(clock func() tick) {
-	for len(n.held) > 0 {
+	for len(n.held) > 0 && (n.cached == nil || n.cached != n.served) {
 		e := n.held[0]
 		turn := e.turn
 		switch v := n.verdict(e.demand, Change{}, nil, clock()); {
@@ -128,6 +133,7 @@ func (n *node) serve(clock func() tick) {
 		case n.mayGoNow(e, clock()):
 			close(turn)
 		default:
+			n.served = n.cached
 			return
 		}
 		n.held = n.held[1:]

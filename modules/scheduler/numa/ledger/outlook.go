@@ -13,6 +13,7 @@ import (
 // has landed. It holds until the node's next change.
 type outlook struct {
 	outcomes []outcome // one for each reading
+	views    []kubelet.Usage
 	verdicts map[string]*Verdict
 }
 
@@ -50,7 +51,7 @@ func (n *node) outlook() *outlook {
 	if n.cached != nil {
 		return n.cached
 	}
-	n.cached = &outlook{outcomes: n.replay(maxAdmissions), verdicts: map[string]*Verdict{}}
+	n.cached = &outlook{outcomes: n.replay(maxEffort), verdicts: map[string]*Verdict{}}
 	learnt := map[*entry][]kubelet.Placement{}
 	for _, o := range n.cached.outcomes {
 		for _, r := range o.residents {
@@ -90,6 +91,22 @@ func (n *node) replay(budget int) (outcomes []outcome) {
 	return outcomes
 }
 
+// viewsAfter is views, remembered for the common case.
+func (n *node) viewsAfter(change Change, held []*entry) []kubelet.Usage {
+	if !n.isPlain(change, held) {
+		return n.views(change, held)
+	}
+	o := n.outlook()
+	if o.views == nil {
+		o.views = n.views(change, held)
+	}
+	return o.views
+}
+
+func (n *node) isPlain(change Change, held []*entry) bool {
+	return len(change.Removed)+len(change.Added) == 0 && len(held) == len(n.held)
+}
+
 // views returns what the next pod may find, after the supposed change and the held binds.
 func (n *node) views(change Change, held []*entry) (views []kubelet.Usage) {
 	removed := make([]types.UID, len(change.Removed))
@@ -113,7 +130,7 @@ func (n *node) views(change Change, held []*entry) (views []kubelet.Usage) {
 		})
 		doubt := t.doubt(window{horizon, horizon}, func(*resident) bool { return true })
 		for _, demand := range slices.Concat(ahead, change.Added) {
-			w, doubt = t.admitLast(w, doubt, demand)
+			w, doubt = n.admitLast(w, doubt, demand)
 		}
 		for _, used := range w.sorted() {
 			views = append(views, used.Plus(doubt))
@@ -122,11 +139,15 @@ func (n *node) views(change Change, held []*entry) (views []kubelet.Usage) {
 	return views
 }
 
-func (t *timeline) admitLast(w worlds, doubt kubelet.Usage, demand *kubelet.Demand) (worlds, kubelet.Usage) {
-	after := worlds{}
+func (n *node) admitLast(w worlds, doubt kubelet.Usage, demand *kubelet.Demand) (worlds, kubelet.Usage) {
+	after, budget := worlds{}, maxOrders
 	var init kubelet.Usage
 	for _, used := range w.sorted() {
-		prediction := t.machine.Admit(used.Plus(doubt), demand)
+		prediction := n.report.Machine.Admit(used.Plus(doubt), demand)
+		if budget -= prediction.Effort; budget < 0 || prediction.Incomplete {
+			hull := kubelet.HullOf(n.anyFootprint(demand))
+			return w, doubt.Plus(hull.Used.Plus(hull.Held).Plus(hull.Init).Maybe())
+		}
 		for _, o := range prediction.Outcomes {
 			after.add(used.Plus(o.Used).Plus(o.Held))
 			init = init.Hull(o.Init)
@@ -140,9 +161,12 @@ func (t *timeline) admitLast(w worlds, doubt kubelet.Usage, demand *kubelet.Dema
 
 func (n *node) judge(demand *kubelet.Demand, change Change, held []*entry) *Verdict {
 	m := n.report.Machine
-	v := &Verdict{Machine: m}
-	for _, view := range n.views(change, held) {
+	v, budget := &Verdict{Machine: m}, maxEffort
+	for _, view := range n.viewsAfter(change, held) {
 		prediction := m.Admit(view, demand)
+		if budget -= prediction.Effort; budget < 0 {
+			return &Verdict{Refusal: kubelet.TooManyCases()}
+		}
 		if prediction.Refusal != nil {
 			return &Verdict{Refusal: prediction.Refusal, Hopeless: m.Admit(kubelet.Usage{}, demand).Refusal != nil}
 		}

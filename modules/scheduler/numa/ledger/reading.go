@@ -7,8 +7,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
-
-	"github.com/keelson-io/keelson/modules/scheduler/numa/kubelet"
 )
 
 const (
@@ -37,7 +35,7 @@ func (n *node) read(now tick) {
 	var candidates []sets.Set[*entry]
 	switch {
 	case r.Consumers != nil:
-		candidates = append(candidates, n.selected(func(e *entry) bool { _, listed := r.Consumers[e.uid]; return listed }))
+		candidates = n.byConsumers()
 	case r.Fingerprint != "":
 		if candidates = n.cuts(n.matchesFingerprint); len(candidates) == 0 && !settled {
 			return
@@ -82,6 +80,29 @@ func (n *node) aligns(e *entry) bool { return n.report.Machine.Aligns(e.demand) 
 
 func (n *node) inFlight() bool {
 	return len(n.selected(func(e *entry) bool { return e.live() && e.admitted == never && n.aligns(e) })) > 0
+}
+
+// byConsumers takes the listed pods, and those that the report must have passed
+// over: replaying them on a later state would put them in the wrong zones.
+func (n *node) byConsumers() []sets.Set[*entry] {
+	listed := n.selected(func(e *entry) bool { _, listed := n.report.Consumers[e.uid]; return listed })
+	var cut tick
+	for e := range listed {
+		cut = max(cut, e.bound)
+	}
+	invisible := n.selected(func(e *entry) bool { return e.live() && e.turn == nil && n.aligns(e) && !n.shows(e) })
+	sure := listed.Union(n.selected(func(e *entry) bool {
+		return e.live() && n.aligns(e) && (e.admitted < cut || e.admitted != never && invisible.Has(e))
+	}))
+	if sure.IsSuperset(invisible) {
+		return []sets.Set[*entry]{sure}
+	}
+	return []sets.Set[*entry]{sure, sure.Union(invisible)}
+}
+
+// shows is false for a pod of which only init containers take a share.
+func (n *node) shows(e *entry) bool {
+	return e.demand != nil && slices.Max(append(n.report.Machine.Lasting(e.demand), 0)) > 0
 }
 
 // cuts returns the sets of pods that the node may have held at one time and that
@@ -131,7 +152,7 @@ func (n *node) matchesFingerprint(pods []*entry) bool {
 	r := n.report
 	hashes := make([]uint64, 0, len(pods))
 	for _, e := range pods {
-		if !r.ExclusiveOnly || e.demand != nil && slices.Max(append(r.Machine.Lasting(e.demand), 0)) > 0 {
+		if !r.ExclusiveOnly || n.shows(e) {
 			hashes = append(hashes, e.hash)
 		}
 	}
@@ -231,54 +252,4 @@ func (n *node) forget(now tick) {
 			}
 		}
 	}
-}
-
-// footprints lists where a pod that the reading includes can be.
-func (n *node) footprints(r reading, e *entry) []kubelet.Placement {
-	listed, exact := r.Consumers[e.uid]
-	if !r.Machine.Aligns(e.demand) {
-		return []kubelet.Placement{{Used: listed}}
-	}
-	fitting := func(all []kubelet.Placement) []kubelet.Placement {
-		return slices.DeleteFunc(slices.Clone(all), func(p kubelet.Placement) bool {
-			return exact && !p.Used.Overlaps(listed) || !r.Used.Minus(p.Used).Possible()
-		})
-	}
-	var possible []kubelet.Placement
-	if !exact {
-		possible = fitting(e.footprints)
-	}
-	if len(possible) == 0 {
-		possible = fitting(n.anyFootprint(e.demand))
-	}
-	switch {
-	case exact && len(possible) > 0:
-		hull := kubelet.HullOf(possible)
-		return []kubelet.Placement{{Used: listed.Plus(hull.Used.Groups()), Held: hull.Held, Init: hull.Init}}
-	case exact:
-		// The report caught the pod half admitted, or leaves some of its resources out.
-		missing := unexplained(&Report{Machine: r.Machine, Used: listed}, []*entry{e})
-		for i := range missing {
-			missing[i] = max(0, -missing[i])
-		}
-		hull := kubelet.HullOf(n.anyFootprint(e.demand))
-		return []kubelet.Placement{{Used: listed, Held: hull.Held.Plus(r.Machine.Anywhere(missing)), Init: hull.Init}}
-	case len(possible) == 0:
-		hull := kubelet.HullOf(n.anyFootprint(e.demand))
-		hull.Used = r.Machine.Anywhere(r.Machine.Lasting(e.demand))
-		return []kubelet.Placement{hull}
-	default:
-		return possible
-	}
-}
-
-func (n *node) anyFootprint(d *kubelet.Demand) []kubelet.Placement {
-	const most = 64
-	if len(n.shapes) > most {
-		clear(n.shapes)
-	}
-	if n.shapes[d.Key] == nil {
-		n.shapes[d.Key] = n.report.Machine.Footprints(d)
-	}
-	return n.shapes[d.Key]
 }

@@ -13,8 +13,8 @@ import (
 const (
 	// maxWorlds is how many states are told apart before they are merged into one range.
 	maxWorlds = 48
-	// maxAdmissions bounds one replay. Past it, pods are charged to every zone.
-	maxAdmissions = 2000
+	// maxEffort bounds one replay, to some milliseconds. Past it, pods are charged to every zone.
+	maxEffort = 100_000
 )
 
 // worlds is a set of usages, one of which is the kubelet's.
@@ -91,12 +91,9 @@ func (t *timeline) replay(budget int) outcome {
 				out.worlds = t.advance(s, horizon)
 			}
 			for c, chain := range t.chains {
-				if s.filled[c] < len(chain.slots) && chain.slots[s.filled[c]].opens <= deadline {
-					budget -= t.fill(s, c, deadline, next, out.risks)
+				if s.filled[c] < len(chain.slots) && chain.slots[s.filled[c]].opens <= deadline && !t.fill(s, c, deadline, next, out.risks, &budget) {
+					return outcome{timeline: t, rough: true}
 				}
-			}
-			if budget < 0 {
-				return outcome{timeline: t, rough: true}
 			}
 		}
 		level = next
@@ -126,8 +123,8 @@ func (t *timeline) advance(s *stage, to tick) worlds {
 	return w
 }
 
-// fill admits chain c's next pod in each of the stage's worlds, and returns how many those are.
-func (t *timeline) fill(s *stage, c int, deadline tick, next map[string]*stage, risks sets.Set[risk]) int {
+// fill admits chain c's next pod in each of the stage's worlds. It is false if the budget runs out.
+func (t *timeline) fill(s *stage, c int, deadline tick, next map[string]*stage, risks sets.Set[risk], budget *int) bool {
 	chain, slot := t.chains[c], t.chains[c].slots[s.filled[c]]
 	after := &stage{filled: slices.Clone(s.filled), now: max(s.now, slot.opens), worlds: worlds{}}
 	after.filled[c]++
@@ -142,18 +139,14 @@ func (t *timeline) fill(s *stage, c int, deadline tick, next map[string]*stage, 
 	doubt := t.doubt(window{after.now, deadline}, t.admittedBy(s))
 	for _, used := range before {
 		prediction := t.machine.Admit(used.Plus(doubt), chain.demand)
-		placements := make([]kubelet.Placement, len(prediction.Outcomes))
-		for i, o := range prediction.Outcomes {
-			placements[i] = o.Placement
+		if *budget -= prediction.Effort; *budget < 0 || prediction.Incomplete {
+			return false
 		}
-		if prediction.Incomplete {
-			placements = t.machine.Footprints(chain.demand)
-		}
-		for _, p := range placements {
+		for _, p := range prediction.Outcomes {
 			after.worlds.add(used.Plus(p.Used).Plus(p.Held))
 			for _, pod := range chain.pods {
 				if pod.bound <= deadline && pod.deadline() >= after.now {
-					pod.learn(p)
+					pod.learn(p.Placement)
 				}
 			}
 		}
@@ -166,7 +159,7 @@ func (t *timeline) fill(s *stage, c int, deadline tick, next map[string]*stage, 
 	if len(after.worlds) > 0 {
 		next[string(key)] = after
 	}
-	return len(before)
+	return true
 }
 
 // admittedBy tells the pods that may fill one of the stage's filled slots.

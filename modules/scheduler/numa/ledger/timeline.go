@@ -106,11 +106,13 @@ func (r *resident) setPlaces(places []kubelet.Placement) {
 // learn notes that the pod may have been placed so.
 func (r *resident) learn(p kubelet.Placement) {
 	const most = 16
-	key := p.Key()
-	if slices.ContainsFunc(r.places, func(known kubelet.Placement) bool { return known.Key() == key }) {
+	if slices.ContainsFunc(r.places, p.Equal) {
 		return
 	}
-	if r.setPlaces(append(r.places, p)); len(r.places) > most {
+	if len(r.places) == 0 {
+		r.hull = p
+	}
+	if r.places, r.hull = append(r.places, p), kubelet.HullOf([]kubelet.Placement{r.hull, p}); len(r.places) > most {
 		r.places = []kubelet.Placement{r.hull}
 	}
 }

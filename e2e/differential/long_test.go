@@ -1,0 +1,9 @@
+//go:build long
+
+package differential
+
+import "testing"
+
+func TestLongRunOfAdmissions(t *testing.T) { compareAdmissions(t, 100_000) }
+
+func TestLongRunOfTimelines(t *testing.T) { compareTimelines(t, 3000) }

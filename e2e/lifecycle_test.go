@@ -1,0 +1,103 @@
+package e2e
+
+import (
+	"errors"
+	"fmt"
+	"testing"
+
+	katalyst "github.com/kubewharf/katalyst-api/pkg/apis/node/v1alpha1"
+	"github.com/kubewharf/katalyst-api/pkg/consts"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/keelson-io/keelson/e2e/sandbox/knobs"
+	. "github.com/keelson-io/keelson/e2e/sandboxtest"
+	"github.com/keelson-io/keelson/e2e/shapes"
+)
+
+func reclaimed(pod *corev1.Pod) *corev1.Pod {
+	pod.Annotations = map[string]string{consts.PodAnnotationQoSLevelKey: consts.PodAnnotationQoSLevelReclaimedCores}
+	return pod
+}
+
+func gone(t *testing.T, c *Cluster, obj client.Object) func() error {
+	return func() error {
+		now := obj.DeepCopyObject().(client.Object)
+		err := c.Get(t.Context(), client.ObjectKeyFromObject(obj), now)
+		return Want("whether "+obj.GetName()+" is gone", apierrors.IsNotFound(err) || err == nil && now.GetUID() != obj.GetUID(), true)
+	}
+}
+
+func TestAFailedAgentTaintsThenEvictsAndRecoveryLiftsTheTaint(t *testing.T) {
+	c := bin.Start(t, "--config", ConfigFile(t, `modules:
+  lifecycle:
+    evictionsPerSecond: 20
+    agents: [{name: agent, namespace: default, selector: app=node-agent, taintAfter: 500ms, evictAfter: 1s, recoverAfter: 200ms}]`))
+	c.ApplyAll(t, Example(t, "lifecycle.yaml", "default")[0])
+	for i := range 4 {
+		Eventually(t, func() error {
+			return contains(Read[corev1.Node](t, c, "", fmt.Sprint("node-", i)).Annotations["keelson.io/agent-health"], "agent")
+		})
+	}
+	agent := &c.Pods(t, "default", client.MatchingFields{"spec.nodeName": "node-0"})[0]
+	taints := func(want int) func() error {
+		return func() error {
+			return Want("the number of taints", len(Read[katalyst.CustomNodeResource](t, c, "", "node-0").Spec.Taints), want)
+		}
+	}
+	c.Merge(t, Read[katalyst.CustomNodeResource](t, c, "", "node-0"), `{"spec":{"taints":[{"key":"theirs","effect":"NoSchedule","qosLevel":"system_cores"}]}}`)
+
+	namespace := c.Namespace(t)
+	victim, guarded, bystander := reclaimed(shapes.Pod("victim", "1")), reclaimed(shapes.Pod("guarded", "1")), shapes.Pod("bystander", "1")
+	guarded.Labels = map[string]string{"app": "guarded"}
+	budget := &policyv1.PodDisruptionBudget{
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "guarded"},
+		Spec:       policyv1.PodDisruptionBudgetSpec{MinAvailable: new(intstr.FromInt32(1)), Selector: &metav1.LabelSelector{MatchLabels: guarded.Labels}},
+	}
+	Must(t, c.Create(t.Context(), budget))
+	for _, pod := range []*corev1.Pod{victim, guarded, bystander} {
+		awaitPhase(t, c, create(t, c, namespace, on("node-0", pod)), corev1.PodRunning)
+	}
+
+	c.Annotate(t, agent, knobs.PodState, knobs.Unready)
+	Eventually(t, gone(t, c, victim))
+	Must(t, taints(2)())
+	c.AwaitEvent(t, namespace, "EvictionRefused", "disruption budget")
+	Must(t, Want("whether the guarded pod stays", gone(t, c, guarded)() != nil, true))
+	Must(t, c.Delete(t.Context(), budget))
+	Eventually(t, gone(t, c, guarded))
+
+	late := create(t, c, namespace, on("node-0", reclaimed(shapes.Pod("late", "1"))))
+	awaitRefusal(t, c, late, "node.kubernetes.io/unschedulable:NoSchedule for reclaimed_cores")
+	awaitPhase(t, c, create(t, c, namespace, on("node-0", shapes.Pod("welcome", "1"))), corev1.PodRunning)
+
+	c.Annotate(t, agent, knobs.PodState, "")
+	Eventually(t, taints(1))
+	awaitPhase(t, c, late, corev1.PodRunning)
+	Must(t, errors.Join(
+		Want("the taint that is left", Read[katalyst.CustomNodeResource](t, c, "", "node-0").Spec.Taints[0].Key, "theirs"),
+		Want("whether the bystander stays", gone(t, c, bystander)() != nil, true)))
+}
+
+func TestEachNodeHasACustomNodeResourceThatFollowsIt(t *testing.T) {
+	c := bin.Start(t, "--nodes", "0")
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "own", Labels: map[string]string{"pool": "a"}}}
+	Must(t, c.Create(t.Context(), node))
+	labels := func(want string) func() error {
+		return func() error {
+			return Want("the labels", fmt.Sprint(Read[katalyst.CustomNodeResource](t, c, "", "own").Labels), want)
+		}
+	}
+	Eventually(t, labels("map[pool:a]"))
+	Must(t, c.Delete(t.Context(), Read[katalyst.CustomNodeResource](t, c, "", "own")))
+	cnr := Read[katalyst.CustomNodeResource](t, c, "", "own")
+	c.Merge(t, cnr, `{"metadata":{"labels":{"theirs":"x"}}}`)
+	c.Merge(t, node, `{"metadata":{"labels":{"pool":null}}}`)
+	Eventually(t, labels("map[theirs:x]"))
+	Must(t, c.Delete(t.Context(), node))
+	Eventually(t, gone(t, c, cnr))
+}

@@ -1,0 +1,116 @@
+package e2e
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	. "github.com/keelson-io/keelson/e2e/sandboxtest"
+)
+
+const (
+	demoCA         = "demo-ca-secret-745cd1cd"
+	demoHeadPolicy = "demo-head-6161c9cb"
+)
+
+func TestRay(t *testing.T) {
+	c := bin.Start(t, "--replicas", "0", "--nodes", "0")
+	keelson := c.Daemon(t, "--modules", "ray")
+	fresh := func(t *testing.T) *rayv1.RayCluster {
+		namespace := c.Namespace(t)
+		Eventually(t, func() error { return c.Create(t.Context(), Example(t, "ray.yaml", namespace)[0]) })
+		return Read[rayv1.RayCluster](t, c, namespace, "demo")
+	}
+	patch := func(t *testing.T, cluster *rayv1.RayCluster, ops string) error {
+		return c.Patch(t.Context(), cluster, client.RawPatch(types.JSONPatchType, []byte(ops)))
+	}
+
+	t.Run("a new cluster gets a token, and certificates that its own CA vouches for", func(t *testing.T) {
+		cluster := fresh(t)
+		Must(t, Want("the auth mode", cluster.Spec.AuthOptions.Mode, rayv1.AuthModeToken))
+		secret, ca, out := Read[corev1.Secret](t, c, cluster.Namespace, demoCA), t.TempDir(), t.TempDir()
+		for key, content := range secret.Data {
+			Must(t, os.WriteFile(filepath.Join(ca, key), content, 0o600))
+		}
+		issuer := cluster.Spec.HeadGroupSpec.Template.Spec.InitContainers[0]
+		cmd := exec.CommandContext(t.Context(), bin.Keelson(), append(issuer.Args, "--ca-dir", ca, "--out-dir", out)...)
+		cmd.Env = []string{issuer.Env[0].Name + "=127.0.0.9,fd00::9", issuer.Env[1].Name + "=head"}
+		Must(t, cmd.Run())
+
+		leaf, err := tls.LoadX509KeyPair(filepath.Join(out, "server.crt"), filepath.Join(out, "server.key"))
+		Must(t, err)
+		roots, strangers := x509.NewCertPool(), x509.NewCertPool()
+		roots.AppendCertsFromPEM(secret.Data["ca.crt"])
+		strangers.AppendCertsFromPEM(Read[corev1.Secret](t, c, fresh(t).Namespace, demoCA).Data["ca.crt"])
+		for _, host := range []string{"127.0.0.9", "fd00::9", "localhost", "demo-head-svc." + cluster.Namespace + ".svc.cluster.local"} {
+			_, err := leaf.Leaf.Verify(x509.VerifyOptions{Roots: roots, DNSName: host, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}})
+			Must(t, err)
+		}
+		_, err = leaf.Leaf.Verify(x509.VerifyOptions{Roots: strangers})
+		Must(t, refused(err, "unknown authority"))
+		_, err = os.Stat(filepath.Join(out, "ca.key"))
+		Must(t, Want("whether the CA key is out of Ray's reach", errors.Is(err, os.ErrNotExist), true))
+	})
+
+	t.Run("a deleted or widened policy is restored, and a damaged CA is replaced", func(t *testing.T) {
+		cluster := fresh(t)
+		want := Read[networkingv1.NetworkPolicy](t, c, cluster.Namespace, demoHeadPolicy)
+		restored := func() error {
+			return Want("the change", cmp.Diff(want.Spec, Read[networkingv1.NetworkPolicy](t, c, cluster.Namespace, demoHeadPolicy).Spec), "")
+		}
+		c.Merge(t, want.DeepCopy(), `{"spec":{"ingress":[{}]}}`)
+		Eventually(t, restored)
+		Must(t, c.Delete(t.Context(), want.DeepCopy()))
+		Eventually(t, restored)
+		c.Merge(t, Read[corev1.Secret](t, c, cluster.Namespace, demoCA), `{"stringData":{"ca.key":"damaged"}}`)
+		c.AwaitEvent(t, cluster.Namespace, "CAReplaced", "Restart")
+	})
+
+	t.Run("a Secret of the same name that is not ours is left alone", func(t *testing.T) {
+		theirs := &corev1.Secret{StringData: map[string]string{"password": "theirs"}}
+		theirs.Namespace, theirs.Name = c.Namespace(t), demoCA
+		Must(t, c.Create(t.Context(), theirs))
+		c.ApplyAll(t, Example(t, "ray.yaml", theirs.Namespace)...)
+		c.AwaitEvent(t, theirs.Namespace, "NameTaken", demoCA)
+		Must(t, Want("its version", Read[corev1.Secret](t, c, theirs.Namespace, demoCA).ResourceVersion, theirs.ResourceVersion))
+	})
+
+	t.Run("replacing the spec with the original manifest keeps the protection", func(t *testing.T) {
+		cluster := fresh(t)
+		original := Example(t, "ray.yaml", cluster.Namespace)[0]
+		original.SetResourceVersion(cluster.ResourceVersion)
+		Must(t, c.Update(t.Context(), original))
+		after := Read[rayv1.RayCluster](t, c, cluster.Namespace, "demo")
+		Must(t, Want("the change", cmp.Diff(cluster.Spec, after.Spec)+cmp.Diff(cluster.Annotations, after.Annotations), ""))
+	})
+
+	t.Run("a malformed cluster gets a field error", func(t *testing.T) {
+		Must(t, refused(patch(t, fresh(t), `[{"op":"replace","path":"/spec/workerGroupSpecs/0/template/spec/containers","value":[]}]`),
+			"spec.workerGroupSpecs[0].template.spec.containers", "Required"))
+	})
+
+	t.Run("while keelson is down a cluster can be scaled, suspended and deleted, but not made or opened up", func(t *testing.T) {
+		cluster := fresh(t)
+		Must(t, keelson.Stop())
+		Must(t, patch(t, cluster, `[{"op":"replace","path":"/spec/workerGroupSpecs/0/replicas","value":3}]`))
+		Must(t, patch(t, cluster, `[{"op":"add","path":"/spec/suspend","value":true},{"op":"add","path":"/metadata/finalizers","value":["example.com/queue"]},`+
+			`{"op":"add","path":"/spec/workerGroupSpecs/0/template/spec/nodeSelector","value":{"pool":"a"}}]`))
+		for _, path := range []string{"/spec/authOptions", "/metadata/annotations", "/spec/workerGroupSpecs/0/template/spec/containers/0/env"} {
+			Must(t, refused(patch(t, cluster.DeepCopy(), `[{"op":"remove","path":"`+path+`"}]`), "failed calling webhook"))
+		}
+		Must(t, refused(c.Create(t.Context(), Example(t, "ray.yaml", c.Namespace(t))[0]), "failed calling webhook"))
+		Must(t, c.Delete(t.Context(), cluster))
+		Must(t, patch(t, cluster, `[{"op":"remove","path":"/metadata/finalizers"}]`))
+	})
+}

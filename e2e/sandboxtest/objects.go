@@ -1,0 +1,147 @@
+package sandboxtest
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/keelson-io/keelson/deploy"
+	"github.com/keelson-io/keelson/e2e/manifest"
+)
+
+// patience is long, since it only matters when a test is about to fail.
+const patience = 90 * time.Second
+
+// Must ends the test on an error.
+func Must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Eventually waits until check passes.
+func Eventually(t *testing.T, check func() error) {
+	t.Helper()
+	Within(t, patience, check)
+}
+
+// Within is Eventually for conditions that take longer.
+func Within(t *testing.T, limit time.Duration, check func() error) {
+	t.Helper()
+	for began, pause := time.Now(), 20*time.Millisecond; ; pause = min(pause+pause/4, 250*time.Millisecond) {
+		err := check()
+		if err == nil {
+			return
+		}
+		if time.Since(began) > limit {
+			t.Fatalf("still, after %s: %v", limit, err)
+		}
+		<-time.After(pause)
+	}
+}
+
+// Want is nil if got is want.
+func Want[T comparable](what string, got, want T) error {
+	if got != want {
+		return fmt.Errorf("%s is %v, want %v", what, got, want)
+	}
+	return nil
+}
+
+// Namespace makes a namespace in which pods can be created.
+func (c *Cluster) Namespace(t *testing.T) string {
+	t.Helper()
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "test-"}}
+	Must(t, c.Create(t.Context(), namespace))
+	Eventually(t, func() error {
+		return c.Get(t.Context(), client.ObjectKey{Namespace: namespace.Name, Name: "default"}, &corev1.ServiceAccount{})
+	})
+	return namespace.Name
+}
+
+// Example returns the objects of a file in deploy/examples, put in a namespace.
+func Example(t *testing.T, file, namespace string) []*unstructured.Unstructured {
+	t.Helper()
+	objects, err := manifest.Read(deploy.Files, "examples/"+file)
+	Must(t, err)
+	for _, obj := range objects {
+		obj.SetNamespace(namespace)
+	}
+	return objects
+}
+
+// ApplyAll applies objects as a GitOps tool would.
+func (c *Cluster) ApplyAll(t *testing.T, objects ...*unstructured.Unstructured) {
+	t.Helper()
+	for _, obj := range objects {
+		Must(t, manifest.Apply(t.Context(), c, obj))
+	}
+}
+
+// Merge sends a JSON merge patch.
+func (c *Cluster) Merge(t *testing.T, obj client.Object, format string, args ...any) {
+	t.Helper()
+	Must(t, c.Patch(t.Context(), obj, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, format, args...))))
+}
+
+// Annotate sets an annotation, or removes it if value is empty.
+func (c *Cluster) Annotate(t *testing.T, obj client.Object, key, value string) {
+	t.Helper()
+	if value == "" {
+		c.Merge(t, obj, `{"metadata":{"annotations":{%q:null}}}`, key)
+	} else {
+		c.Merge(t, obj, `{"metadata":{"annotations":{%q:%q}}}`, key, value)
+	}
+}
+
+// Read waits for an object to exist, and returns it.
+func Read[T any, P interface {
+	*T
+	client.Object
+}](t *testing.T, c *Cluster, namespace, name string,
+) P {
+	t.Helper()
+	obj := P(new(T))
+	Eventually(t, func() error { return c.Get(t.Context(), client.ObjectKey{Namespace: namespace, Name: name}, obj) })
+	return obj
+}
+
+// Pods lists a namespace's pods.
+func (c *Cluster) Pods(t *testing.T, namespace string, options ...client.ListOption) []corev1.Pod {
+	t.Helper()
+	var list corev1.PodList
+	Must(t, c.List(t.Context(), &list, append(options, client.InNamespace(namespace))...))
+	return list.Items
+}
+
+// Events returns the messages of a namespace's Events that have the reason.
+func (c *Cluster) Events(t *testing.T, namespace, reason string) (messages []string) {
+	t.Helper()
+	var list corev1.EventList
+	Must(t, c.List(t.Context(), &list, client.InNamespace(namespace), client.MatchingFields{"reason": reason}))
+	for _, event := range list.Items {
+		messages = append(messages, event.Message)
+	}
+	return messages
+}
+
+// AwaitEvent waits for an Event with the reason whose message has the text.
+func (c *Cluster) AwaitEvent(t *testing.T, namespace, reason, text string) {
+	t.Helper()
+	Eventually(t, func() error {
+		messages := c.Events(t, namespace, reason)
+		if !slices.ContainsFunc(messages, func(m string) bool { return strings.Contains(m, text) }) {
+			return fmt.Errorf("no %s Event says %q: %q", reason, text, messages)
+		}
+		return nil
+	})
+}

@@ -1,0 +1,156 @@
+// Package sandboxtest starts keelson-sandbox for a test, and stops it afterwards.
+package sandboxtest
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/go-logr/logr"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/keelson-io/keelson/e2e/manifest"
+	"github.com/keelson-io/keelson/e2e/sandbox/daemon"
+)
+
+// Binaries is the directory that holds keelson and keelson-sandbox.
+type Binaries string
+
+// Build brings bin/ up to date. Call it from TestMain.
+func Build() (Binaries, error) {
+	ctrllog.SetLogger(logr.Discard())
+	ctx := context.Background()
+	root, err := exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}").Output()
+	if err != nil {
+		return "", fmt.Errorf("find the module: %w", err)
+	}
+	build := exec.CommandContext(ctx, "go", "build", "-o", "bin/", ".", "./e2e/cmd/keelson-sandbox")
+	build.Dir, build.Stderr = strings.TrimSpace(string(root)), os.Stderr
+	return Binaries(filepath.Join(build.Dir, "bin")), build.Run()
+}
+
+// Keelson is the daemon's binary.
+func (b Binaries) Keelson() string { return filepath.Join(string(b), "keelson") }
+
+// Sandbox is the sandbox's binary.
+func (b Binaries) Sandbox() string { return filepath.Join(string(b), "keelson-sandbox") }
+
+// Cluster is a running sandbox, with an administrator's clients.
+type Cluster struct {
+	client.WithWatch
+	Kube   kubernetes.Interface
+	Config *rest.Config
+	Dir    string
+
+	binaries Binaries
+	cmd      *exec.Cmd
+	exited   chan struct{}
+	output   bytes.Buffer
+	daemons  atomic.Int32
+}
+
+// Start runs "keelson-sandbox up" with args. A test fails if keelson was refused a right.
+func (b Binaries) Start(t *testing.T, args ...string) *Cluster {
+	t.Helper()
+	c := &Cluster{Dir: t.TempDir(), binaries: b, exited: make(chan struct{})}
+	c.cmd = exec.CommandContext(context.WithoutCancel(t.Context()), b.Sandbox(), slices.Concat([]string{"up", "--dir", c.Dir}, args)...)
+	c.cmd.Stdout, c.cmd.Stderr, c.cmd.SysProcAttr = &c.output, &c.output, &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
+	Must(t, c.cmd.Start())
+	go func() { _ = c.cmd.Wait(); close(c.exited) }()
+	t.Cleanup(func() {
+		if err := c.Interrupt(); err != nil {
+			t.Error(err)
+		}
+		c.checkLogs(t)
+	})
+	kubeconfig := filepath.Join(c.Dir, "kubeconfig")
+	Eventually(t, func() (err error) {
+		select {
+		case <-c.exited:
+			t.Fatal("the sandbox exited")
+		default:
+		}
+		c.Config, err = clientcmd.BuildConfigFromFlags("", kubeconfig)
+		return err
+	})
+	c.Config.QPS, c.Config.WarningHandler = -1, rest.NoWarnings{}
+	var clientErr, kubeErr error
+	c.WithWatch, clientErr = manifest.NewClient(c.Config)
+	c.Kube, kubeErr = kubernetes.NewForConfig(c.Config)
+	Must(t, errors.Join(clientErr, kubeErr))
+	return c
+}
+
+// ConfigFile saves the given top-level keys as a configuration file.
+func ConfigFile(t *testing.T, keys string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "config.yaml")
+	Must(t, os.WriteFile(path, []byte("apiVersion: keelson.io/v1alpha1\nkind: Configuration\n"+keys), 0o600))
+	return path
+}
+
+// Interrupt is Ctrl-C. It fails unless the sandbox then ends with success.
+func (c *Cluster) Interrupt() error {
+	_ = c.cmd.Process.Signal(syscall.SIGINT)
+	select {
+	case <-c.exited:
+	case <-time.After(patience):
+		_ = c.cmd.Process.Kill()
+		<-c.exited
+	}
+	if !c.cmd.ProcessState.Success() {
+		return fmt.Errorf("the sandbox ended with %s:\n%s", c.cmd.ProcessState, c.output.Bytes()[max(0, c.output.Len()-4000):])
+	}
+	return nil
+}
+
+// Daemon starts one more keelson, and returns when it is ready.
+func (c *Cluster) Daemon(t *testing.T, args ...string) *daemon.Process {
+	t.Helper()
+	process, err := daemon.Start(t.Context(), c.binaries.Keelson(), c.Dir, fmt.Sprint("keelson-test-", c.daemons.Add(1)), args...)
+	Must(t, err)
+	t.Cleanup(process.Kill)
+	return process
+}
+
+// Run runs one of keelson's commands for people, as the administrator.
+func (c *Cluster) Run(t *testing.T, args ...string) (string, error) {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), c.binaries.Keelson(), args...)
+	cmd.Env = append(os.Environ(), "KUBECONFIG="+filepath.Join(c.Dir, "kubeconfig"), "HOME="+t.TempDir())
+	out, err := cmd.CombinedOutput()
+	return string(out), err
+}
+
+func (c *Cluster) checkLogs(t *testing.T) {
+	logs, _ := filepath.Glob(filepath.Join(c.Dir, "keelson-*.log"))
+	for _, path := range logs {
+		text, _ := os.ReadFile(path)
+		shown := 0
+		for line := range strings.Lines(string(text)) {
+			refused := strings.Contains(line, `is forbidden: User \"system:serviceaccount:`)
+			if refused || strings.Contains(line, "panic") || strings.Contains(line, "DATA RACE") {
+				t.Errorf("%s: %s", filepath.Base(path), line)
+				break
+			}
+			if t.Failed() && strings.Contains(line, `"level":"ERROR"`) && shown < 10 {
+				t.Logf("%s: %.600s", filepath.Base(path), line)
+				shown++
+			}
+		}
+	}
+}
