@@ -42,7 +42,10 @@ func (n *node) read(now tick) {
 		}
 	}
 	if len(candidates) == 0 {
-		candidates = n.byTotals()
+		var complete bool
+		if candidates, complete = n.byTotals(settled); !complete {
+			return
+		}
 	}
 	if settled && len(candidates) > 1 && !n.inFlight() {
 		candidates = candidates[:1]
@@ -158,71 +161,6 @@ func (n *node) matchesFingerprint(pods []*entry) bool {
 	}
 	// A pod is listed just before it is admitted, so its usage may still be missing.
 	return fingerprint(hashes) == r.Fingerprint && !overdrawn(unexplained(r, pods))
-}
-
-// unexplained is, by resource, what the report shows beyond what the pods need.
-func unexplained(r *Report, pods []*entry) []int64 {
-	m := r.Machine
-	rest := make([]int64, len(m.Resources))
-	for i := range rest {
-		rest[i] = m.In(r.Used, i, m.All()).Hi
-	}
-	for _, e := range pods {
-		if e.demand != nil {
-			for i, amount := range m.Lasting(e.demand) {
-				rest[i] -= amount
-			}
-		}
-	}
-	return rest
-}
-
-func overdrawn(rest []int64) bool { return slices.Min(append(rest, 0)) < 0 }
-
-// byTotals finds the cuts that leave as much unexplained as the last reading did.
-func (n *node) byTotals() []sets.Set[*entry] {
-	m := n.report.Machine
-	expected := make([]int64, len(m.Resources))
-	if len(n.readings) > 0 {
-		last := n.readings[0]
-		for i, amount := range unexplained(last.Report, last.includes.UnsortedList()) {
-			if at := m.Index(last.Machine.Resources[i].Name); at >= 0 {
-				expected[at] = amount
-			}
-		}
-	}
-	found := n.cuts(func(pods []*entry) bool { return slices.Equal(unexplained(n.report, pods), expected) })
-	// With no history, the match may be chance: a pod that has not started may be
-	// missing from the report, and something else be using that much.
-	if first := len(n.readings) == 0 || n.readings[0].Report == n.firstReport; first && len(found) > 0 {
-		n.firstReport = n.report
-		if started := n.selected(func(e *entry) bool { return found[0].Has(e) && (e.admitted != never || !n.aligns(e)) }); len(started) < len(found[0]) {
-			found = append(found, started)
-		}
-	}
-	return found
-}
-
-// guesses reads a report whose totals no set of pods explains. Pods that may be
-// missing from it are charged on top, and the last sound readings still count.
-func (n *node) guesses(settled bool) []reading {
-	guess := func(keep func(*entry) bool) reading {
-		pods := slices.SortedFunc(maps.Keys(n.selected(func(e *entry) bool { return e.live() && keep(e) })),
-			func(a, b *entry) int { return cmp.Compare(a.arrived, b.arrived) })
-		for overdrawn(unexplained(n.report, pods)) {
-			pods = pods[:len(pods)-1]
-		}
-		return reading{Report: n.report, received: n.received, includes: sets.New(pods...), guess: true}
-	}
-	likely := guess(func(e *entry) bool { return e.reported || e.admitted != never })
-	sure := guess(func(e *entry) bool { return e.reported })
-	unsure := n.selected(func(e *entry) bool { return n.aligns(e) && e.live() != e.reported })
-	if settled || len(unsure) == 0 {
-		likely.guess = false
-		return []reading{likely}
-	}
-	kept := slices.DeleteFunc(slices.Clone(n.readings), func(r reading) bool { return r.guess || r.Machine != n.report.Machine })
-	return append(kept, sure, likely)
 }
 
 // forget drops the pods that are gone and can no longer explain anything.

@@ -1,0 +1,178 @@
+package e2e
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/keelson-io/keelson/e2e/sandbox/daemon"
+	"github.com/keelson-io/keelson/e2e/sandbox/knobs"
+	"github.com/keelson-io/keelson/e2e/sandbox/standin"
+	. "github.com/keelson-io/keelson/e2e/sandboxtest"
+	"github.com/keelson-io/keelson/modules/shuffle/api/v1alpha1"
+)
+
+func TestNoServerGoesWhileItHoldsAnAppWhateverHappens(t *testing.T) { mixShuffleOperations(t, 1, 1000) }
+
+// chaos does random things to one service. Most of them may rightly be refused.
+type chaos struct {
+	*service
+	r        *rand.Rand
+	replicas []*daemon.Process
+	apps     []string
+	images   []string
+	seen     map[types.UID]bool
+	done     map[string]int
+}
+
+func mixShuffleOperations(t *testing.T, seed uint64, operations int) {
+	c := bin.Start(t, "--replicas", "0", "--config", ConfigFile(t, quickElection))
+	x := &chaos{
+		service: newService(t, c), r: rand.New(rand.NewPCG(seed, 0)), images: []string{firstImage},
+		replicas: []*daemon.Process{c.Daemon(t), c.Daemon(t)}, seen: map[types.UID]bool{}, done: map[string]int{},
+	}
+	x.editFile("server.conf", func(text string) string { return strings.Replace(text, " 1000", " 400", 1) })
+	x.edit(`{shuffleServer: {replicas: 5, drain: {maxParallel: 2, abandonAfterSeconds: 2}}}`).apply().settle()
+
+	menu := slices.Concat(
+		slices.Repeat([]func() string{x.startApp, x.endApp}, 30),
+		slices.Repeat([]func() string{x.evictOne, x.deleteOne}, 10),
+		slices.Repeat([]func() string{x.scale, x.upgrade, x.cutOff, x.reconnect, x.reconnect}, 2),
+		[]func() string{x.rollBack},
+	)
+	// A steady pace, rather than a wait for anything, is what lets operations overlap.
+	pace := time.Tick(40 * time.Millisecond)
+	for i := 1; i <= operations; i++ {
+		<-pace
+		x.done[menu[x.r.IntN(len(menu))]()]++
+		if i%400 == 200 {
+			x.killLeader()
+		}
+		if i%250 == 0 {
+			x.letUpgradeEnd()
+		}
+	}
+	t.Logf("%v; %d server pods came and went", x.done, len(x.seen))
+	if len(x.seen) < operations/50 || x.done["app started"] < operations/20 {
+		t.Error("too little happened for the run to prove anything")
+	}
+}
+
+func (x *chaos) some(role string) *corev1.Pod {
+	pods := slices.DeleteFunc(x.c.Pods(x.T, x.namespace), func(p corev1.Pod) bool { return p.Spec.Containers[0].Name != role })
+	if len(pods) == 0 {
+		return &corev1.Pod{}
+	}
+	for _, pod := range pods {
+		if role == "rss-shuffle-server" {
+			x.seen[pod.UID] = true
+		}
+	}
+	return &pods[x.r.IntN(len(pods))]
+}
+
+func outcome(what string, err error) string {
+	if err != nil {
+		return what + " refused"
+	}
+	return what
+}
+
+func (x *chaos) startApp() string {
+	app := fmt.Sprint("app-", x.r.Uint64())
+	_, err := standin.StartApp(x.Context(), x.some("rss-coordinator"), app)
+	if err == nil {
+		x.apps = append(x.apps, app)
+	}
+	return outcome("app started", err)
+}
+
+func (x *chaos) endApp() string {
+	// Keeping few apps lets drains finish.
+	for first := true; len(x.apps) > 6 || first && len(x.apps) > 2; first = false {
+		i := x.r.IntN(len(x.apps))
+		x.end(x.coordinator(0), x.apps[i])
+		x.apps = slices.Delete(x.apps, i, i+1)
+	}
+	return "apps ended"
+}
+
+func (x *chaos) evictOne() string { return outcome("eviction", x.evict(x.some("rss-shuffle-server"))) }
+func (x *chaos) deleteOne() string {
+	return outcome("deletion", x.remove(x.some("rss-shuffle-server")))
+}
+
+func (x *chaos) scale() string {
+	x.edit(fmt.Sprintf(`{shuffleServer: {replicas: %d}}`, 2+x.r.IntN(6))).apply()
+	return "scaling"
+}
+
+func (x *chaos) upgrade() string {
+	image := fmt.Sprint("uniffle:", x.r.IntN(1000))
+	if x.r.IntN(5) == 0 {
+		image = "uniffle:broken"
+	} else {
+		x.images = append(x.images, image)
+	}
+	strategy := []string{"FullUpgrade", "FullRestart", "PartitionUpgrade, partition: 1", "SpecificUpgrade, specificNames: [" + serverSet + "-1]"}[x.r.IntN(4)]
+	x.edit(fmt.Sprintf(`{shuffleServer: {image: %q, upgradeStrategy: {type: %s}}}`, image, strategy)).apply()
+	return "upgrade"
+}
+
+func (x *chaos) rollBack() string {
+	x.edit(fmt.Sprintf(`{shuffleServer: {image: %q}}`, x.images[max(0, len(x.images)-2)])).apply()
+	return "rollback"
+}
+
+func (x *chaos) setState(pod *corev1.Pod, state string) error {
+	return x.c.Patch(x.Context(), pod, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, knobs.PodState, state)))
+}
+
+func (x *chaos) cutOff() string {
+	return outcome("cut-off", x.setState(x.some("rss-shuffle-server"), knobs.Unreachable))
+}
+
+func (x *chaos) reconnect() string {
+	for _, pod := range x.servers() {
+		if pod.Annotations[knobs.PodState] != "" {
+			Must(x.T, client.IgnoreNotFound(x.setState(&pod, "")))
+		}
+	}
+	return "reconnection"
+}
+
+func (x *chaos) killLeader() {
+	leader := leaderOf(x.T, x.replicas...)
+	x.replicas[leader].Kill()
+	x.replicas[leader] = x.c.Daemon(x.T)
+	x.done["leader kill"]++
+}
+
+// letUpgradeEnd takes away every good reason to wait, and keeps the strategy.
+func (x *chaos) letUpgradeEnd() {
+	x.reconnect()
+	for _, app := range x.apps {
+		x.end(x.coordinator(0), app)
+	}
+	x.apps = nil
+	x.edit(fmt.Sprintf(`{shuffleServer: {image: %q}}`, x.images[len(x.images)-1])).apply()
+	strategy := x.rss().Spec.ShuffleServer.UpgradeStrategy.Type
+	Eventually(x.T, func() error {
+		// A broken server that the strategy leaves out is the user's to delete.
+		for _, pod := range x.servers() {
+			leftOut := strategy == v1alpha1.PartitionUpgrade && pod.Name == serverSet+"-0" || strategy == v1alpha1.SpecificUpgrade && pod.Name != serverSet+"-1"
+			if leftOut && pod.Spec.Containers[0].Image == "uniffle:broken" {
+				_ = x.remove(&pod)
+			}
+		}
+		return x.atRest()
+	})
+	Must(x.T, Want("lost data", fmt.Sprint(x.lostData()), "[]"))
+}
