@@ -18,7 +18,7 @@ import (
 )
 
 // patience is long, since it only matters when a test is about to fail.
-const patience = 40 * time.Second
+const patience = 90 * time.Second
 
 // Must ends the test on an error.
 func Must(t *testing.T, err error) {

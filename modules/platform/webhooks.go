@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
@@ -132,9 +133,13 @@ func (w *webhooks) refresh(ctx context.Context) error {
 func retireWebhooks(mgr manager.Manager, w *webhooks) error {
 	return mgr.Add(EveryReplica(func(ctx context.Context) error {
 		for _, module := range w.cfg.Modules.WithWebhooks(false) {
-			if err := editRegistrations(ctx, w.kube, module, (*registration).retire); err != nil && ctx.Err() == nil {
-				w.log.Error(err, "Cannot empty the webhook registrations of a module that is off", "module", module)
-			}
+			_ = wait.PollUntilContextCancel(ctx, certificateCheck, true, func(ctx context.Context) (bool, error) {
+				err := editRegistrations(ctx, w.kube, module, (*registration).retire)
+				if err != nil && ctx.Err() == nil {
+					w.log.Error(err, "Cannot empty the webhook registrations of a module that is off; trying again", "module", module)
+				}
+				return err == nil, nil
+			})
 		}
 		return nil
 	}))

@@ -102,15 +102,15 @@ func (f *feed) saw(pod *corev1.Pod) { f.newest.Store(max(f.newest.Load(), versio
 
 // catchUp waits until the tracker has seen the binds of the previous leader.
 func (f *feed) catchUp(ctx context.Context) error {
-	pending := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "PodList"}}
+	pods := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "PodList"}}
 	return wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
-		if err := f.mgr.GetAPIReader().List(ctx, pending, client.MatchingFields{"status.phase": string(corev1.PodPending)}); err != nil {
-			klog.FromContext(ctx).Error(err, "Cannot list pending pods; trying again")
+		if err := f.mgr.GetAPIReader().List(ctx, pods, client.MatchingFieldsSelector{Selector: platform.UnfinishedPods()}); err != nil {
+			klog.FromContext(ctx).Error(err, "Cannot list pods; trying again")
 			return false, nil
 		}
 		var newest uint64
-		for i := range pending.Items {
-			newest = max(newest, versionOf(&pending.Items[i]))
+		for i := range pods.Items {
+			newest = max(newest, versionOf(&pods.Items[i]))
 		}
 		behind := wait.PollUntilContextTimeout(ctx, 10*time.Millisecond, 10*time.Second, true, func(context.Context) (bool, error) {
 			return f.newest.Load() >= newest, nil
@@ -139,17 +139,21 @@ func (f *feed) malformed(ctx context.Context, report client.Object, fault error)
 // inquire reads a pod that vanished before it started. The cache hides failed
 // pods, so a rejection looks like a deletion.
 func (f *feed) inquire(ctx context.Context, last *corev1.Pod) {
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
+	// Another scheduler's mistake says nothing about our picture of the node.
+	_, ours := f.profiles.scoring[last.Spec.SchedulerName]
 	var pod corev1.Pod
-	err := f.mgr.GetAPIReader().Get(ctx, client.ObjectKeyFromObject(last), &pod)
-	rejected := err == nil && pod.UID == last.UID &&
+	known := f.mgr.GetAPIReader().Get(ctx, client.ObjectKeyFromObject(last), &pod) == nil && pod.UID == last.UID
+	// Some owners replace a failed pod at once. The pause keeps that loop slow.
+	if !known && ours {
+		<-ctx.Done()
+	}
+	rejected := known &&
 		slices.Contains([]string{"TopologyAffinityError", "SMTAlignmentError", "UnexpectedAdmissionError"}, pod.Status.Reason)
 	if rejected {
 		f.rejections.WithLabelValues(pod.Spec.SchedulerName, pod.Status.Reason).Inc()
 		klog.FromContext(ctx).Info("The kubelet rejected a pod", "pod", klog.KObj(&pod), "node", pod.Spec.NodeName, "reason", pod.Status.Reason)
 	}
-	// Another scheduler's mistake says nothing about our picture of the node.
-	_, ours := f.profiles.scoring[pod.Spec.SchedulerName]
 	f.tracker.Resolve(last.Spec.NodeName, rejected && ours)
 }

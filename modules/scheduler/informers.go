@@ -3,6 +3,10 @@ package scheduler
 import (
 	"context"
 	"errors"
+	"maps"
+	"reflect"
+	"slices"
+	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -26,6 +30,9 @@ import (
 type sharedInformers struct {
 	informers.SharedInformerFactory
 	get func(client.Object) (toolscache.SharedIndexInformer, error)
+	// synced covers only the scheduler's informers: another module's must not hold it up.
+	synced map[reflect.Type]toolscache.InformerSynced
+	mu     sync.Mutex
 	// err collects what InformerFor has no way to return.
 	err error
 }
@@ -33,6 +40,7 @@ type sharedInformers struct {
 func newSharedInformers(ctx context.Context, mgr manager.Manager, kube kubernetes.Interface) *sharedInformers {
 	return &sharedInformers{
 		SharedInformerFactory: informers.NewSharedInformerFactory(kube, 0),
+		synced:                map[reflect.Type]toolscache.InformerSynced{},
 		get: func(obj client.Object) (toolscache.SharedIndexInformer, error) {
 			return platform.Informer(ctx, mgr, obj)
 		},
@@ -45,7 +53,17 @@ func (f *sharedInformers) InformerFor(obj runtime.Object, own internalinterfaces
 		f.err = errors.Join(f.err, err)
 		return f.SharedInformerFactory.InformerFor(obj, own) // never started
 	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.synced[reflect.TypeOf(obj)] = informer.HasSynced
 	return informer
+}
+
+func (f *sharedInformers) waitForSync(ctx context.Context) bool {
+	f.mu.Lock()
+	synced := slices.Collect(maps.Values(f.synced))
+	f.mu.Unlock()
+	return toolscache.WaitForCacheSync(ctx.Done(), synced...)
 }
 
 func (f *sharedInformers) Apps() apps.Interface     { return apps.New(f, metav1.NamespaceAll, nil) }

@@ -57,14 +57,15 @@ func (r *runner) run(ctx context.Context) error {
 	}
 	broadcaster := events.NewBroadcaster(&events.EventSinkImpl{Interface: kube.EventsV1()})
 	defer broadcaster.Shutdown()
-	sched, err := r.build(ctx, kube, broadcaster)
+	informers := newSharedInformers(ctx, r.mgr, kube)
+	sched, err := r.build(ctx, kube, informers, broadcaster)
 	if err != nil {
 		return err
 	}
 	if err := r.feed.start(ctx); err != nil {
 		return err
 	}
-	if !r.mgr.GetCache().WaitForCacheSync(ctx) {
+	if !informers.waitForSync(ctx) {
 		return ctx.Err()
 	}
 	if err := sched.WaitForHandlersSync(ctx); err != nil {
@@ -85,12 +86,11 @@ func (r *runner) run(ctx context.Context) error {
 	return nil
 }
 
-func (r *runner) build(ctx context.Context, kube kubernetes.Interface, broadcaster events.EventBroadcaster) (*scheduler.Scheduler, error) {
+func (r *runner) build(ctx context.Context, kube kubernetes.Interface, informers *sharedInformers, broadcaster events.EventBroadcaster) (*scheduler.Scheduler, error) {
 	cfg, err := internalize(r.profiles.versioned)
 	if err != nil {
 		return nil, err
 	}
-	informers := newSharedInformers(ctx, r.mgr, kube)
 	sched, err := scheduler.New(ctx, kube, informers, nil, profile.NewRecorderFactory(broadcaster),
 		scheduler.WithComponentConfigVersion(cfg.APIVersion),
 		scheduler.WithProfiles(cfg.Profiles...),

@@ -154,13 +154,16 @@ func (p *TopologyMatch) Filter(_ context.Context, cycle fwk.CycleState, pod *cor
 
 // Reserve charges the pod's zones. It judges again, as the node may have changed.
 func (p *TopologyMatch) Reserve(_ context.Context, cycle fwk.CycleState, pod *corev1.Pod, node string) *fwk.Status {
-	if s := stateOf(cycle); s.demand != nil {
-		var v *ledger.Verdict
-		if v, s.turn = p.tracker.Reserve(node, pod, s.demand); !v.Fits() {
-			return fwk.NewStatus(fwk.Unschedulable, v.Explain(pod))
-		}
+	s := stateOf(cycle)
+	if s.demand == nil {
+		p.tracker.waiting.leave(pod.UID, "")
+		return nil
 	}
-	p.tracker.waiting.leave(pod.UID)
+	var v *ledger.Verdict
+	if v, s.turn = p.tracker.Reserve(node, pod, s.demand); !v.Fits() {
+		return fwk.NewStatus(fwk.Unschedulable, v.Explain(pod))
+	}
+	p.tracker.waiting.leave(pod.UID, node)
 	return nil
 }
 
@@ -168,6 +171,7 @@ func (p *TopologyMatch) Reserve(_ context.Context, cycle fwk.CycleState, pod *co
 func (p *TopologyMatch) Unreserve(_ context.Context, cycle fwk.CycleState, pod *corev1.Pod, node string) {
 	if s := stateOf(cycle); s.demand != nil {
 		p.tracker.Unreserve(node, pod.UID)
+		p.tracker.waiting.leave(pod.UID, "")
 		p.tracker.waiting.retry(pod, p.queue)
 	}
 }

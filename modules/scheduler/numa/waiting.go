@@ -20,6 +20,8 @@ const (
 	// Activation skips the queue's back-off, so these stand in for it.
 	firstBackoff = 250 * time.Millisecond
 	maxBackoff   = 10 * time.Second
+	// forgetAfter is longer than the queue ever leaves a pod untried.
+	forgetAfter = 6 * time.Minute
 )
 
 // waitingRoom knows the pods that the plugin has tried and not placed. Reports
@@ -28,6 +30,8 @@ type waitingRoom struct {
 	clock clock.PassiveClock
 	mu    sync.Mutex
 	pods  map[types.UID]*waiter
+	// reserved has the node of each pod whose bind has not shown in the API yet.
+	reserved map[types.UID]string
 	// queue is the same for all profiles.
 	queue fwk.PodActivator
 }
@@ -41,7 +45,7 @@ type waiter struct {
 }
 
 func newWaitingRoom(clk clock.PassiveClock) *waitingRoom {
-	return &waitingRoom{clock: clk, pods: map[types.UID]*waiter{}}
+	return &waitingRoom{clock: clk, pods: map[types.UID]*waiter{}, reserved: map[types.UID]string{}}
 }
 
 // enter is called before a pod is judged, so that no change slips in between.
@@ -62,10 +66,16 @@ func (w *waitingRoom) retry(pod *corev1.Pod, queue fwk.PodActivator) {
 	w.pods[pod.UID], w.queue = &waiter{pod: pod, notBefore: w.clock.Now().Add(time.Second), backoff: time.Second, due: true, once: true}, queue
 }
 
-func (w *waitingRoom) leave(uid types.UID) {
+// leave notes the node that the pod is reserved on, if any, and returns the one noted before.
+func (w *waitingRoom) leave(uid types.UID, reserved string) (before string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	delete(w.pods, uid)
+	before = w.reserved[uid]
+	if w.reserved[uid] = reserved; reserved == "" {
+		delete(w.reserved, uid)
+	}
+	return before
 }
 
 func (w *waitingRoom) mark(uid types.UID, change func(*waiter)) {
@@ -103,15 +113,21 @@ func (t *Tracker) Fragmented() (count int) {
 // SetPod notes any pod that has not finished.
 func (t *Tracker) SetPod(pod *corev1.Pod) {
 	if pod.Spec.NodeName != "" {
-		t.waiting.leave(pod.UID)
 		t.Ledger.SetPod(pod)
+		// Someone else may have bound it elsewhere.
+		if node := t.waiting.leave(pod.UID, ""); node != "" {
+			t.Unreserve(node, pod.UID)
+		}
 	}
 }
 
 // RemovePod notes that a pod has finished or is deleted. If suspect is true, the
 // caller must find out whether it was rejected, and call Resolve.
 func (t *Tracker) RemovePod(pod *corev1.Pod) (suspect bool) {
-	t.waiting.leave(pod.UID)
+	// After a gap in the watch, the last that we saw of a pod may predate its bind.
+	if node := t.waiting.leave(pod.UID, ""); node != "" {
+		t.Unreserve(node, pod.UID)
+	}
 	return pod.Spec.NodeName != "" && t.Ledger.RemovePod(pod)
 }
 
@@ -135,7 +151,14 @@ func (t *Tracker) Run(ctx context.Context) {
 
 func (t *Tracker) wake(log klog.Logger, tidy bool) {
 	w, shapes := t.waiting, sets.New[string]()
-	w.each(func(p *waiter) { shapes.Insert(p.shape) })
+	w.each(func(p *waiter) {
+		// A pod can be tried once more just after its deletion took it out of here.
+		if tidy && w.clock.Since(p.notBefore) > forgetAfter {
+			delete(w.pods, p.pod.UID)
+		} else {
+			shapes.Insert(p.shape)
+		}
+	})
 	if len(shapes) == 0 && !tidy {
 		return
 	}

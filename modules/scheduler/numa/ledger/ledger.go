@@ -248,6 +248,10 @@ func (l *Ledger) Sweep() {
 			n.settledAt, n.unread, n.stale = now, true, true
 			n.refresh(now)
 		}
+		// The node is most likely deleted, and no later report will let go of these.
+		if n.report == nil && now-n.lastChange > memoryTime && len(n.selected((*entry).live)) == 0 {
+			n.readings, n.firstReport, n.cached = nil, nil, nil
+		}
 		before := len(n.entries)
 		if n.forget(now); len(n.entries) != before {
 			n.cached = nil
@@ -272,6 +276,13 @@ func (l *Ledger) each(visit func(*node)) {
 		visit(n)
 		n.mu.Unlock()
 	}
+}
+
+// Nodes counts the nodes of which anything is remembered.
+func (l *Ledger) Nodes() int {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	return len(l.nodes)
 }
 
 // Usage bounds what the node's kubelet holds. If that is unknown, why says so.

@@ -84,6 +84,8 @@ func (n *node) verdict(demand *kubelet.Demand, change Change, held []*entry, now
 		return blocked("the node's topology report does not match its pods yet")
 	case len(held) >= maxHeld:
 		return blocked("too many pods already wait for the node's kubelet")
+	case n.displaces(demand, change, held):
+		return &Verdict{Blocked: "the pod would take the NUMA zone that a nominated pod waits for"}
 	case !n.isPlain(change, held):
 		return n.judge(demand, change, held)
 	}

@@ -45,6 +45,8 @@ func (v *Verdict) Explain(pod *corev1.Pod) string {
 type Change struct {
 	Removed []*corev1.Pod
 	Added   []*kubelet.Demand
+	// emptied supposes that the pods which are terminating have gone.
+	emptied bool
 }
 
 func (n *node) outlook() *outlook {
@@ -104,7 +106,7 @@ func (n *node) viewsAfter(change Change, held []*entry) []kubelet.Usage {
 }
 
 func (n *node) isPlain(change Change, held []*entry) bool {
-	return len(change.Removed)+len(change.Added) == 0 && len(held) == len(n.held)
+	return len(change.Removed)+len(change.Added) == 0 && !change.emptied && len(held) == len(n.held)
 }
 
 // views returns what the next pod may find, after the supposed change and the held binds.
@@ -122,7 +124,7 @@ func (n *node) views(change Change, held []*entry) (views []kubelet.Usage) {
 	for _, o := range n.outlook().outcomes {
 		w, t := o.worlds, *o.timeline
 		t.residents = slices.DeleteFunc(slices.Clone(t.residents), func(r *resident) bool {
-			victim := r.live() && slices.Contains(removed, r.uid)
+			victim := r.live() && (slices.Contains(removed, r.uid) || change.emptied && r.leaving != never)
 			if victim {
 				w = w.without(r)
 			}
@@ -157,6 +159,20 @@ func (n *node) admitLast(w worlds, doubt kubelet.Usage, demand *kubelet.Demand) 
 		}
 	}
 	return after, doubt.Plus(init)
+}
+
+// displaces reports whether a pod, which is admitted before the nominated ones,
+// would take the zones that one of them waits for.
+func (n *node) displaces(demand *kubelet.Demand, change Change, held []*entry) bool {
+	for i, nominated := range change.Added {
+		fitsAfter := func(first ...*kubelet.Demand) bool {
+			return n.judge(nominated, Change{Removed: change.Removed, Added: slices.Concat(first, change.Added[:i]), emptied: true}, held).Fits()
+		}
+		if n.report.Machine.Aligns(nominated) && fitsAfter() && !fitsAfter(demand) {
+			return true
+		}
+	}
+	return false
 }
 
 func (n *node) judge(demand *kubelet.Demand, change Change, held []*entry) *Verdict {

@@ -66,6 +66,8 @@ func (n *node) timeline(r reading) *timeline {
 		case r.includes.Has(e):
 			res.setPlaces(n.footprints(r, e))
 			t.start = t.start.Plus(res.hull.Used.Groups())
+		case !r.Machine.Aligns(e.demand):
+			continue
 		case e.live() || e.admitted != never && e.bound > r.received:
 			res.standing = replayed
 			if chains[e.demand.Key] == nil {

@@ -1,0 +1,338 @@
+package numa
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/klog/v2"
+
+	"github.com/keelson-io/keelson/e2e/shapes"
+	"github.com/keelson-io/keelson/modules/scheduler/numa/ledger"
+)
+
+// eachKind runs a test on a node of two empty 8-CPU zones, whose report is frozen
+// unless the test calls publish with the grants that it should show.
+func eachKind(t *testing.T, test func(r *rig, publish func(*rig, ...grant))) {
+	asNRT := func(grants []grant) (*NodeResourceTopology, []*corev1.Pod) {
+		free := []int64{8, 8}
+		var pods []*corev1.Pod
+		for _, g := range grants {
+			_, amounts, _, _ := parseZone(0, g.amounts)
+			if free[g.zone] -= amounts.Cpu().Value(); !slices.Contains(pods, g.pod) {
+				pods = append(pods, g.pod)
+			}
+		}
+		return nrtOf(single, fmt.Sprint(free[0], "/8"), fmt.Sprint(free[1], "/8")), pods
+	}
+	for kind, publish := range map[string]func(*rig, ...grant){
+		"cnr": func(r *rig, grants ...grant) { r.katalyst(single, []string{"8", "8"}, grants...) },
+		"nrt": func(r *rig, grants ...grant) {
+			report, pods := asNRT(grants)
+			r.report(fingerprinted(report, pods...))
+		},
+		"nrt without fingerprint": func(r *rig, grants ...grant) { report, _ := asNRT(grants); r.report(report) },
+	} {
+		t.Run(kind, func(t *testing.T) {
+			r := newRig(t, native)
+			publish(r)
+			test(r, publish)
+		})
+	}
+}
+
+func TestAReservationIsChargedToOneZone(t *testing.T) {
+	eachKind(t, func(r *rig, _ func(*rig, ...grant)) {
+		for i := range 4 {
+			r.bind(shapes.Pod(fmt.Sprint("pod-", i), "4"))
+		}
+		r.refuses(probe("4"), "zone 0 has 0, zone 1 has 0")
+	})
+}
+
+func TestIdenticalPodsFillEightLargeZonesWithNoReport(t *testing.T) {
+	r := newRig(t).report(nrtOf(single, slices.Repeat([]string{"30 memory=64Gi"}, 8)...))
+	for i := range 8 * 15 {
+		r.bind(shapes.Pod(fmt.Sprint("pod-", i), "2"))
+	}
+	r.refuses(probe("2"), "zone 7 has 0")
+}
+
+func TestAPodThatEndsUnreportedFreesItsReservation(t *testing.T) {
+	eachKind(t, func(r *rig, _ func(*rig, ...grant)) {
+		r.bind(shapes.Pod("stays", "8"))
+		withdrawn := shapes.Pod("withdrawn", "8")
+		r.plugin.Unreserve(r.Context(), r.reserve(withdrawn), withdrawn, testNode)
+		r.delete(r.bind(shapes.Pod("deleted", "8")))
+
+		rejected := r.bind(shapes.Pod("rejected", "8"))
+		if !r.RemovePod(rejected) {
+			r.Fatal("a pod that vanished before it started is not suspected of rejection")
+		}
+		r.Resolve(testNode, false)
+		r.fits(probe("8"))
+	})
+}
+
+func TestALivePodKeepsItsReservationUntilItEnds(t *testing.T) {
+	eachKind(t, func(r *rig, publish func(*rig, ...grant)) {
+		first, second := r.start(r.bind(shapes.Pod("first", "8"))), r.start(r.bind(shapes.Pod("second", "8")))
+		r.pass(24 * time.Hour)
+		publish(r)
+		r.pass(24 * time.Hour)
+		r.refuses(probe("1"), "cpu")
+		first.DeletionTimestamp = &metav1.Time{}
+		r.SetPod(first)
+		r.refuses(probe("1"), "cpu")
+		r.delete(second)
+		r.fits(probe("8"))
+	})
+}
+
+func TestAnOldPodOfTheSameNameDoesNotStandInForANewOne(t *testing.T) {
+	eachKind(t, func(r *rig, publish func(*rig, ...grant)) {
+		old := r.start(r.bind(shapes.Pod("name", "2")))
+		r.delete(old)
+		recreated := shapes.Pod("name", "8")
+		recreated.UID = "another"
+		r.bind(recreated)
+		publish(r, grant{old, 0, "2"})
+		r.bind(shapes.Pod("next", "8"))
+		r.refuses(probe("1"), "cpu")
+	})
+}
+
+func TestAReportThatPredatesAPodDoesNotDropItsReservation(t *testing.T) {
+	eachKind(t, func(r *rig, publish func(*rig, ...grant)) {
+		first := r.start(r.bind(shapes.Pod("first", "8")))
+		r.bind(shapes.Pod("pending", "5"))
+		r.reserve(shapes.Pod("reserved", "2"))
+		publish(r, grant{first, 0, "8"})
+		r.SetNode(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: testNode, Labels: map[string]string{"pool": "b"}}})
+		r.refuses(probe("2"), "zone 0 has 0, zone 1 has 1")
+	})
+	t.Run("nor does a change of policy", func(t *testing.T) {
+		r := newRig(t).report(nrtOf(single, "8", "8"))
+		r.bind(shapes.Pod("pending", "5"))
+		r.report(nrtOf(singlePod, "8", "8")).refuses(probe("9"), "the pod: it needs 9 cpu (zone 0 has 3, zone 1 has 8")
+	})
+}
+
+func TestATornReportIsNotBelieved(t *testing.T) {
+	r := newRig(t).report(fingerprinted(nrtOf(single, "8", "8")))
+	pod := r.bind(shapes.Pod("pod", "5"))
+	r.report(fingerprinted(nrtOf(single, "8", "8"), pod)).refuses(probe("9"), "zone 0 has 3")
+}
+
+func TestReportsThatRaceWithReservationsOverbookNothing(t *testing.T) {
+	r := newRig(t).report(nrtOf(single, "8", "8"))
+	var reports sync.WaitGroup
+	reports.Go(func() {
+		for i := range 200 {
+			_ = r.SetNRT(nrtOf([]string{single, singlePod}[i%2], "8", "8"))
+			r.Sweep()
+		}
+	})
+	reserved := 0
+	for i := range 200 {
+		pod := shapes.Pod(fmt.Sprint("pod-", i), "1")
+		if cycle, status := r.filter(pod); status.IsSuccess() && r.plugin.Reserve(t.Context(), cycle, pod, testNode).IsSuccess() {
+			reserved++
+		}
+	}
+	if reports.Wait(); reserved != 16 {
+		t.Errorf("%d pods of one CPU are reserved on 16", reserved)
+	}
+}
+
+func TestUnreportedPodsStayCharged(t *testing.T) {
+	eachKind(t, func(r *rig, publish func(*rig, ...grant)) {
+		running, pending := r.start(r.bind(shapes.Pod("running", "6"))), r.bind(shapes.Pod("pending", "6"))
+		r.RemoveNRT(nrtOf(single))
+		r.RemoveCNR(cnrOf(single, nil))
+		r.refuses(probe("1"), "no topology report")
+		publish(r)
+		for _, scheduler := range []*rig{r, restarted(r.T, func(r *rig) { publish(r) }, running, pending)} {
+			scheduler.refuses(probe("3"), "zone 0 has 2, zone 1 has 2")
+			scheduler.fits(probe("2"))
+		}
+	})
+}
+
+func TestAnotherSchedulersPodsAreChargedOnlyIfAligned(t *testing.T) {
+	eachKind(t, func(r *rig, _ func(*rig, ...grant)) {
+		r.land(shapes.Pod("foreign", "6"))
+		r.land(shapes.Pod("doomed", "9"))
+		r.land(shapes.Burstable(shapes.Pod("burstable", "8")))
+		r.bind(shapes.Pod("ours", "8"))
+		r.refuses(probe("3"), "cpu")
+		r.fits(probe("2"))
+	})
+}
+
+func TestEveryNewReportIsUsed(t *testing.T) {
+	r := newRig(t)
+	r.refuses(probe("4"), "no topology report")
+	r.fits(shapes.Burstable(probe("4")))
+	r.report(nrtOf(single, "8", "8")).fits(probe("4"))
+	r.report(nrtOf(single, "2/8", "2/8")).refuses(probe("4"), "zone 0 has 2")
+	r.report(nrtOf(single, "2/8", "4/8")).fits(probe("4"))
+}
+
+func TestAFingerprintThatNeverMatchesIsOnlyAWait(t *testing.T) {
+	r := newRig(t).report(fingerprinted(nrtOf(single, "8", "8"), shapes.Pod("unknown", "1")))
+	r.refuses(probe("4"), "does not match its pods")
+	r.pass(3 * time.Minute)
+	r.fits(probe("4"))
+}
+
+func TestHeldInitCPUsAreChargedOnTopOfReports(t *testing.T) {
+	eachKind(t, func(r *rig, publish func(*rig, ...grant)) {
+		pod := r.start(r.bind(shapes.Pod("pod", "init 6", "2")))
+		publish(r, grant{pod, 0, "2"})
+		r.bind(shapes.Pod("other-zone", "8"))
+		r.refuses(probe("3"), "cpu")
+	})
+}
+
+func TestABindIsHeldOnlyWhileItsOrderMatters(t *testing.T) {
+	r := newRig(t).report(nrtOf(single, "6/8", "4/8"))
+	six := r.bind(shapes.Pod("six", "6"))
+	turn := stateOf(r.reserve(shapes.Pod("four", "4"))).turn
+	r.refuses(probe("1"), "zone 0 has 0, zone 1 has 0")
+	select {
+	case <-turn:
+		t.Fatal("4 CPUs may overtake 6, and take the only zone that holds 6")
+	default:
+	}
+	r.start(six)
+	if err := <-turn; err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestMoreRoomCanHurt(t *testing.T) {
+	r, leaving := newRig(t, native), shapes.Pod("leaving", "2")
+	r.start(leaving)
+	r.katalyst(single, []string{"4 gpu=1", "4"}, grant{leaving, 0, "2"}).fits(probe("4", "2 gpu=1"))
+	leaving.DeletionTimestamp = &metav1.Time{}
+	r.SetPod(leaving)
+	// Once that pod is gone, the first container takes the GPU's zone.
+	r.refuses(probe("4", "2 gpu=1"), "container c1")
+}
+
+func TestPreemptionFreesTheVictimsOwnZones(t *testing.T) {
+	eachKind(t, func(r *rig, publish func(*rig, ...grant)) {
+		split, small := r.start(r.bind(shapes.Pod("split", "sidecar 5", "4"))), r.start(r.bind(shapes.Pod("small", "2")))
+		publish(r, grant{split, 0, "5"}, grant{split, 1, "4"}, grant{small, 0, "2"})
+		r.refuses(probe("5"), "zone 0 has 3, zone 1 has 4", r.evicting(small))
+		r.fits(probe("6", "8"), r.evicting(split))
+		r.refuses(probe("5"), "zone 0 has 1, zone 1 has 4", r.evicting(split), r.adding(split))
+		r.refuses(probe("5"), "zone 0 has 1, zone 1 has 4")
+	})
+}
+
+func TestANominatedPodsZoneIsNotGivenAway(t *testing.T) {
+	eachKind(t, func(r *rig, _ func(*rig, ...grant)) {
+		r.start(r.bind(shapes.Pod("full", "8")))
+		victim := r.start(r.bind(shapes.Pod("victim", "4")))
+		victim.DeletionTimestamp = &metav1.Time{}
+		r.SetPod(victim)
+		r.fits(probe("4"))
+		r.refuses(probe("4"), "nominated pod", r.adding(shapes.Pod("nominated", "8")))
+	})
+}
+
+func TestAPodThatWouldFitAfterANominatedOneDoesNotOvertakeIt(t *testing.T) {
+	r := newRig(t).report(nrtOf(single, "6/8", "4/8"))
+	r.refuses(probe("4"), "nominated pod", r.adding(shapes.Pod("nominated", "6")))
+	r.fits(probe("2"), r.adding(shapes.Pod("nominated", "4")))
+}
+
+func TestNothingIsRememberedOfWhatIsGone(t *testing.T) {
+	eachKind(t, func(r *rig, publish func(*rig, ...grant)) {
+		// The watch missed this pod's bind, so its last state names no node.
+		unseen := shapes.Pod("unseen", "8", "8")
+		r.reserve(unseen)
+		r.RemovePod(unseen)
+		pod := r.start(r.bind(shapes.Pod("pod", "8")))
+		publish(r, grant{pod, 0, "8"})
+		r.refuses(shapes.Pod("tried after its deletion", "8", "8"), "cpu")
+
+		r.RemoveNode(nodeInfo().Node())
+		r.RemoveNRT(nrtOf(single))
+		r.RemoveCNR(cnrOf(single, nil))
+		r.delete(pod)
+		r.pass(10 * time.Minute)
+		r.wake(klog.Background(), true)
+		if r.Sweep(); r.Nodes()+r.Fragmented()+len(r.sources)+len(r.waiting.reserved) > 0 {
+			r.Errorf("%d nodes, %d waiting pods, %d sources and %d reservations are left", r.Nodes(), r.Fragmented(), len(r.sources), len(r.waiting.reserved))
+		}
+	})
+}
+
+func TestANodeBacksOffAfterARejection(t *testing.T) {
+	r := newRig(t).report(nrtOf(single, "8", "8"))
+	for i, pause := range []time.Duration{10 * time.Second, 20 * time.Second} {
+		r.RemovePod(r.bind(shapes.Pod(fmt.Sprint("rejected-", i), "4")))
+		r.refuses(probe("1"), "rejected a pod")
+		r.Resolve(testNode, true)
+		r.report(nrtOf(single, fmt.Sprint(7-i, "/8"), "8")).pass(pause - time.Second)
+		r.refuses(probe("1"), "rejected a pod")
+		r.pass(2 * time.Second)
+		r.fits(probe("1"))
+	}
+}
+
+func TestOnlyAChangeThatMakesAPodFitWakesIt(t *testing.T) {
+	r, other := newRig(t).report(nrtOf(single, "2/8", "2/8")), newRig(t).report(nrtOf(single, "8", "8"))
+	r.refuses(shapes.Pod("four", "4"), "cpu")
+	r.refuses(shapes.Pod("six", "6"), "cpu")
+	other.bind(shapes.Pod("another scheduler in the process", "8"))
+	for _, step := range []struct {
+		zone  string
+		woken []string
+	}{{"3/8", nil}, {"5/8", []string{"four"}}, {"4/8", nil}} {
+		r.woken = nil
+		r.report(nrtOf(single, "2/8", step.zone)).pass(time.Second)
+		r.wake(klog.Background(), false)
+		if diff := cmp.Diff(step.woken, r.woken); diff != "" {
+			t.Errorf("woken with %s free (-want +got):\n%s", step.zone, diff)
+		}
+	}
+	if got := r.Fragmented(); got != 2 || other.Fragmented() != 0 {
+		t.Errorf("%d pods wait on fragmentation, want 2, and none in the other scheduler", got)
+	}
+}
+
+func TestCachedPodsAreNeverWrittenTo(t *testing.T) {
+	r, pod := newRig(t).report(nrtOf(singlePod, "8", "8")), shapes.Pod("pod", "init 1", "init 2", "2")
+	spare := pod.Spec.InitContainers
+	pod.Spec.InitContainers, pod.Spec.NodeName = spare[:1], testNode
+	want := pod.DeepCopy()
+	r.score(pod)
+	r.plugin.SignPod(t.Context(), pod)
+	r.bind(pod)
+	if diff := cmp.Diff(want, pod); diff != "" || spare[1].Name != "c1" {
+		t.Errorf("the pod changed (-want +got):\n%s", diff)
+	}
+}
+
+func TestFingerprintsMatchTheExporters(t *testing.T) {
+	for want, pods := range map[string][]types.NamespacedName{
+		"pfp0v001ef46db3751d8e999": nil,
+		"pfp0v001b92008c14168b3a6": {
+			{Namespace: "ns3", Name: "n2"}, {Namespace: "ns1", Name: "n1"}, {Namespace: "ns1", Name: "n2"}, {Namespace: "ns2", Name: "n1"}, {Namespace: "ns3", Name: "n1"},
+		},
+	} {
+		if got := ledger.Fingerprint(pods); got != want {
+			t.Errorf("the fingerprint of %v is %s, want %s", pods, got, want)
+		}
+	}
+}
