@@ -49,6 +49,10 @@ func (m *Modules) Select(list string) error {
 			named[name] = !off
 		}
 	}
+	// Read as written, "-ray" would quietly stop everything.
+	if !rest && len(named) > 0 && !slices.Contains(slices.Collect(maps.Values(named)), true) {
+		return fmt.Errorf(`the list switches no module on; for all others, write "*,%s"`, list)
+	}
 	for name, enabled := range switches {
 		on, isNamed := named[name]
 		*enabled = on || !isNamed && rest

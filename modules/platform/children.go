@@ -20,7 +20,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
 
@@ -51,9 +50,9 @@ type receipt struct {
 }
 
 // NewChildren returns a writer whose field owner is named after the module.
-func NewChildren(mgr manager.Manager, module string) *Children {
+func NewChildren(cached client.Client, live client.Reader, module string) *Children {
 	return &Children{
-		client: mgr.GetClient(), live: mgr.GetAPIReader(), owner: client.FieldOwner("keelson-" + module),
+		client: cached, live: live, owner: client.FieldOwner("keelson-" + module),
 		applied: map[client.ObjectKey]map[childKey]receipt{},
 	}
 }

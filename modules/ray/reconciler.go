@@ -37,7 +37,7 @@ func newReconciler(mgr manager.Manager, crds *platform.CRDs, cfg *KubeRayConfigu
 	clusters, err := crds.Kind(rayv1.GroupVersion.WithResource("rayclusters"), &rayv1.RayCluster{})
 	return &RayClusterReconciler{
 		Config: cfg, client: mgr.GetClient(), clusters: clusters, clock: clk,
-		children: platform.NewChildren(mgr, "ray"), events: mgr.GetEventRecorder("keelson-ray"),
+		children: platform.NewChildren(mgr.GetClient(), mgr.GetAPIReader(), "ray"), events: mgr.GetEventRecorder("keelson-ray"),
 	}, err
 }
 

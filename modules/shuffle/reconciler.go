@@ -40,7 +40,7 @@ type reconciler struct {
 func newReconciler(mgr manager.Manager, crds *platform.CRDs, c *uniffle.Client, u *upstream, m *metrics, clk clock.WithTicker) (*reconciler, error) {
 	services, err := crds.Kind(v1alpha1.GroupVersion().WithResource("remoteshuffleservices"), &v1alpha1.RemoteShuffleService{})
 	return &reconciler{
-		client: mgr.GetClient(), live: mgr.GetAPIReader(), services: services, children: platform.NewChildren(mgr, "shuffle"),
+		client: mgr.GetClient(), live: mgr.GetAPIReader(), services: services, children: platform.NewChildren(mgr.GetClient(), mgr.GetAPIReader(), "shuffle"),
 		uniffle: c, upstream: u, events: mgr.GetEventRecorder("keelson-shuffle"), metrics: m, clock: clk,
 	}, err
 }
