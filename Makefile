@@ -5,10 +5,12 @@ GOLANGCI_LINT  ?= golangci-lint
 CONTROLLER_GEN ?= $(GO) run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0
 CHART          := deploy/helm/keelson
 PEER_APIS      := github.com/kubewharf/katalyst-api/pkg/apis/node/v1alpha1 \
+                  github.com/kubewharf/katalyst-api/pkg/apis/config/v1alpha1 \
                   github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2 \
                   github.com/ray-project/kuberay/ray-operator/apis/ray/v1
+PEER_CRDS      := customnoderesources customnodeconfigs noderesourcetopologies rayclusters
 
-.PHONY: help build demo test test-long lint generate clean
+.PHONY: help build demo test test-race test-long lint generate clean
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-11s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -26,6 +28,11 @@ demo: build ## Start a sandbox cluster and tour every module
 test: build ## Run the tests; needs only Go
 	$(GO) test -count=1 -timeout 30m -parallel 6 ./...
 
+test-race: build ## Run the lifecycle tests on a daemon built with -race; needs a C compiler
+	$(GO) build -race -o bin/race/keelson .
+	KEELSON_BINARY=$(CURDIR)/bin/race/keelson $(GO) test -count=1 -timeout 30m -parallel 6 -run 'TestLifecycle|TestPlacement|TestDrains' ./e2e
+	$(GO) test -count=1 -race ./modules/nodes ./modules/scheduler/numa
+
 test-long: build ## Run the scheduler's and the shuffle module's long runs
 	$(GO) test -count=1 -timeout 60m -tags long -run Long -v ./e2e/...
 
@@ -38,7 +45,7 @@ generate: ## Regenerate deep copies, CRDs and deploy/keelson.yaml; needs helm
 	cp deploy/crds/*.yaml $(CHART)/crds/
 	$(CONTROLLER_GEN) crd:maxDescLen=0,generateEmbeddedObjectMeta=true,allowDangerousTypes=true \
 		$(addprefix paths=,$(PEER_APIS)) output:crd:dir=e2e/sandbox/crds
-	rm e2e/sandbox/crds/*_nodeprofiledescriptors.yaml e2e/sandbox/crds/*_raycronjobs.yaml e2e/sandbox/crds/*_rayjobs.yaml e2e/sandbox/crds/*_rayservices.yaml
+	find e2e/sandbox/crds -type f $(foreach crd,$(PEER_CRDS),! -name '*_$(crd).yaml') -delete
 	$(HELM) template keelson $(CHART) --namespace keelson-system --kube-version 1.34.0 --set createNamespace=true > deploy/keelson.yaml
 
 clean: ## Remove what was built

@@ -36,7 +36,7 @@ func main() {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(cli.Run(modules), cli.Config(), cli.Version(), ray.Command())
+	root.AddCommand(cli.Run(modules), cli.Config(), cli.Nodes(), cli.Version(), ray.Command())
 	root.AddCommand(scheduler.Commands()...)
 	if err := root.ExecuteContext(signals.SetupSignalHandler()); err != nil {
 		fmt.Fprintln(os.Stderr, "keelson:", err)

@@ -83,7 +83,7 @@ modules:
   ray: {enabled: maybe, operatorNamespaces: ray, dashboardPeers: [{}]}
   scheduler: {numa: {scoringStrategy: {type: Tidy}, kubelets: [{fullPCPUsOnly: true}]}}
   lifecycle:
-    maxUnhealthyShare: 20
+    maxUnhealthy: 120%
     agents:
       - {name: a, namespace: b, selector: " ", taintAfter: 60}
       - {name: a, selector: "app in", evictAfter: 1s}
@@ -96,7 +96,7 @@ modules:
 	want := []string{
 		"invalid configuration", "log.verbosity", "lifecycle.agents[0].taintAfter", "ray.enabled", "ray.operatorNamespaces", "shufle",
 		"apiVersion", "kind", "leaderElection.leaseDuration", "metrics.bindAddress", "webhook.bindAddress",
-		"scheduler.numa.scoringStrategy.type", "scheduler.numa.kubelets[0].threadsPerCore", "lifecycle.maxUnhealthyShare",
+		"scheduler.numa.scoringStrategy.type", "scheduler.numa.kubelets[0].threadsPerCore", "lifecycle.maxUnhealthy",
 		"lifecycle.agents[0].selector", "lifecycle.agents[1].name", "lifecycle.agents[1].namespace", "lifecycle.agents[1].selector",
 		"lifecycle.agents[1].evictAfter", "ray.dashboardPeers[0]",
 	}

@@ -11,6 +11,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
@@ -115,6 +116,8 @@ func decodeLeaf(target reflect.Value, node *yaml.Node, path *field.Path) field.E
 		want, err = "a number", viaJSON(node, pointer)
 	case target.Type() == reflect.TypeFor[metav1.Duration]():
 		want, err = "a duration such as 30s or 10m", viaJSON(node, pointer)
+	case target.Type() == reflect.TypeFor[intstr.IntOrString]():
+		want, err = "a whole number, or a percentage such as 20%", viaJSON(node, pointer)
 	default:
 		if err = viaJSON(node, pointer); err != nil {
 			want += fmt.Sprintf(" (%v)", err)

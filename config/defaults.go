@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
 // Default is the configuration that applies when there is no file.
@@ -32,10 +33,13 @@ func Default() *Configuration {
 				ScoringStrategy:      ScoringStrategy{Type: LeastAllocated},
 			}},
 			Lifecycle: Lifecycle{
-				Enabled:            true,
-				MaxUnhealthyShare:  0.2,
-				CoolDown:           duration(5 * time.Minute),
-				EvictionsPerSecond: 1,
+				Enabled:             true,
+				MaxUnhealthy:        intstr.FromString("20%"),
+				MaxUnhealthyPerZone: intstr.FromString("55%"),
+				TaintsPerSecond:     2,
+				KubeletProbe:        KubeletProbe{Period: duration(10 * time.Second), Timeout: duration(3 * time.Second)},
+				CoolDown:            duration(5 * time.Minute),
+				EvictionsPerSecond:  1,
 			},
 			Ray: KubeRayConfiguration{
 				Enabled:              true,

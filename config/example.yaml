@@ -57,19 +57,35 @@ modules:
 
   lifecycle:
     enabled: true
-    # Above this share of unhealthy nodes, if they are 3 or more, nothing new is done.
-    maxUnhealthyShare: 0.2
+    # Report what would be done, and change nothing.
+    dryRun: false
+    # With more unhealthy nodes than this, nothing new is done. Each is a count or a
+    # percentage, and fewer than 3 nodes never exceed a percentage.
+    maxUnhealthy: 20%
+    maxUnhealthyPerZone: 55%
     # How long evictions wait after such a halt ends.
     coolDown: 5m
+    taintsPerSecond: 2
     evictionsPerSecond: 1
+    # For agents with probeKubelet.
+    kubeletProbe:
+      period: 10s
+      timeout: 3s
+      # caFile: /etc/kubelet-ca/ca.crt # the default is the cluster's CA
+      insecureSkipTLSVerify: false
+      allowLoopback: false # for clusters on one machine
     # agents:
-    #   - name: katalyst-agent
-    #     namespace: katalyst-system
-    #     selector: app=katalyst-agent
-    #     nodeSelector: pool=batch # the default is every node
-    #     handler: generic
+    #   - name: gpu-plugin
+    #     namespace: kube-system
+    #     selector: app=gpu-plugin
+    #     daemonSet: gpu-plugin # count only this DaemonSet's pods; the default is any
+    #     nodeSelector: pool=gpu # the default is every node
+    #     nodeConditions: [{type: GPUUnhealthy, status: "True"}] # these count as failure too
+    #     probeKubelet: false
+    #     handler: node # the default is generic
     #     taintAfter: 1m
     #     evictAfter: 10m # without it, nothing is evicted
+    #     evictSelector: needs-gpu=true # for handler node
     #     recoverAfter: 10s
     #     startupGrace: 5m
 

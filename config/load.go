@@ -42,9 +42,6 @@ func Load(path string, checks ...Check) (*Configuration, error) {
 
 // Parse decodes and validates a file's content, naming every bad field.
 func Parse(data []byte, checks ...Check) (*Configuration, error) {
-	if len(data) > MaxSize {
-		return nil, fmt.Errorf("larger than the limit of %d bytes", MaxSize)
-	}
 	document, err := onlyDocument(data)
 	if err != nil {
 		return nil, err
@@ -77,14 +74,30 @@ func Report(errs field.ErrorList) error {
 	return errors.New(strings.Join(text, "\n  "))
 }
 
+// ReadDocument returns a file's one YAML document as plain UTF-8, however it was saved.
+func ReadDocument(in io.Reader) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(in, MaxSize+1))
+	if err != nil {
+		return nil, err
+	}
+	document, err := onlyDocument(data)
+	if err != nil {
+		return nil, err
+	}
+	return yaml.Marshal(document)
+}
+
 func onlyDocument(data []byte) (*yaml.Node, error) {
+	if len(data) > MaxSize {
+		return nil, fmt.Errorf("larger than the limit of %d bytes", MaxSize)
+	}
 	var found *yaml.Node
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var document yaml.Node
 		err := decoder.Decode(&document)
 		switch {
 		case errors.Is(err, io.EOF) && found == nil:
-			return nil, fmt.Errorf("the file is empty; it needs at least \"apiVersion: %s\" and \"kind: %s\"", APIVersion, Kind)
+			return nil, errors.New("the file is empty; it needs at least apiVersion and kind")
 		case errors.Is(err, io.EOF):
 			return found, nil
 		case err != nil:

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
 // The identity of the one file format.
@@ -125,24 +126,48 @@ type Kubelet struct {
 
 // Lifecycle configures what happens when a node's agent fails.
 type Lifecycle struct {
-	Enabled            bool            `json:"enabled"`
-	Agents             []Agent         `json:"agents,omitempty"`
-	MaxUnhealthyShare  float64         `json:"maxUnhealthyShare"`
-	CoolDown           metav1.Duration `json:"coolDown"`
-	EvictionsPerSecond float64         `json:"evictionsPerSecond"`
+	Enabled bool    `json:"enabled"`
+	DryRun  bool    `json:"dryRun"`
+	Agents  []Agent `json:"agents,omitempty"`
+	// MaxUnhealthy and MaxUnhealthyPerZone are a count of nodes or a percentage.
+	MaxUnhealthy        intstr.IntOrString `json:"maxUnhealthy"`
+	MaxUnhealthyPerZone intstr.IntOrString `json:"maxUnhealthyPerZone"`
+	CoolDown            metav1.Duration    `json:"coolDown"`
+	TaintsPerSecond     float64            `json:"taintsPerSecond"`
+	EvictionsPerSecond  float64            `json:"evictionsPerSecond"`
+	KubeletProbe        KubeletProbe       `json:"kubeletProbe"`
 }
 
 // Agent is a pod that every node in scope needs.
 type Agent struct {
-	Name         string           `json:"name"`
-	Namespace    string           `json:"namespace"`
-	Selector     string           `json:"selector"`
-	NodeSelector string           `json:"nodeSelector,omitempty"`
-	Handler      string           `json:"handler"`
-	TaintAfter   metav1.Duration  `json:"taintAfter"`
-	EvictAfter   *metav1.Duration `json:"evictAfter,omitempty"`
-	RecoverAfter metav1.Duration  `json:"recoverAfter"`
-	StartupGrace metav1.Duration  `json:"startupGrace"`
+	Name           string           `json:"name"`
+	Namespace      string           `json:"namespace"`
+	Selector       string           `json:"selector"`
+	DaemonSet      string           `json:"daemonSet,omitempty"`
+	NodeSelector   string           `json:"nodeSelector,omitempty"`
+	NodeConditions []NodeCondition  `json:"nodeConditions,omitempty"`
+	ProbeKubelet   bool             `json:"probeKubelet,omitempty"`
+	Handler        string           `json:"handler"`
+	TaintAfter     metav1.Duration  `json:"taintAfter"`
+	EvictAfter     *metav1.Duration `json:"evictAfter,omitempty"`
+	EvictSelector  string           `json:"evictSelector,omitempty"`
+	RecoverAfter   metav1.Duration  `json:"recoverAfter"`
+	StartupGrace   metav1.Duration  `json:"startupGrace"`
+}
+
+// NodeCondition is a state of a Node that counts as a failure of the agent.
+type NodeCondition struct {
+	Type   corev1.NodeConditionType `json:"type"`
+	Status corev1.ConditionStatus   `json:"status"`
+}
+
+// KubeletProbe configures the probe of each kubelet's /healthz.
+type KubeletProbe struct {
+	Period                metav1.Duration `json:"period"`
+	Timeout               metav1.Duration `json:"timeout"`
+	CAFile                string          `json:"caFile,omitempty"`
+	InsecureSkipTLSVerify bool            `json:"insecureSkipTLSVerify"`
+	AllowLoopback         bool            `json:"allowLoopback"`
 }
 
 // KubeRayConfiguration configures the protection of RayClusters.

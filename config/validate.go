@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -124,8 +125,19 @@ func (f *faults) leaderElection(path *field.Path, l LeaderElection) {
 		path.Child("leaseDuration"), l.LeaseDuration.Duration.String(), "must, in whole seconds, be more than renewDeadline")
 }
 
+func (f *faults) limit(path *field.Path, limit intstr.IntOrString) {
+	n, err := intstr.GetScaledValueFromIntOrPercent(&limit, 100, false)
+	require(f, err == nil && n >= 0 && (limit.Type == intstr.Int || n <= 100), path, limit.String(), "must be a number of nodes, or from 0% to 100%")
+}
+
 func (f *faults) lifecycle(path *field.Path, l Lifecycle) {
-	require(f, l.MaxUnhealthyShare >= 0 && l.MaxUnhealthyShare <= 1, path.Child("maxUnhealthyShare"), l.MaxUnhealthyShare, "must be from 0 to 1")
+	f.limit(path.Child("maxUnhealthy"), l.MaxUnhealthy)
+	f.limit(path.Child("maxUnhealthyPerZone"), l.MaxUnhealthyPerZone)
+	probe := path.Child("kubeletProbe")
+	f.atLeast(probe.Child("period"), l.KubeletProbe.Period, 100*time.Millisecond)
+	f.atLeast(probe.Child("timeout"), l.KubeletProbe.Timeout, 100*time.Millisecond)
+	require(f, l.KubeletProbe.CAFile == "" || !l.KubeletProbe.InsecureSkipTLSVerify, probe.Child("caFile"), l.KubeletProbe.CAFile, "has no effect with insecureSkipTLSVerify")
+	require(f, l.TaintsPerSecond > 0, path.Child("taintsPerSecond"), l.TaintsPerSecond, "must be positive")
 	require(f, l.EvictionsPerSecond > 0, path.Child("evictionsPerSecond"), l.EvictionsPerSecond, "must be positive")
 	f.atLeast(path.Child("coolDown"), l.CoolDown, 0)
 	seen := sets.New[string]()
@@ -142,6 +154,12 @@ func (f *faults) lifecycle(path *field.Path, l Lifecycle) {
 		}
 		f.selector(at.Child("selector"), a.Selector)
 		f.selector(at.Child("nodeSelector"), a.NodeSelector)
+		f.selector(at.Child("evictSelector"), a.EvictSelector)
+		require(f, a.EvictSelector == "" || a.EvictAfter != nil, at.Child("evictSelector"), a.EvictSelector, "has no effect without evictAfter")
+		for j, condition := range a.NodeConditions {
+			f.name(at.Child("nodeConditions").Index(j).Child("type"), string(condition.Type), validation.IsQualifiedName)
+			f.oneOf(at.Child("nodeConditions").Index(j).Child("status"), string(condition.Status), "True", "False", "Unknown")
+		}
 		f.atLeast(at.Child("taintAfter"), a.TaintAfter, time.Millisecond)
 		f.atLeast(at.Child("recoverAfter"), a.RecoverAfter, 0)
 		f.atLeast(at.Child("startupGrace"), a.StartupGrace, 0)

@@ -31,6 +31,17 @@ metadata:
     app.kubernetes.io/name: keelson
   namespace: keelson-system
 ---
+# Source: keelson/templates/lifecycle.yaml
+# Kubelets get this account's token, never the daemon's.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: keelson-kubelet-probe
+  labels:
+    app.kubernetes.io/name: keelson
+  namespace: keelson-system
+automountServiceAccountToken: false
+---
 # Source: keelson/templates/daemon.yaml
 apiVersion: v1
 kind: ConfigMap
@@ -76,7 +87,25 @@ rules:
   - apiGroups: [node.katalyst.kubewharf.io]
     resources: [customnoderesources]
     verbs: [list, watch, create, patch, delete]
-
+  - apiGroups: [config.katalyst.kubewharf.io]
+    resources: [customnodeconfigs]
+    verbs: [list, watch, create, patch, delete]
+  # To make a Node the owner of those two.
+  - apiGroups: [""]
+    resources: [nodes/finalizers]
+    verbs: [update]
+---
+# Source: keelson/templates/lifecycle.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: keelson-kubelet-probe
+  labels:
+    app.kubernetes.io/name: keelson
+rules:
+  - apiGroups: [""]
+    resources: [nodes/healthz]
+    verbs: [get]
 ---
 # Source: keelson/templates/platform.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -192,6 +221,18 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "keelson
 subjects:
   - {kind: ServiceAccount, name: keelson, namespace: keelson-system}
 ---
+# Source: keelson/templates/lifecycle.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: keelson-kubelet-probe
+  labels:
+    app.kubernetes.io/name: keelson
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: keelson-kubelet-probe}
+subjects:
+  - {kind: ServiceAccount, name: keelson-kubelet-probe, namespace: keelson-system}
+
+---
 # Source: keelson/templates/platform.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -282,6 +323,10 @@ rules:
     resources: [secrets]
     resourceNames: [keelson-webhook-ca]
     verbs: [get, update]
+  - apiGroups: [""]
+    resources: [serviceaccounts/token]
+    resourceNames: [keelson-kubelet-probe]
+    verbs: [create]
 ---
 # Source: keelson/templates/platform.yaml
 apiVersion: rbac.authorization.k8s.io/v1

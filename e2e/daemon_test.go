@@ -35,7 +35,7 @@ func TestModulesShareOneWatchOfEachKindAndOneLease(t *testing.T) {
 	before := watches(t, c)
 	shuffle := "pods nodes customresourcedefinitions remoteshuffleservices configmaps services serviceaccounts deployments statefulsets horizontalpodautoscalers poddisruptionbudgets"
 	ray := "customresourcedefinitions rayclusters secrets networkpolicies"
-	lifecycle := "pods nodes customresourcedefinitions customnoderesources daemonsets"
+	lifecycle := "pods nodes customresourcedefinitions customnoderesources customnodeconfigs daemonsets"
 	scheduler := "pods nodes customresourcedefinitions customnoderesources noderesourcetopologies namespaces poddisruptionbudgets " +
 		"persistentvolumes persistentvolumeclaims storageclasses csinodes csidrivers csistoragecapacities volumeattachments " +
 		"resourceclaims resourceslices deviceclasses devicetaintrules"
@@ -145,7 +145,7 @@ func TestAnAbsentCRDIsAWait(t *testing.T) {
 	installed := func(want float64) func() error {
 		return func() error {
 			m := Scrape(t, keelson)
-			return errors.Join(Want("CRDs followed", len(m.By("keelson_crd_installed", "crd")), 4), Want("CRDs installed", m.Sum("keelson_crd_installed"), want))
+			return errors.Join(Want("CRDs followed", len(m.By("keelson_crd_installed", "crd")), 5), Want("CRDs installed", m.Sum("keelson_crd_installed"), want))
 		}
 	}
 	crds, err := manifest.Read(deploy.Files, "crds/*.yaml")

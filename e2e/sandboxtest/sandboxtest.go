@@ -3,6 +3,7 @@ package sandboxtest
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -43,8 +44,10 @@ func Build() (Binaries, error) {
 	return Binaries(filepath.Join(build.Dir, "bin")), build.Run()
 }
 
-// Keelson is the daemon's binary.
-func (b Binaries) Keelson() string { return filepath.Join(string(b), "keelson") }
+// Keelson is the daemon's binary, or the one that $KEELSON_BINARY names.
+func (b Binaries) Keelson() string {
+	return cmp.Or(os.Getenv("KEELSON_BINARY"), filepath.Join(string(b), "keelson"))
+}
 
 // Sandbox is the sandbox's binary.
 func (b Binaries) Sandbox() string { return filepath.Join(string(b), "keelson-sandbox") }
@@ -67,7 +70,7 @@ type Cluster struct {
 func (b Binaries) Start(t *testing.T, args ...string) *Cluster {
 	t.Helper()
 	c := &Cluster{Dir: t.TempDir(), binaries: b, exited: make(chan struct{})}
-	c.cmd = exec.CommandContext(context.WithoutCancel(t.Context()), b.Sandbox(), slices.Concat([]string{"up", "--dir", c.Dir}, args)...)
+	c.cmd = exec.CommandContext(context.WithoutCancel(t.Context()), b.Sandbox(), slices.Concat([]string{"up", "--dir", c.Dir, "--keelson", b.Keelson()}, args)...)
 	c.cmd.Stdout, c.cmd.Stderr, c.cmd.SysProcAttr = &c.output, &c.output, &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
 	Must(t, c.cmd.Start())
 	go func() { _ = c.cmd.Wait(); close(c.exited) }()

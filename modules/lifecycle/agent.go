@@ -3,17 +3,22 @@ package lifecycle
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/go-logr/logr"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"k8s.io/kubernetes/pkg/controller/daemon"
 
 	"github.com/keelson-io/keelson/config"
 )
+
+// OptOutLabel, set to "true" on a Node, takes it out of every agent's scope.
+const OptOutLabel = "keelson.io/lifecycle-ignore"
 
 type agent struct {
 	config.Agent
@@ -40,24 +45,37 @@ func newAgents(cfg config.Lifecycle, handlers *Handlers) (agents []*agent, _ err
 
 // is matches the namespace too, or any tenant could hide a dead agent.
 func (a *agent) is(pod *corev1.Pod) bool {
-	return pod.Namespace == a.Namespace && a.pods.Matches(labels.Set(pod.Labels))
+	owner := metav1.GetControllerOfNoCopy(pod)
+	return pod.Namespace == a.Namespace && a.pods.Matches(labels.Set(pod.Labels)) &&
+		(a.DaemonSet == "" || owner != nil && owner.Kind == "DaemonSet" && owner.Name == a.DaemonSet)
 }
 
 func (a *agent) isReady(pod *corev1.Pod) bool {
 	return a.is(pod) && pod.DeletionTimestamp == nil && !podutil.IsPodTerminal(pod) && podutil.IsPodReady(pod)
 }
 
-func (a *agent) deployedBy(set *appsv1.DaemonSet) bool {
-	return set.Namespace == a.Namespace && a.pods.Matches(labels.Set(set.Spec.Template.Labels))
+func (a *agent) failsCondition(node *corev1.Node) bool {
+	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return slices.Contains(a.NodeConditions, config.NodeCondition{Type: c.Type, Status: c.Status})
+	})
 }
 
-// belongsOn leaves out the nodes that the agent's DaemonSets, if it has any, do not target.
-func (a *agent) belongsOn(node *corev1.Node, sets []*appsv1.DaemonSet, hasPod bool) bool {
-	if node.DeletionTimestamp != nil || !a.nodes.Matches(labels.Set(node.Labels)) {
-		return false
-	}
-	return hasPod || len(sets) == 0 || slices.ContainsFunc(sets, func(set *appsv1.DaemonSet) bool {
-		shouldRun, _ := daemon.NodeShouldRunDaemonPod(logr.Discard(), node, set)
+func (a *agent) deployedBy(set *appsv1.DaemonSet) bool {
+	return a.pods.Matches(labels.Set(set.Spec.Template.Labels)) && (a.DaemonSet == "" || set.Name == a.DaemonSet)
+}
+
+func (a *agent) covers(node *corev1.Node) bool {
+	return node.DeletionTimestamp == nil && node.Labels[OptOutLabel] != "true" && a.nodes.Matches(labels.Set(node.Labels))
+}
+
+// wouldRun reports whether one of the DaemonSets would start a pod on the node if
+// it had the given taints in place of ours. With no DaemonSet, that is assumed.
+func wouldRun(sets []*appsv1.DaemonSet, node *corev1.Node, ours []corev1.Taint) bool {
+	supposed := *node
+	supposed.Annotations, supposed.Spec.Taints = maps.Clone(node.Annotations), slices.Clone(node.Spec.Taints)
+	setTaints(&supposed.ObjectMeta, &supposed.Spec.Taints, ours, nodeTaintID)
+	return len(sets) == 0 || slices.ContainsFunc(sets, func(set *appsv1.DaemonSet) bool {
+		shouldRun, _ := daemon.NodeShouldRunDaemonPod(logr.Discard(), &supposed, set)
 		return shouldRun
 	})
 }

@@ -2,18 +2,13 @@ package lifecycle
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
-	katalyst "github.com/kubewharf/katalyst-api/pkg/apis/node/v1alpha1"
-	corev1 "k8s.io/api/core/v1"
+	"golang.org/x/time/rate"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/tools/events"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
@@ -22,53 +17,66 @@ import (
 
 	"github.com/keelson-io/keelson/config"
 	"github.com/keelson-io/keelson/modules/nodes"
-	"github.com/keelson-io/keelson/modules/platform"
 )
 
 // retryAfter paces failed writes, and looks for pods that arrive during an eviction.
 const retryAfter = time.Second
 
-// healthController is the one place that writes. Each pass covers the cluster.
+// healthController makes one pass over the cluster for each change and each deadline.
 type healthController struct {
-	cfg     config.Lifecycle
-	agents  []*agent
-	client  client.Client
-	cnrs    *platform.Kind
-	evictor *evictor
-	events  events.EventRecorder
-	metrics *metrics
-	clock   clock.PassiveClock
-	last    plan
+	cfg      config.Lifecycle
+	agents   []*agent
+	nodes    nodes.Registry
+	cache    client.Reader
+	probes   *probes
+	tainter  *tainter
+	evictor  *evictor
+	reporter *reporter
+	clock    clock.PassiveClock
+	taints   *rate.Limiter
+	last     plan
 }
 
-func newHealthController(cfg config.Lifecycle, agents []*agent, mgr manager.Manager, cnrs *platform.Kind,
-	e *evictor, m *metrics, clk clock.WithTicker,
+func newHealthController(cfg config.Lifecycle, agents []*agent, registry nodes.Registry, mgr manager.Manager,
+	p *probes, t *tainter, e *evictor, r *reporter, clk clock.WithTicker,
 ) *healthController {
 	return &healthController{
-		cfg: cfg, agents: agents, client: mgr.GetClient(), cnrs: cnrs, evictor: e,
-		events: mgr.GetEventRecorder("keelson-lifecycle"), metrics: m, clock: clk,
+		cfg: cfg, agents: agents, nodes: registry, cache: mgr.GetClient(), probes: p, tainter: t, evictor: e, reporter: r,
+		clock: clk, taints: rate.NewLimiter(rate.Limit(cfg.TaintsPerSecond), 1),
 	}
 }
 
 func (c *healthController) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
-	observed, err := c.observe(ctx)
+	all, err := c.nodes.List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	c.tainter.rehearse(all.Items)
+	observed, err := observe(ctx, c.cache, c.agents, all.Items, c.probes.results())
 	if err != nil {
 		return reconcile.Result{}, fmt.Errorf("observe agents: %w", err)
 	}
 	now := c.clock.Now().UTC().Truncate(time.Millisecond)
 	p := decide(c.cfg, c.agents, observed, c.last, now)
-	c.announce(p)
-	c.last = plan{census: p.census, coolUntil: p.coolUntil}
+	c.reporter.announce(c.agents, p, c.last)
+	c.last = plan{halts: p.halts, coolUntil: p.coolUntil}
 	for _, v := range p.verdicts {
-		err := c.apply(ctx, v)
-		// One node's trouble must not put every other deadline on a back-off.
-		if err != nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) && !errors.Is(err, errNoCNR) {
-			ctrllog.FromContext(ctx).Error(err, "Cannot act on the node; trying again", "node", v.node.Name)
+		if v.newlyTainted() && !c.taints.AllowN(now, 1) {
+			v.postpone()
+			p.reached(now.Add(interval(c.cfg.TaintsPerSecond)), now)
 		}
+		// In this order, and no further than the first failure: record, taint, evict.
+		err := c.tainter.apply(ctx, v)
+		if err == nil && len(v.evict) > 0 {
+			err = c.evictor.evict(ctx, v)
+			p.reached(now.Add(interval(c.cfg.EvictionsPerSecond)), now)
+		}
+		// One node's trouble must not put every other deadline on a back-off.
 		if err != nil {
 			p.reached(now.Add(retryAfter), now)
-		} else if len(v.evict) > 0 {
-			p.reached(now.Add(min(retryAfter, c.evictor.interval)), now)
+			if !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) && !errors.Is(err, errNoCNR) {
+				ctrllog.FromContext(ctx).Error(err, "Cannot act on the node; trying again", "node", v.node.Name)
+			}
 		}
 	}
 	if p.wake.IsZero() {
@@ -77,90 +85,7 @@ func (c *healthController) Reconcile(ctx context.Context, _ reconcile.Request) (
 	return reconcile.Result{RequeueAfter: max(p.wake.Sub(c.clock.Now()), time.Millisecond)}, nil
 }
 
-// apply goes in order, and stops at the first failure: record, taint, evict.
-func (c *healthController) apply(ctx context.Context, v verdict) error {
-	if err := c.writeRecords(ctx, v); err != nil {
-		return fmt.Errorf("record agent health: %w", err)
-	}
-	if err := c.writeTaints(ctx, v); err != nil {
-		return fmt.Errorf("taint the CustomNodeResource: %w", err)
-	}
-	return c.evictor.evict(ctx, v)
-}
-
-func (c *healthController) writeRecords(ctx context.Context, v verdict) error {
-	var text []byte
-	if len(v.records) > 0 {
-		var err error
-		if text, err = json.Marshal(v.records); err != nil {
-			return err
-		}
-	}
-	if string(text) == v.node.Annotations[HealthAnnotation] {
-		return nil
-	}
-	node := v.node.DeepCopy()
-	if metav1.SetMetaDataAnnotation(&node.ObjectMeta, HealthAnnotation, string(text)); text == nil {
-		delete(node.Annotations, HealthAnnotation)
-	}
-	return c.client.Patch(ctx, node, locked(v.node))
-}
-
-var errNoCNR = errors.New("the node has no CustomNodeResource")
-
-func (c *healthController) writeTaints(ctx context.Context, v verdict) error {
-	var want []katalyst.Taint
-	var failed []string
-	for _, a := range v.taint {
-		if item, ok := a.handler.GetCNRTaintInfo(v.node); ok {
-			want, failed = append(want, item.Taints...), append(failed, a.Name)
-		}
-	}
-	before := &nodes.CustomNodeResource{}
-	found, err := c.cnrs.Get(ctx, client.ObjectKey{Name: v.node.Name}, before)
-	if err != nil || !found && len(want) == 0 {
-		return err
-	}
-	if !found {
-		c.events.Eventf(v.node, nil, corev1.EventTypeWarning, "CannotTaint", "Taint",
-			"Agent %s is down, but there is no CustomNodeResource to taint, so nothing is evicted either. Is its CRD installed?", failed[0])
-		return errNoCNR
-	}
-	cnr := before.DeepCopy()
-	added, lifted := setTaints(cnr, want)
-	if len(added)+len(lifted) == 0 && cnr.Annotations[ownedAnnotation] == before.Annotations[ownedAnnotation] {
-		return nil
-	}
-	if err := c.client.Patch(ctx, cnr, locked(before)); err != nil {
-		return err
-	}
-	for _, id := range added {
-		c.metrics.actions.WithLabelValues("taint").Inc()
-		c.events.Eventf(v.node, cnr, corev1.EventTypeWarning, "Tainted", "Taint", "Placed %s, as %s is down", id, strings.Join(failed, ", "))
-	}
-	for _, id := range lifted {
-		c.metrics.actions.WithLabelValues("untaint").Inc()
-		c.events.Eventf(v.node, cnr, corev1.EventTypeNormal, "Untainted", "Untaint", "Lifted %s", id)
-	}
-	return nil
-}
-
-// announce reports a halt when it begins, on one of the nodes that it concerns.
-func (c *healthController) announce(p plan) {
-	for _, a := range c.agents {
-		now := p.census[a]
-		c.metrics.observe(a, now)
-		if now.halt == "" || c.last.census[a].halt != "" {
-			continue
-		}
-		if i := slices.IndexFunc(p.verdicts, func(v verdict) bool { return v.records[a.Name].Halted }); i >= 0 {
-			c.events.Eventf(p.verdicts[i].node, nil, corev1.EventTypeWarning, "Halted", "Halt",
-				"No new taints or evictions for agent %s: %s", a.Name, now.halt)
-		}
-	}
-}
-
-// locked is a merge patch that fails if the object changed since it was read.
-func locked(before client.Object) client.Patch {
-	return client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})
+// interval is how soon a limiter of that rate is worth asking again.
+func interval(perSecond float64) time.Duration {
+	return max(time.Duration(float64(retryAfter)/max(perSecond, 1)), 10*time.Millisecond)
 }

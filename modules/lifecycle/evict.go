@@ -13,7 +13,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/events"
 	"k8s.io/client-go/util/flowcontrol"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"k8s.io/utils/clock"
@@ -31,25 +30,28 @@ type evictor struct {
 	cache    client.Reader
 	live     client.Reader
 	pods     rest.Interface
-	events   events.EventRecorder
-	metrics  *metrics
+	reporter *reporter
+	dryRun   bool
 	clock    clock.PassiveClock
-	interval time.Duration
 	limiter  *rate.Limiter
-	refused  *flowcontrol.Backoff // by pod UID
+	// refused spaces out the tries of each pod, by UID.
+	refused *flowcontrol.Backoff
 }
 
-func newEvictor(cfg config.Lifecycle, agents []*agent, mgr manager.Manager, m *metrics, clk clock.WithTicker) (*evictor, error) {
+func newEvictor(cfg config.Lifecycle, agents []*agent, mgr manager.Manager, r *reporter, clk clock.WithTicker) (*evictor, error) {
 	core, err := coreclient.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
 	if err != nil {
 		return nil, err
 	}
 	e := &evictor{
 		agents: agents, cache: mgr.GetClient(), live: mgr.GetAPIReader(), pods: core.RESTClient(),
-		events: mgr.GetEventRecorder("keelson-lifecycle"), metrics: m, clock: clk,
-		interval: time.Duration(float64(time.Second) / cfg.EvictionsPerSecond),
-		limiter:  rate.NewLimiter(rate.Limit(cfg.EvictionsPerSecond), 1),
-		refused:  flowcontrol.NewBackOff(2*time.Second, time.Minute),
+		reporter: r, dryRun: cfg.DryRun, clock: clk,
+		limiter: rate.NewLimiter(rate.Limit(cfg.EvictionsPerSecond), 1),
+		refused: flowcontrol.NewBackOff(2*time.Second, time.Minute),
+	}
+	// A rehearsed eviction leaves the pod there, and is not worth repeating soon.
+	if cfg.DryRun {
+		e.refused = flowcontrol.NewBackOff(time.Hour, time.Hour)
 	}
 	e.refused.Clock = clk
 	if len(agents) == 0 {
@@ -63,16 +65,27 @@ func newEvictor(cfg config.Lifecycle, agents []*agent, mgr manager.Manager, m *m
 // evict removes at most one pod from the node.
 func (e *evictor) evict(ctx context.Context, v verdict) error {
 	now := e.clock.Now()
-	if len(v.evict) == 0 || e.limiter.TokensAt(now) < 1 {
+	if e.limiter.TokensAt(now) < 1 {
 		return nil
 	}
 	// The cache says whether a live read is worth making.
 	if pod, _, err := e.pick(ctx, e.cache, v); err != nil || pod == nil {
 		return err
 	}
+	node := &corev1.Node{}
+	if err := e.live.Get(ctx, client.ObjectKeyFromObject(v.node), node); err != nil || node.UID != v.node.UID {
+		return err
+	}
+	v.node = node
 	pod, cause, err := e.pick(ctx, e.live, v)
 	if err != nil || pod == nil || !e.limiter.AllowN(now, 1) {
 		return err
+	}
+	why := fmt.Sprintf("agent %s is down on node %s", cause.Name, node.Name)
+	if e.dryRun {
+		e.backOff(pod, now)
+		e.reporter.did(evicted(), pod, node, "the pod would be evicted, as "+why)
+		return nil
 	}
 	// client-go would sleep out a refusal's Retry-After, and hold up every deadline.
 	err = e.pods.Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").MaxRetries(0).
@@ -82,15 +95,17 @@ func (e *evictor) evict(ctx context.Context, v verdict) error {
 		}).Do(ctx).Error()
 	switch {
 	case err == nil:
-		e.metrics.actions.WithLabelValues("evict").Inc()
-		e.events.Eventf(pod, v.node, corev1.EventTypeWarning, "Evicted", "Evict", "Agent %s is down on node %s", cause.Name, v.node.Name)
+		e.reporter.did(evicted(), pod, node, "Evicted, as "+why)
 	case !apierrors.IsNotFound(err) && !apierrors.IsConflict(err):
-		e.refused.GC()
-		e.refused.Next(string(pod.UID), now)
-		e.metrics.actions.WithLabelValues("evict_refused").Inc()
-		e.events.Eventf(pod, v.node, corev1.EventTypeWarning, "EvictionRefused", "Evict", "Agent %s is down, but: %v", cause.Name, err)
+		e.backOff(pod, now)
+		e.reporter.did(refused(), pod, node, fmt.Sprintf("Not evicted, though %s: %v", why, err))
 	}
 	return nil
+}
+
+func (e *evictor) backOff(pod *corev1.Pod, now time.Time) {
+	e.refused.GC()
+	e.refused.Next(string(pod.UID), now)
 }
 
 // pick returns a pod to evict now, and the agent whose failure asks for it.
@@ -108,7 +123,8 @@ func (e *evictor) pick(ctx context.Context, from client.Reader, v verdict) (*cor
 		}
 	}
 	for _, a := range v.evict {
-		if item, ok := a.handler.GetEvictionInfo(v.node, candidates); ok && len(item.Pods) > 0 && !slices.ContainsFunc(all, a.isReady) {
+		down := a.covers(v.node) && (a.failsCondition(v.node) || !slices.ContainsFunc(all, a.isReady))
+		if item, ok := a.handler.GetEvictionInfo(v.node, candidates); down && ok && len(item.Pods) > 0 {
 			return item.Pods[0], a, nil
 		}
 	}

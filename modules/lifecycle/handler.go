@@ -18,13 +18,16 @@ type AgentHandler interface {
 	GetEvictionInfo(node *corev1.Node, pods []*corev1.Pod) (EvictItem, bool)
 }
 
-// CNRTaintItem holds taints for a node's CustomNodeResource.
-type CNRTaintItem struct{ Taints []katalyst.Taint }
+// CNRTaintItem holds taints for a node's CustomNodeResource, and for the Node itself.
+type CNRTaintItem struct {
+	Taints     []katalyst.Taint
+	NodeTaints []corev1.Taint
+}
 
 // EvictItem holds pods to evict.
 type EvictItem struct{ Pods []*corev1.Pod }
 
-// InitFunc builds the handler of one agent.
+// InitFunc builds the handler of one agent. It names a bad setting with a *field.Error.
 type InitFunc func(config.Agent) (AgentHandler, error)
 
 // Handlers is the table of handlers by name. Fill it before the manager starts.
@@ -34,6 +37,7 @@ type Handlers struct{ funcs map[string]InitFunc }
 func NewHandlers() *Handlers {
 	h := &Handlers{funcs: map[string]InitFunc{}}
 	h.RegisterAgentHandlerFunc(AgentHandlerGeneric, NewGenericAgentHandler)
+	h.RegisterAgentHandlerFunc(AgentHandlerNode, newNodeAgentHandler)
 	return h
 }
 

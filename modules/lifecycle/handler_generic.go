@@ -6,6 +6,7 @@ import (
 	katalyst "github.com/kubewharf/katalyst-api/pkg/apis/node/v1alpha1"
 	"github.com/kubewharf/katalyst-api/pkg/consts"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/keelson-io/keelson/config"
 	"github.com/keelson-io/keelson/modules/nodes"
@@ -19,7 +20,12 @@ const AgentHandlerGeneric = "generic"
 type GenericAgentHandler struct{}
 
 // NewGenericAgentHandler is the handler's InitFunc.
-func NewGenericAgentHandler(config.Agent) (AgentHandler, error) { return GenericAgentHandler{}, nil }
+func NewGenericAgentHandler(cfg config.Agent) (AgentHandler, error) {
+	if cfg.EvictSelector != "" {
+		return nil, field.Forbidden(field.NewPath("evictSelector"), "handler generic evicts reclaimed_cores pods; use handler node to select others")
+	}
+	return GenericAgentHandler{}, nil
+}
 
 // GetCNRTaintInfo implements AgentHandler.
 func (GenericAgentHandler) GetCNRTaintInfo(*corev1.Node) (CNRTaintItem, bool) {

@@ -2,6 +2,8 @@ package lifecycle
 
 import (
 	"encoding/json"
+	"maps"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,7 +17,9 @@ const HealthAnnotation = "keelson.io/agent-health"
 // of a new node has been Ready, which ends the start-up grace.
 type record struct {
 	UnhealthySince time.Time `json:"unhealthySince,omitzero"`
-	ReadySince     time.Time `json:"readySince,omitzero"`
+	// DownSince starts the eviction clock. A failed probe alone does not set it.
+	DownSince  time.Time `json:"downSince,omitzero"`
+	ReadySince time.Time `json:"readySince,omitzero"`
 	// Tainted is set when the taint falls due, and holds through halts and flaps.
 	Tainted bool `json:"tainted,omitempty"`
 	// Halted and CoolUntil carry a halt's cool-down to the next leader.
@@ -39,3 +43,9 @@ func (r record) unhealthy() bool { return !r.UnhealthySince.IsZero() }
 
 // failing is unhealthy with no sign of recovery.
 func (r record) failing() bool { return r.unhealthy() && r.ReadySince.IsZero() }
+
+// UnhealthyAgents names the agents that the node's own record holds to be unhealthy.
+func UnhealthyAgents(node *corev1.Node) []string {
+	all := recordsOf(node)
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(name string) bool { return !all[name].unhealthy() })
+}

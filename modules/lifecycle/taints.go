@@ -2,27 +2,27 @@ package lifecycle
 
 import (
 	"encoding/json"
-	"fmt"
 	"slices"
 
 	katalyst "github.com/kubewharf/katalyst-api/pkg/apis/node/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/keelson-io/keelson/modules/nodes"
 )
 
 // ownedAnnotation lists the taints that keelson placed, so that it lifts no other.
 const ownedAnnotation = "keelson.io/taints"
 
-func identity(t katalyst.Taint) string { return fmt.Sprintf("%s:%s:%s", t.Key, t.Effect, t.QoSLevel) }
+func nodeTaintID(t corev1.Taint) string { return t.Key + ":" + string(t.Effect) }
 
-// setTaints makes want the set of taints that keelson holds on cnr.
-func setTaints(cnr *nodes.CustomNodeResource, want []katalyst.Taint) (added, lifted []string) {
-	was := readList(&cnr.ObjectMeta, ownedAnnotation)
-	has := func(taints []katalyst.Taint, id string) bool {
-		return slices.ContainsFunc(taints, func(t katalyst.Taint) bool { return identity(t) == id })
+func cnrTaintID(t katalyst.Taint) string { return nodeTaintID(t.Taint) + ":" + string(t.QoSLevel) }
+
+// setTaints makes want the set of taints that keelson holds on an object.
+func setTaints[T any](meta *metav1.ObjectMeta, taints *[]T, want []T, identity func(T) string) (added, lifted []string) {
+	was := readList(meta, ownedAnnotation)
+	has := func(taints []T, id string) bool {
+		return slices.ContainsFunc(taints, func(t T) bool { return identity(t) == id })
 	}
-	cnr.Spec.Taints = slices.DeleteFunc(cnr.Spec.Taints, func(t katalyst.Taint) bool {
+	*taints = slices.DeleteFunc(*taints, func(t T) bool {
 		id := identity(t)
 		stale := slices.Contains(was, id) && !has(want, id)
 		if stale {
@@ -33,14 +33,14 @@ func setTaints(cnr *nodes.CustomNodeResource, want []katalyst.Taint) (added, lif
 	var owned []string
 	for _, t := range want {
 		switch id := identity(t); {
-		case !has(cnr.Spec.Taints, id):
-			cnr.Spec.Taints = append(cnr.Spec.Taints, t)
+		case !has(*taints, id):
+			*taints = append(*taints, t)
 			added, owned = append(added, id), append(owned, id)
 		case slices.Contains(was, id):
 			owned = append(owned, id)
 		}
 	}
-	writeList(&cnr.ObjectMeta, ownedAnnotation, owned)
+	writeList(meta, ownedAnnotation, owned)
 	return added, lifted
 }
 

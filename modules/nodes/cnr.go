@@ -1,4 +1,3 @@
-// Package nodes is what modules share about a node.
 package nodes
 
 import (

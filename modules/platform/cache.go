@@ -4,6 +4,7 @@ import (
 	"context"
 	"reflect"
 	"slices"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
@@ -12,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -30,7 +32,11 @@ func UnfinishedPods() fields.Selector {
 	)
 }
 
-func cacheOptions(unfiltered []client.Object) cache.Options {
+func cacheOptions(all []Needs) cache.Options {
+	var unfiltered []client.Object
+	for _, needs := range all {
+		unfiltered = append(unfiltered, needs.Unfiltered...)
+	}
 	byObject := map[client.Object]cache.ByObject{&corev1.Pod{}: {Field: UnfinishedPods()}}
 	for _, child := range []client.Object{
 		&corev1.Secret{}, &corev1.Service{}, &corev1.ServiceAccount{}, &appsv1.Deployment{}, &appsv1.StatefulSet{},
@@ -45,6 +51,14 @@ func cacheOptions(unfiltered []client.Object) cache.Options {
 		DefaultTransform: trim,
 		// A stray read must not open a watch that no module declared.
 		ReaderFailOnMissingInformer: true,
+		NewInformer: func(source toolscache.ListerWatcher, kind runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
+			for _, needs := range all {
+				if needs.Tap != nil {
+					source = needs.Tap(kind, source)
+				}
+			}
+			return toolscache.NewSharedIndexInformer(source, kind, resync, indexers)
+		},
 	}
 }
 

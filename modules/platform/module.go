@@ -5,7 +5,6 @@ package platform
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/go-logr/logr"
 	"github.com/prometheus/client_golang/prometheus"
@@ -13,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
+	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
@@ -26,6 +26,7 @@ import (
 func Module(cfg *config.Configuration) fx.Option {
 	return fx.Module("platform",
 		fx.Supply(fx.Private, cfg),
+		fx.Supply(Namespace(cfg.Namespace)),
 		fx.Provide(fx.Private, newLease, newWebhooks, prometheus.NewRegistry),
 		fx.Provide(
 			newManager,
@@ -37,6 +38,9 @@ func Module(cfg *config.Configuration) fx.Option {
 	)
 }
 
+// Namespace is the one that keelson is installed in.
+type Namespace string
+
 // Needs is what a module asks of the manager before it is built.
 type Needs struct {
 	// Types adds the module's API types to the scheme.
@@ -44,6 +48,8 @@ type Needs struct {
 	// Unfiltered lists kinds of which the module must see every object, where
 	// the cache would otherwise hold only those with ManagedLabel.
 	Unfiltered []client.Object
+	// Tap may wrap the stream that feeds the informer of a kind.
+	Tap func(kind runtime.Object, source toolscache.ListerWatcher) toolscache.ListerWatcher
 }
 
 // Require declares a module's needs.
@@ -64,12 +70,10 @@ type managerParams struct {
 func newManager(p managerParams) (manager.Manager, error) {
 	scheme := runtime.NewScheme()
 	types := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme)
-	var unfiltered []client.Object
 	for _, needs := range p.Needs {
 		if needs.Types != nil {
 			types.Register(needs.Types)
 		}
-		unfiltered = slices.Concat(unfiltered, needs.Unfiltered)
 	}
 	if err := types.AddToScheme(scheme); err != nil {
 		return nil, err
@@ -86,7 +90,7 @@ func newManager(p managerParams) (manager.Manager, error) {
 	mgr, err := manager.New(restConfig, manager.Options{
 		Scheme:                              scheme,
 		Logger:                              p.Log,
-		Cache:                               cacheOptions(unfiltered),
+		Cache:                               cacheOptions(p.Needs),
 		LeaderElection:                      true,
 		LeaderElectionID:                    leaseName,
 		LeaderElectionResourceLockInterface: p.Lease,

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/yaml"
@@ -25,7 +26,9 @@ import (
 type Format string
 
 // Bind adds the flag to a command.
-func (f *Format) Bind(cmd *cobra.Command) { cmd.Flags().VarP(f, "output", "o", "json or yaml") }
+func (f *Format) Bind(cmd *cobra.Command) {
+	cmd.PersistentFlags().VarP(f, "output", "o", "json or yaml")
+}
 
 // String implements pflag.Value.
 func (f *Format) String() string { return string(*f) }
@@ -70,10 +73,10 @@ type Tool struct {
 // NewTool adds the flags to a command.
 func NewTool(cmd *cobra.Command) *Tool {
 	t := &Tool{kubectl: genericclioptions.NewConfigFlags(true)}
-	t.kubectl.AddFlags(cmd.Flags())
+	t.kubectl.AddFlags(cmd.PersistentFlags())
 	t.Output.Bind(cmd)
-	cmd.Flags().StringVar(&t.configPath, "config", "", "keelson's configuration file (default: the one installed in the cluster)")
-	cmd.Flags().StringVar(&t.daemonNamespace, "keelson-namespace", config.Default().Namespace, "namespace that keelson is installed in")
+	cmd.PersistentFlags().StringVar(&t.configPath, "config", "", "keelson's configuration file (default: the one installed in the cluster)")
+	cmd.PersistentFlags().StringVar(&t.daemonNamespace, "keelson-namespace", config.Default().Namespace, "namespace that keelson is installed in")
 	return t
 }
 
@@ -83,10 +86,13 @@ func (t *Tool) Namespace() (string, error) {
 	return namespace, err
 }
 
+// RESTConfig is the user's own connection.
+func (t *Tool) RESTConfig() (*rest.Config, error) { return t.kubectl.ToRESTConfig() }
+
 // Client connects with the user's own credentials.
 func (t *Tool) Client(types ...func(*runtime.Scheme) error) (client.Client, error) {
 	ctrllog.SetLogger(logr.Discard())
-	restConfig, err := t.kubectl.ToRESTConfig()
+	restConfig, err := t.RESTConfig()
 	if err != nil {
 		return nil, err
 	}

@@ -32,6 +32,12 @@ rules:
     resourceNames: [keelson-webhook-ca]
     verbs: [get, update]
   {{- end }}
+  {{- if .Values.config.modules.lifecycle.enabled }}
+  - apiGroups: [""]
+    resources: [serviceaccounts/token]
+    resourceNames: [keelson-kubelet-probe]
+    verbs: [create]
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
