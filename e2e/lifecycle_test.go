@@ -6,12 +6,8 @@ import (
 	"testing"
 
 	katalyst "github.com/kubewharf/katalyst-api/pkg/apis/node/v1alpha1"
-	"github.com/kubewharf/katalyst-api/pkg/consts"
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson-io/keelson/e2e/sandbox/knobs"
@@ -19,20 +15,7 @@ import (
 	"github.com/keelson-io/keelson/e2e/shapes"
 )
 
-func reclaimed(pod *corev1.Pod) *corev1.Pod {
-	pod.Annotations = map[string]string{consts.PodAnnotationQoSLevelKey: consts.PodAnnotationQoSLevelReclaimedCores}
-	return pod
-}
-
-func gone(t *testing.T, c *Cluster, obj client.Object) func() error {
-	return func() error {
-		now := obj.DeepCopyObject().(client.Object)
-		err := c.Get(t.Context(), client.ObjectKeyFromObject(obj), now)
-		return Want("whether "+obj.GetName()+" is gone", apierrors.IsNotFound(err) || err == nil && now.GetUID() != obj.GetUID(), true)
-	}
-}
-
-func TestAFailedAgentTaintsThenEvictsAndRecoveryLiftsTheTaint(t *testing.T) {
+func TestLifecycleKeepsReclaimedPodsOffANodeUntilItsAgentRecovers(t *testing.T) {
 	c := bin.Start(t, "--config", ConfigFile(t, `modules:
   lifecycle:
     evictionsPerSecond: 20
@@ -54,10 +37,7 @@ func TestAFailedAgentTaintsThenEvictsAndRecoveryLiftsTheTaint(t *testing.T) {
 	namespace := c.Namespace(t)
 	victim, guarded, bystander := reclaimed(shapes.Pod("victim", "1")), reclaimed(shapes.Pod("guarded", "1")), shapes.Pod("bystander", "1")
 	guarded.Labels = map[string]string{"app": "guarded"}
-	budget := &policyv1.PodDisruptionBudget{
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "guarded"},
-		Spec:       policyv1.PodDisruptionBudgetSpec{MinAvailable: new(intstr.FromInt32(1)), Selector: &metav1.LabelSelector{MatchLabels: guarded.Labels}},
-	}
+	budget := budgetFor(namespace, "guarded", "guarded")
 	Must(t, c.Create(t.Context(), budget))
 	for _, pod := range []*corev1.Pod{victim, guarded, bystander} {
 		awaitPhase(t, c, create(t, c, namespace, on("node-0", pod)), corev1.PodRunning)
@@ -83,7 +63,7 @@ func TestAFailedAgentTaintsThenEvictsAndRecoveryLiftsTheTaint(t *testing.T) {
 		Want("whether the bystander stays", gone(t, c, bystander)() != nil, true)))
 }
 
-func TestEachNodeHasACustomNodeResourceThatFollowsIt(t *testing.T) {
+func TestLifecycleGivesEachNodeObjectsThatFollowIt(t *testing.T) {
 	c := bin.Start(t, "--nodes", "0")
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "own", Labels: map[string]string{"pool": "a"}}}
 	Must(t, c.Create(t.Context(), node))
@@ -98,6 +78,16 @@ func TestEachNodeHasACustomNodeResourceThatFollowsIt(t *testing.T) {
 	c.Merge(t, cnr, `{"metadata":{"labels":{"theirs":"x"}}}`)
 	c.Merge(t, node, `{"metadata":{"labels":{"pool":null}}}`)
 	Eventually(t, labels("map[theirs:x]"))
+	c.Merge(t, node, `{"metadata":{"labels":{"a":""}}}`)
+	Eventually(t, labels("map[a: theirs:x]"))
+	c.Merge(t, node, `{"metadata":{"labels":{"a":null,"b":""}}}`)
+	Eventually(t, labels("map[b: theirs:x]"))
+	cnc := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "config.katalyst.kubewharf.io/v1alpha1", Kind: "CustomNodeConfig"}}
+	Eventually(t, func() error {
+		err := c.Get(t.Context(), client.ObjectKeyFromObject(node), cnc)
+		return errors.Join(err, Want("the CustomNodeConfig's labels", fmt.Sprint(cnc.Labels), "map[b:]"))
+	})
 	Must(t, c.Delete(t.Context(), node))
 	Eventually(t, gone(t, c, cnr))
+	Eventually(t, gone(t, c, cnc))
 }

@@ -166,13 +166,20 @@ func TestWhileKeelsonIsDown(t *testing.T) {
 	drained, busy := s.server(0), s.hold(1, "app")
 	s.awaitRetryLater(func() error { return s.evict(drained) }, "may hold data")
 	Eventually(t, func() error { return Want("the label", s.server(0).Labels["keelson.io/released"], "drained") })
-	Eventually(t, func() error {
+	budgetIsCurrent := func() error {
 		budget := Read[policyv1.PodDisruptionBudget](t, c, s.namespace, serverSet)
 		return Want("whether the budget is current", budget.Status.ObservedGeneration, budget.Generation)
-	})
+	}
+	Eventually(t, budgetIsCurrent)
 	Must(t, keelson.Stop())
 
+	// An autoscaler carries on without keelson, and its scale-down must not open the budget.
+	set := Read[appsv1.StatefulSet](t, c, s.namespace, serverSet)
+	c.Merge(t, set, `{"spec":{"replicas":1}}`)
+	c.Merge(t, Read[policyv1.PodDisruptionBudget](t, c, s.namespace, serverSet), `{"spec":{"unhealthyPodEvictionPolicy":"IfHealthyBudget"}}`)
+	Eventually(t, budgetIsCurrent)
 	s.awaitRetryLater(func() error { return s.evict(busy) }, "disruption budget")
+	c.Merge(t, set, `{"spec":{"replicas":3}}`)
 	Must(t, refused(s.remove(busy), "failed calling webhook"))
 	for _, name := range []string{"other", "rss-shuffle-server-lookalike"} {
 		Must(t, s.evict(create(t, c, s.namespace, shapes.Burstable(shapes.Pod(name, "1")))))

@@ -68,13 +68,17 @@ func TestTakeoverFromUnifflesOperator(t *testing.T) {
 
 	running, lagging, upgrading := newService(t, c), newService(t, c), newService(t, c)
 	older := func(set *appsv1.StatefulSet) { set.Spec.Template.Spec.Containers[0].Image = "uniffle:0.9.1" }
-	running.installAsUpstream(v1alpha1.RemoteShuffleServiceStatus{Phase: v1alpha1.Running}, func(set *appsv1.StatefulSet) {
+	running.edit(`{shuffleServer: {upgradeStrategy: {type: FullRestart}}}`).installAsUpstream(v1alpha1.RemoteShuffleServiceStatus{Phase: v1alpha1.Running}, func(set *appsv1.StatefulSet) {
 		set.Spec.UpdateStrategy = server.Partitioned(0)
 	})
 	lagging.installAsUpstream(v1alpha1.RemoteShuffleServiceStatus{Phase: v1alpha1.Running}, older)
 	upgrading.edit(`{shuffleServer: {upgradeStrategy: {type: FullRestart}}}`).installAsUpstream(v1alpha1.RemoteShuffleServiceStatus{
 		Phase: v1alpha1.Upgrading, DeletedKeys: []string{"revision/" + serverSet + "-1/192.0.2.1:19997"},
 	}, func(*appsv1.StatefulSet) {})
+	deleted, frozen := newService(t, c), newService(t, c).edit(`{coordinator: {sync: false}}`)
+	for _, s := range []*service{deleted, frozen} {
+		s.installAsUpstream(v1alpha1.RemoteShuffleServiceStatus{Phase: v1alpha1.Running}, func(*appsv1.StatefulSet) {})
+	}
 	runningPods, laggingPods, restarting := running.uids(), lagging.uids(), upgrading.servers()
 
 	running.awaitCondition("Ready", "UpstreamOperatorLive")
@@ -97,6 +101,15 @@ func TestTakeoverFromUnifflesOperator(t *testing.T) {
 	for i := range restarting {
 		Must(t, Want("whether "+restarting[i].Name+" was restarted", gone(t, c, &restarting[i])() == nil, i != 1))
 	}
+
+	frozen.awaitCondition("ExclusionEffective", "CoordinatorsAwaitSync")
+	frozen.edit(`{coordinator: {sync: true, image: "uniffle:0.10.1"}}`).apply().awaitCondition("ExclusionEffective", "ExclusionEffective")
+
+	last := deleted.settle().hold(0, "app")
+	Must(t, c.Delete(t.Context(), deleted.rss()))
+	deleted.awaitDrains("0:Emptying", "1:Released", "2:Released")
+	deleted.end(last, "app")
+	Eventually(t, func() error { return errors.Join(gone(t, c, last)(), Want("lost data", len(deleted.lostData()), 0)) })
 
 	// The first drain restarts the coordinators, as only then do they read the right file.
 	busy := running.hold(0, "app")

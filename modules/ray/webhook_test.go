@@ -172,7 +172,7 @@ func TestAnUpdateNeverRefreshesOrLosesWhatWasInjected(t *testing.T) {
 	if image := decode(after).Spec.WorkerGroupSpecs[0].Template.Spec.InitContainers[0].Image; image != defaults().InitImage {
 		t.Errorf("a new group gets image %s", image)
 	}
-	if after, _ := admit(t, changed, manifest("{}"), manifest("{}")); string(after) != string(manifest("{}")) {
+	if after, _ := admit(t, changed, manifest("{}"), manifest("{}")); !jsonpatch.Equal(after, manifest("{}")) {
 		t.Errorf("a cluster that predates keelson becomes %s", after)
 	}
 }

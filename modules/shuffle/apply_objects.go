@@ -23,7 +23,7 @@ import (
 // applySupport keeps the objects that the spec calls for, and prunes the rest.
 func (r *reconciler) applySupport(ctx context.Context, rss *v1alpha1.RemoteShuffleService, o *observation, p *plan) error {
 	if p.teardown {
-		return nil
+		return r.removeAdopted(ctx, rss, o)
 	}
 	err := r.applyServers(ctx, rss, o, p)
 	if o.want == nil {
@@ -31,8 +31,32 @@ func (r *reconciler) applySupport(ctx context.Context, rss *v1alpha1.RemoteShuff
 	}
 	if ptr.Deref(rss.Spec.Coordinator.Sync, true) {
 		err = errors.Join(err, r.applyCoordinators(ctx, rss, o, len(p.active()) > 0))
+	} else {
+		err = errors.Join(err, r.adoptFrozen(ctx, rss, o))
 	}
 	return errors.Join(err, r.pruneConfig(ctx, rss, o))
+}
+
+// removeAdopted stops the coordinators that would never confirm a teardown's exclusions.
+func (r *reconciler) removeAdopted(ctx context.Context, rss *v1alpha1.RemoteShuffleService, o *observation) (err error) {
+	for _, d := range o.deployments {
+		if adopted(d) {
+			err = errors.Join(err, r.children.Remove(ctx, rss, d.DeepCopy()))
+		}
+	}
+	return err
+}
+
+// adoptFrozen marks the coordinators that were taken over with sync off, so that they roll once it is on.
+func (r *reconciler) adoptFrozen(ctx context.Context, rss *v1alpha1.RemoteShuffleService, o *observation) (err error) {
+	for _, d := range o.deployments {
+		if d != nil && d.Annotations[appliedAnnotation] == "" {
+			marked := d.DeepCopy()
+			applied{Template: unknownTemplate, Adopted: true}.store(marked)
+			err = errors.Join(err, platform.Replace(ctx, r.children, rss, d, marked))
+		}
+	}
+	return err
 }
 
 func (r *reconciler) applyAll(ctx context.Context, rss *v1alpha1.RemoteShuffleService, objects ...client.Object) (err error) {

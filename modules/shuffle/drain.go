@@ -92,7 +92,8 @@ func selectDrains(f fleet, before []v1alpha1.Drain, now time.Time) (drains []v1a
 		case !free && busy >= budget:
 			d.Message = fmt.Sprintf("waiting its turn: drain.maxParallel is %d", budget)
 			continue
-		case !free && d.Cause == v1alpha1.CauseUpgrade && busy+awaited >= budget:
+		// The StatefulSet may not create the awaited ones until an unready server is replaced.
+		case !free && d.Cause == v1alpha1.CauseUpgrade && m.ready() && busy+awaited >= budget:
 			d.Message = "waiting for upgraded servers to be Ready"
 			continue
 		default:

@@ -148,3 +148,13 @@ func TestAFailedReadOfTheStatefulSetChangesNothing(t *testing.T) {
 		t.Errorf("got %v, want the error, so that the pass is retried", err)
 	}
 }
+
+func TestARollbackReplacesTheUnreadyServerThatHoldsUpTheRest(t *testing.T) {
+	stuck := serving(1, "bad")
+	stuck.Status.Conditions = nil
+	drains := selectDrains(fleet{
+		config: &v1alpha1.ShuffleServerConfig{}, members: []member{serving(0, "good"), stuck}, size: 3, replacing: 1,
+		outdated: func(m member) bool { return m.revision() == "bad" },
+	}, nil, time.Unix(1e9, 0))
+	expect(t, "the step", drains[0].Step, v1alpha1.StepExcluding)
+}

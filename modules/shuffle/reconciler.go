@@ -91,7 +91,7 @@ func (r *reconciler) sync(ctx context.Context, rss *v1alpha1.RemoteShuffleServic
 	o, err := r.observe(ctx, rss)
 	if taken, ok := errors.AsType[*platform.NameTakenError](err); ok && rss.DeletionTimestamp == nil {
 		return time.Minute, r.report(ctx, rss, blockedStatus(rss, &problem{"NameTaken", taken.Error()}))
-	} else if ok || slices.Contains(rss.Finalizers, metav1.FinalizerOrphanDependents) {
+	} else if ok || rss.DeletionTimestamp != nil && slices.Contains(rss.Finalizers, metav1.FinalizerOrphanDependents) {
 		// The servers are not ours, or are meant to outlive the resource.
 		return 0, r.editFinalizer(ctx, rss, controllerutil.RemoveFinalizer)
 	} else if err != nil {

@@ -31,7 +31,9 @@ type applied struct {
 	Adopted bool `json:"adopted,omitempty"`
 
 	// The rest is for servers. Sync is the spec's value when it was last seen.
-	Sync     bool     `json:"sync,omitempty"`
+	Sync bool `json:"sync,omitempty"`
+	// Reset says that sync may be false only because Uniffle's operator reset it.
+	Reset    bool     `json:"reset,omitempty"`
 	Replicas int32    `json:"replicas,omitempty"`
 	Strategy string   `json:"strategy,omitempty"`
 	Upgrade  *upgrade `json:"upgrade,omitempty"`
@@ -96,7 +98,7 @@ func planRollout(rss *v1alpha1.RemoteShuffleService, live, want *appsv1.Stateful
 		return r
 	}
 	template := workload.Digest(want.Spec.Template)
-	if asked := sync && !r.Sync; asked || sync && (template != r.Template || strategy != r.Strategy) {
+	if asked := sync && !r.Sync && !r.Reset; asked || sync && (template != r.Template || strategy != r.Strategy) {
 		r.begin(c.UpgradeStrategy, asked, members)
 		// An adopted template is left until servers have to restart anyway.
 		if template != r.Template || r.Adopted && len(r.Upgrade.Restart) > 0 {
@@ -104,7 +106,7 @@ func planRollout(rss *v1alpha1.RemoteShuffleService, live, want *appsv1.Stateful
 		}
 		r.Template, r.Strategy = template, strategy
 	}
-	if r.Sync = sync; template == r.Template && !r.Adopted {
+	if r.Sync, r.Reset = sync, r.Reset && !sync; template == r.Template && !r.Adopted {
 		setTemplate(&r.set.Spec.Template, want.Spec.Template)
 	}
 	r.pending = template != r.Template || !c.Autoscaled() && r.Replicas != c.Size()

@@ -10,13 +10,13 @@ import (
 	"strings"
 
 	"gomodules.xyz/jsonpatch/v2"
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson-io/keelson/modules/platform"
@@ -63,7 +63,7 @@ func statusOf(rss *v1alpha1.RemoteShuffleService, o *observation, p *plan, apply
 	unready, unsynced := readiness(s, o, p, applyErr), syncState(rss, p)
 	setCondition(rss, &s, v1alpha1.ConditionReady, unready)
 	setCondition(rss, &s, v1alpha1.ConditionSynced, unsynced)
-	setCondition(rss, &s, v1alpha1.ConditionExclusion, exclusionState(o))
+	setCondition(rss, &s, v1alpha1.ConditionExclusion, exclusionState(rss, o))
 	if why := cmp.Or(unready, unsynced); why != nil {
 		s.Reason = fmt.Sprintf("%.900s", why.message)
 	}
@@ -121,17 +121,16 @@ func syncState(rss *v1alpha1.RemoteShuffleService, p *plan) *problem {
 	}
 }
 
-func exclusionState(o *observation) *problem {
-	if slices.ContainsFunc(o.deployments, func(d *appsv1.Deployment) bool {
-		if d == nil {
-			return false
-		}
-		a, ours := appliedOf(d)
-		return !ours || a.Adopted
-	}) {
-		return &problem{"CoordinatorsAdopted", "Adopted coordinators read the wrong exclusion file. They restart, one at a time, before the first drain"}
+func exclusionState(rss *v1alpha1.RemoteShuffleService, o *observation) *problem {
+	const cause = "Adopted coordinators read the wrong exclusion file. "
+	switch {
+	case !slices.ContainsFunc(o.deployments, adopted):
+		return nil
+	case ptr.Deref(rss.Spec.Coordinator.Sync, true):
+		return &problem{"CoordinatorsAdopted", cause + "They restart, one at a time, before the first drain"}
+	default:
+		return &problem{"CoordinatorsAwaitSync", cause + "No drain can end until spec.coordinator.sync is true"}
 	}
-	return nil
 }
 
 // report stores the status if it changed, and marks each change with an Event.

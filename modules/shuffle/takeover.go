@@ -15,12 +15,24 @@ import (
 	"github.com/keelson-io/keelson/modules/shuffle/workload"
 )
 
+// unknownTemplate is the digest of an adopted template that may lag behind the spec.
+const unknownTemplate = "upstream"
+
+// adopted is true for a coordinator that still reads the wrong exclusion file.
+func adopted(d *appsv1.Deployment) bool {
+	if d == nil {
+		return false
+	}
+	a, ours := appliedOf(d)
+	return !ours || a.Adopted
+}
+
 // adoptServers describes a StatefulSet that Uniffle's operator left, changing nothing.
 func adoptServers(rss *v1alpha1.RemoteShuffleService, live, want *appsv1.StatefulSet, members []member) applied {
 	c := &rss.Spec.ShuffleServer
 	a := applied{
-		Adopted: true, Template: "upstream", Replicas: *live.Spec.Replicas,
-		Sync: ptr.Deref(c.Sync, false), Strategy: workload.Digest(c.UpgradeStrategy),
+		Adopted: true, Template: unknownTemplate, Replicas: *live.Spec.Replicas,
+		Sync: ptr.Deref(c.Sync, false), Reset: true, Strategy: workload.Digest(c.UpgradeStrategy),
 	}
 	if want != nil && sameForUsers(live.Spec.Template, want.Spec.Template) {
 		a.Template = workload.Digest(want.Spec.Template)

@@ -138,7 +138,10 @@ func (p *TopologyMatch) Filter(_ context.Context, cycle fwk.CycleState, pod *cor
 	if s.demand == nil {
 		return nil
 	}
-	switch v := p.tracker.Fit(node, s.demand, s.change(node)); {
+	// A preemptor has caused the departures itself.
+	change := s.change(node)
+	change.Wary = len(change.Removed) == 0 && pod.Status.NominatedNodeName != node
+	switch v := p.tracker.Fit(node, s.demand, change); {
 	case v.Fits():
 		return nil
 	case v.Hopeless:

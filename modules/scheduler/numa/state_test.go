@@ -336,3 +336,17 @@ func TestFingerprintsMatchTheExporters(t *testing.T) {
 		}
 	}
 }
+
+func TestAPodThatMoreRoomCouldUndoWaitsWhilePodsAreLeaving(t *testing.T) {
+	r := newRig(t).report(nrtOf(single, "8", "8"))
+	r.start(r.bind(shapes.Pod("first", "4")))
+	r.start(r.bind(shapes.Pod("second", "3")))
+	// If the first pod ends, the init container takes zone 0, where the others cannot both follow.
+	exposed := probe("init 3", "2", "4")
+	r.fits(exposed)
+	r.delete(r.start(r.bind(shapes.Pod("passing", "8"))))
+	r.refuses(exposed, "pods are leaving the node")
+	r.fits(probe("2", "4"))
+	r.pass(20 * time.Second)
+	r.fits(exposed)
+}

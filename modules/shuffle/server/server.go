@@ -137,7 +137,8 @@ func GenerateHPA(rss *v1alpha1.RemoteShuffleService) *autoscalingv2.HorizontalPo
 // protects servers while keelson is down.
 func GeneratePDB(rss *v1alpha1.RemoteShuffleService) *policyv1.PodDisruptionBudget {
 	return &policyv1.PodDisruptionBudget{ObjectMeta: workload.Meta(rss, GenerateName(rss)), Spec: policyv1.PodDisruptionBudgetSpec{
-		MaxUnavailable: new(intstr.FromInt32(0)),
+		// maxUnavailable counts from the set's replicas, so a scale-down would open the budget.
+		MinAvailable: new(intstr.FromInt32(1_000_000)),
 		Selector: &metav1.LabelSelector{
 			MatchLabels:      GenerateSelector(rss),
 			MatchExpressions: []metav1.LabelSelectorRequirement{{Key: ReleasedLabel, Operator: metav1.LabelSelectorOpDoesNotExist}},

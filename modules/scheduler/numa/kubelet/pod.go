@@ -163,6 +163,14 @@ func (m *Machine) Aligns(d *Demand) bool {
 	return m.binds(d) || slices.ContainsFunc(d.containers, func(c container) bool { return asks(m.vector(c.requests, false)) })
 }
 
+// Stepwise reports whether the kubelet picks zones for the pod more than once.
+func (m *Machine) Stepwise(d *Demand) bool {
+	if d == nil || m.PodScope || m.binds(d) {
+		return false
+	}
+	return len(slices.DeleteFunc(slices.Clone(d.containers), func(c container) bool { return !asks(m.vector(c.requests, false)) })) > 1
+}
+
 // Lasting sums, by resource, what a report will show for the pod.
 func (m *Machine) Lasting(d *Demand) []int64 {
 	if m.binds(d) {

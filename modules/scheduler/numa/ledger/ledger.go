@@ -133,7 +133,9 @@ func (l *Ledger) SetPod(pod *corev1.Pod) {
 
 func (n *node) note(e *entry, now tick) {
 	if n.stale = true; e.demand != nil {
-		n.lastChange, n.cached = now, nil
+		if n.lastChange, n.cached = now, nil; e.leaving != never {
+			n.restlessUntil = now + calmTime
+		}
 	} else if n.report != nil && n.report.Consumers != nil {
 		n.cached = nil
 	}
@@ -181,6 +183,10 @@ func (l *Ledger) Fit(name string, demand *kubelet.Demand, change Change) *Verdic
 	n := l.lock(name)
 	defer n.mu.Unlock()
 	v := n.verdict(demand, change, n.held, l.now())
+	wary := change.Wary && l.now() < n.restlessUntil && n.report != nil && n.report.Machine.Stepwise(demand)
+	if wary && v.Fits() && n.exposed(demand, change, n.held) {
+		v = &Verdict{Blocked: "pods are leaving the node, and room that opens could draw a container to a zone too small for the rest", Hopeless: true}
+	}
 	if !v.Fits() && len(change.Removed) == 0 {
 		n.refused[demand.Key] = demand
 	}

@@ -14,6 +14,8 @@ import (
 const (
 	firstPause = tick(10 * time.Second)
 	maxPause   = tick(5 * time.Minute)
+	// calmTime is how long after one pod leaves a node that others are expected to.
+	calmTime = tick(15 * time.Second)
 	// maxOrders bounds the replay that lets a bind go at once, and so the
 	// uncertainty that our own binds add.
 	maxOrders = maxEffort / 8
@@ -30,6 +32,8 @@ type node struct {
 	held []*entry
 	// lastChange is when a pod with a demand last came, started or went.
 	lastChange, settledAt tick
+	// restlessUntil is calmTime after the last departure.
+	restlessUntil tick
 
 	report      *Report // nil while the node has no usable one
 	blocked     string  // why aligned pods wait, if report is nil; empty if they need not

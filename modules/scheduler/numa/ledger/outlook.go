@@ -45,6 +45,8 @@ func (v *Verdict) Explain(pod *corev1.Pod) string {
 type Change struct {
 	Removed []*corev1.Pod
 	Added   []*kubelet.Demand
+	// Wary also refuses a pod that the next departure could undo, while pods are leaving the node.
+	Wary bool
 	// emptied supposes that the pods which are terminating have gone.
 	emptied bool
 }
@@ -173,6 +175,16 @@ func (n *node) displaces(demand *kubelet.Demand, change Change, held []*entry) b
 		}
 	}
 	return false
+}
+
+// exposed reports whether more room could get a pod rejected: its first container
+// may move to a zone that has just opened, and leave the others no way to follow.
+func (n *node) exposed(demand *kubelet.Demand, change Change, held []*entry) bool {
+	var most kubelet.Usage
+	for _, view := range n.viewsAfter(change, held) {
+		most = most.Hull(view)
+	}
+	return n.report.Machine.Admit(most, demand).Refusal != nil
 }
 
 func (n *node) judge(demand *kubelet.Demand, change Change, held []*entry) *Verdict {

@@ -1,0 +1,115 @@
+package e2e
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"path"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	. "github.com/keelson-io/keelson/e2e/sandboxtest"
+)
+
+// apiProxy stands between a daemon and the API server, to open the gaps in which races happen.
+type apiProxy struct {
+	kubeconfig string
+
+	mu             sync.Mutex
+	deaf, expiring map[string]bool // by resource
+	hooks          map[string]func()
+}
+
+func newAPIProxy(t *testing.T, c *Cluster) *apiProxy {
+	p := &apiProxy{kubeconfig: filepath.Join(t.TempDir(), "kubeconfig"), deaf: map[string]bool{}, expiring: map[string]bool{}, hooks: map[string]func(){}}
+	target, urlErr := url.Parse(c.Config.Host)
+	transport, transportErr := rest.TransportFor(c.Config)
+	Must(t, errors.Join(urlErr, transportErr))
+	forward := &httputil.ReverseProxy{Transport: transport, Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(target) }, ModifyResponse: func(resp *http.Response) error {
+		if resp.Request.URL.Query().Has("watch") {
+			resp.Body = &watchBody{ReadCloser: resp.Body, proxy: p, resource: path.Base(resp.Request.URL.Path)}
+		}
+		return nil
+	}}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		hook, expired := p.intercept(r)
+		if hook(); expired {
+			w.WriteHeader(http.StatusGone)
+			return
+		}
+		forward.ServeHTTP(w, r)
+	}))
+	t.Cleanup(server.Close)
+	Must(t, clientcmd.WriteToFile(clientcmdapi.Config{
+		Clusters: map[string]*clientcmdapi.Cluster{"proxy": {Server: server.URL}},
+		Contexts: map[string]*clientcmdapi.Context{"proxy": {Cluster: "proxy"}}, CurrentContext: "proxy",
+	}, p.kubeconfig))
+	return p
+}
+
+// before runs hook ahead of the next request whose method and path end so.
+func (p *apiProxy) before(method, suffix string, hook func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.hooks[method+" "+suffix] = hook
+}
+
+// deafen drops what a resource's watches say.
+func (p *apiProxy) deafen(resource string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.deaf[resource] = true
+}
+
+// expire cuts the resource's watch at its next event, and makes the client list again.
+func (p *apiProxy) expire(resource string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.expiring[resource] = true
+}
+
+// intercept returns the hook that is due, and whether to answer that the version has expired.
+func (p *apiProxy) intercept(r *http.Request) (hook func(), expired bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for key, waiting := range p.hooks {
+		if method, suffix, _ := strings.Cut(key, " "); r.Method == method && strings.HasSuffix(r.URL.Path, suffix) {
+			delete(p.hooks, key)
+			return waiting, false
+		}
+	}
+	resource := path.Base(r.URL.Path)
+	if expired = p.expiring[resource] && r.Method == http.MethodGet; expired {
+		delete(p.expiring, resource)
+	}
+	return func() {}, expired
+}
+
+type watchBody struct {
+	io.ReadCloser
+	proxy    *apiProxy
+	resource string
+}
+
+func (b *watchBody) Read(into []byte) (int, error) {
+	n, err := b.ReadCloser.Read(into)
+	b.proxy.mu.Lock()
+	defer b.proxy.mu.Unlock()
+	switch {
+	case b.proxy.expiring[b.resource]:
+		return 0, io.EOF
+	case b.proxy.deaf[b.resource]:
+		return 0, err
+	default:
+		return n, err
+	}
+}
