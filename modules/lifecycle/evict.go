@@ -87,11 +87,12 @@ func (e *evictor) evict(ctx context.Context, v verdict) error {
 		e.reporter.did(evicted(), pod, node, "the pod would be evicted, as "+why)
 		return nil
 	}
-	// client-go would sleep out a refusal's Retry-After, and hold up every deadline.
+	// Nothing may hold up the other deadlines: client-go would sleep out a refusal's
+	// Retry-After, and given only a UID, the API server retries a mismatch for 10 s.
 	err = e.pods.Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").MaxRetries(0).
 		Body(&policyv1.Eviction{
 			ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
-			DeleteOptions: &metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(pod.UID))},
+			DeleteOptions: &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pod.UID, ResourceVersion: &pod.ResourceVersion}},
 		}).Do(ctx).Error()
 	switch {
 	case err == nil:

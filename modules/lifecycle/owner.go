@@ -132,7 +132,10 @@ func (o *owner) sweep(ctx context.Context, orphan *metav1.PartialObjectMetadata)
 	if err := o.live.Get(ctx, client.ObjectKeyFromObject(orphan), &corev1.Node{}); !apierrors.IsNotFound(err) {
 		return reconcile.Result{}, err
 	}
-	return reconcile.Result{}, client.IgnoreNotFound(o.client.Delete(ctx, orphan, client.Preconditions{UID: &orphan.UID}))
+	if err := o.client.Delete(ctx, orphan, client.Preconditions{UID: &orphan.UID}); !apierrors.IsConflict(err) {
+		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
+	return reconcile.Result{}, nil
 }
 
 // follow gives meta the Node's name and labels, and makes the Node an owner.
