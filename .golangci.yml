@@ -9,6 +9,7 @@ linters:
     revive:
       rules:
         - name: exported
+          arguments: [disable-stuttering-check] # some names are upstream's
         - name: package-comments
         - name: context-as-argument
         - name: error-strings

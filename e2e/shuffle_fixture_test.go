@@ -62,10 +62,9 @@ func (s *service) edit(spec string) *service {
 	return s
 }
 
-func (s *service) editFile(key string, change func(string) string) *service {
+func (s *service) editFile(key string, change func(string) string) {
 	text, _, _ := unstructured.NestedString(s.manifests[0].Object, "data", key)
 	Must(s.T, unstructured.SetNestedField(s.manifests[0].Object, change(text), "data", key))
-	return s
 }
 
 func (s *service) apply() *service {

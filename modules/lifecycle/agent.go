@@ -17,7 +17,7 @@ import (
 	"github.com/keelson-io/keelson/config"
 )
 
-// OptOutLabel, set to "true" on a Node, takes it out of every agent's scope.
+// OptOutLabel set to "true" on a Node takes it out of every agent's scope.
 const OptOutLabel = "keelson.io/lifecycle-ignore"
 
 type agent struct {

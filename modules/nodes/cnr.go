@@ -49,7 +49,7 @@ func (c *CustomNodeResource) DeepCopyObject() runtime.Object { return c.DeepCopy
 
 // DeepCopyObject implements runtime.Object.
 func (l *CustomNodeResourceList) DeepCopyObject() runtime.Object {
-	out := &CustomNodeResourceList{TypeMeta: l.TypeMeta, ListMeta: *l.ListMeta.DeepCopy()}
+	out := &CustomNodeResourceList{TypeMeta: l.TypeMeta, ListMeta: *l.DeepCopy()}
 	for i := range l.Items {
 		out.Items = append(out.Items, *l.Items[i].DeepCopy())
 	}

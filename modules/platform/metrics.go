@@ -1,6 +1,7 @@
 package platform
 
 import (
+	"context"
 	"fmt"
 	"net"
 	"net/http"
@@ -35,7 +36,7 @@ func serveMetrics(cfg *config.Configuration, mgr manager.Manager, own *prometheu
 	if cfg.Metrics.Off() {
 		return nil
 	}
-	listener, err := net.Listen("tcp", cfg.Metrics.BindAddress)
+	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", cfg.Metrics.BindAddress)
 	if err != nil {
 		return fmt.Errorf("metrics.bindAddress: %w", err)
 	}

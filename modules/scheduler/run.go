@@ -95,7 +95,7 @@ func (r *runner) build(ctx context.Context, kube kubernetes.Interface, informers
 		scheduler.WithComponentConfigVersion(cfg.APIVersion),
 		scheduler.WithProfiles(cfg.Profiles...),
 		scheduler.WithFrameworkOutOfTreeRegistry(frameworkruntime.Registry{
-			numa.TopologyMatchName: func(_ context.Context, _ runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
+			numa.TopologyMatchName: func(_ context.Context, _ runtime.Object, handle fwk.Handle) (fwk.Plugin, error) { //nolint:unparam // the registry's signature
 				return numa.New(r.feed.tracker, r.profiles.scoring[handle.ProfileName()], handle), nil
 			},
 		}),

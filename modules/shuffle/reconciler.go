@@ -52,11 +52,12 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		// Status holds the drains' clocks, and a stale one could release a server early.
 		rss = &v1alpha1.RemoteShuffleService{}
 		err = r.live.Get(ctx, req.NamespacedName, rss)
+		found, err = err == nil, client.IgnoreNotFound(err)
 	}
-	if client.IgnoreNotFound(err) != nil {
+	if err != nil {
 		return reconcile.Result{}, err
 	}
-	if !found || err != nil || rss.DeletionTimestamp != nil && !controllerutil.ContainsFinalizer(rss, finalizer) {
+	if !found || rss.DeletionTimestamp != nil && !controllerutil.ContainsFinalizer(rss, finalizer) {
 		r.children.Forget(req.NamespacedName)
 		r.metrics.forget(req.NamespacedName)
 		return reconcile.Result{}, nil

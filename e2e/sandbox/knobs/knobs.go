@@ -2,7 +2,7 @@
 package knobs
 
 const (
-	// PodState, on a pod, is one of the states below. Without it the pod is Ready.
+	// PodState on a pod is one of the states below. Without it the pod is Ready.
 	PodState = "sandbox.keelson.io/state"
 	// Unready keeps the pod running, but not Ready.
 	Unready = "unready"
@@ -16,9 +16,9 @@ const (
 	// BrokenTag marks an image that cannot be pulled.
 	BrokenTag = ":broken"
 
-	// Paused, set to "true" on a Node, stops its kubelet from handling pods.
+	// Paused set to "true" on a Node stops its kubelet from handling pods.
 	Paused = "sandbox.keelson.io/paused"
-	// ReportLag, on a Node, is how late its topology reports are, such as 10s.
+	// ReportLag on a Node is how late its topology reports are, such as 10s.
 	ReportLag = "sandbox.keelson.io/report-lag"
 
 	// DataLost is the reason of the Event for a shuffle server that stopped while it held an app.

@@ -35,12 +35,12 @@ type NodeResourceTopologyList struct {
 
 // DeepCopyObject implements runtime.Object.
 func (t *NodeResourceTopology) DeepCopyObject() runtime.Object {
-	return &NodeResourceTopology{t.TypeMeta, *t.ObjectMeta.DeepCopy(), slices.Clone(t.TopologyPolicies), slices.Clone(t.Attributes), slices.Clone(t.Zones)}
+	return &NodeResourceTopology{t.TypeMeta, *t.DeepCopy(), slices.Clone(t.TopologyPolicies), slices.Clone(t.Attributes), slices.Clone(t.Zones)}
 }
 
 // DeepCopyObject implements runtime.Object.
 func (l *NodeResourceTopologyList) DeepCopyObject() runtime.Object {
-	out := &NodeResourceTopologyList{TypeMeta: l.TypeMeta, ListMeta: *l.ListMeta.DeepCopy()}
+	out := &NodeResourceTopologyList{TypeMeta: l.TypeMeta, ListMeta: *l.DeepCopy()}
 	for i := range l.Items {
 		out.Items = append(out.Items, *l.Items[i].DeepCopyObject().(*NodeResourceTopology))
 	}

@@ -183,16 +183,16 @@ func (a *attempt) allocate(container int, isInit bool, want []int64, h hint) *Re
 		}
 		a.grant(r, amount, h.set, isInit)
 	}
-	if memory := a.only(Memory, want); asks(memory) && !a.grantMemory(memory, h, isInit) {
+	if memory := a.memoryOf(want); asks(memory) && !a.grantMemory(memory, h, isInit) {
 		return a.misaligned(container, memory)
 	}
 	return nil
 }
 
-func (a *attempt) only(kind Kind, want []int64) []int64 {
+func (a *attempt) memoryOf(want []int64) []int64 {
 	part := slices.Clone(want)
 	for r := range part {
-		if a.Resources[r].Kind != kind {
+		if a.Resources[r].Kind != Memory {
 			part[r] = 0
 		}
 	}

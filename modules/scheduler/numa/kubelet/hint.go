@@ -31,7 +31,7 @@ func (a *attempt) hint(want []int64) (hint, bool) {
 	}
 	a.record(a.narrowestSure(want), want)
 	// Without memory the choice cannot fail, so the grants may land anywhere.
-	if a.Policy == None || !asks(a.only(Memory, want)) {
+	if a.Policy == None || !asks(a.memoryOf(want)) {
 		return hint{}, true
 	}
 	set := a.merge(want)
@@ -89,7 +89,7 @@ func (a *attempt) commonWidth(want []int64) (width int, agreed bool) {
 // machine, and for CPUs it counts the reserved ones.
 func (a *attempt) width(r int, want []int64) int {
 	if a.Resources[r].Kind == Memory {
-		return a.memoryWidth(a.only(Memory, want))
+		return a.memoryWidth(a.memoryOf(want))
 	}
 	return fewestZones(a.Resources[r].Capacity, want[r])
 }
@@ -128,7 +128,7 @@ func (a *attempt) merge(want []int64) Mask {
 			single[r] = amount
 			hints = a.hints(single, a.zonesWith(r))
 		} else if hints = memoryHints; hints == nil {
-			memoryHints = a.hints(a.only(Memory, want), a.All())
+			memoryHints = a.hints(a.memoryOf(want), a.All())
 			hints = memoryHints
 		}
 		if len(hints) == 0 {
