@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [long]
+  build-tags: [long, peers]
   timeout: 20m
 linters:
   default: standard

@@ -10,7 +10,7 @@ PEER_APIS      := github.com/kubewharf/katalyst-api/pkg/apis/node/v1alpha1 \
                   github.com/ray-project/kuberay/ray-operator/apis/ray/v1
 PEER_CRDS      := customnoderesources customnodeconfigs noderesourcetopologies rayclusters
 
-.PHONY: help build demo test test-race test-long lint generate clean
+.PHONY: help build demo test test-race test-peers test-long lint generate clean
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-11s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -33,11 +33,15 @@ test-race: build ## Run the lifecycle tests on a daemon built with -race; needs 
 	KEELSON_BINARY=$(CURDIR)/bin/race/keelson $(GO) test -count=1 -timeout 30m -parallel 6 -run 'TestLifecycle|TestPlacement|TestDrains' ./e2e
 	$(GO) test -count=1 -race ./modules/nodes ./modules/scheduler/numa
 
+test-peers: build ## Run real Ray, in a network namespace with only loopback; needs ray, unshare and ip
+	$(GO) test -c -tags peers -o bin/peers.test ./e2e
+	cd e2e && unshare --map-root-user --net sh -c 'ip link set lo up && exec ../bin/peers.test -test.v -test.timeout 15m -test.run TestRealRay'
+
 test-long: build ## Run the scheduler's and the shuffle module's long runs
 	$(GO) test -count=1 -timeout 60m -tags long -run Long -v ./e2e/...
 
 lint: ## Run go vet and golangci-lint
-	$(GO) vet -tags long ./...
+	$(GO) vet -tags long,peers ./...
 	$(GOLANGCI_LINT) run
 
 generate: ## Regenerate deep copies, CRDs and deploy/keelson.yaml; needs helm
@@ -47,6 +51,8 @@ generate: ## Regenerate deep copies, CRDs and deploy/keelson.yaml; needs helm
 		$(addprefix paths=,$(PEER_APIS)) output:crd:dir=e2e/sandbox/crds
 	find e2e/sandbox/crds -type f $(foreach crd,$(PEER_CRDS),! -name '*_$(crd).yaml') -delete
 	$(HELM) template keelson $(CHART) --namespace keelson-system --kube-version 1.34.0 --set createNamespace=true > deploy/keelson.yaml
+	$(HELM) template keelson $(CHART) --namespace keelson-system --kube-version 1.34.0 --api-versions route.openshift.io/v1 \
+		--show-only templates/ray-openshift.yaml > deploy/openshift.yaml
 
 clean: ## Remove what was built
 	rm -rf bin

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
@@ -42,12 +43,17 @@ func Default() *Configuration {
 				EvictionsPerSecond:  1,
 			},
 			Ray: KubeRayConfiguration{
-				Enabled:              true,
-				MTLSEnabled:          true,
-				InitImage:            cmp.Or(os.Getenv("KEELSON_IMAGE"), "keelson:dev"),
-				ClusterDomain:        "cluster.local",
-				OperatorNamespaces:   []string{"ray-system", "kuberay-system", "kuberay-operator"},
-				MonitoringNamespaces: []string{"monitoring", "openshift-monitoring"},
+				Enabled:                  true,
+				MTLSEnabled:              true,
+				InitImage:                cmp.Or(os.Getenv("KEELSON_IMAGE"), "keelson:dev"),
+				ClusterDomain:            "cluster.local",
+				OperatorNamespaces:       []string{"ray-system", "kuberay-system", "kuberay-operator"},
+				MonitoringNamespaces:     []string{"monitoring", "openshift-monitoring"},
+				RayDashboardOAuthEnabled: true,
+				IngressPeers: []networkingv1.NetworkPolicyPeer{
+					{NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"kubernetes.io/metadata.name": "ingress-nginx"}}},
+					{NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"policy-group.network.openshift.io/ingress": ""}}},
+				},
 			},
 		},
 	}

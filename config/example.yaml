@@ -91,11 +91,30 @@ modules:
 
   ray:
     enabled: true
+    # namespaces: [team-a, team-b] # the default is all
+    # warnNamespaces: [team-b] # here new clusters are left as they are, with a warning
+    # Refuse a cluster whose Ray is too old for tokens.
+    requireToken: false
     mTLSEnabled: true
     # Runs "keelson ray issue-cert" in Ray's pods. The default is $KEELSON_IMAGE,
     # which the chart sets to the daemon's own image.
     initImage: keelson:dev
+    # imagePullSecrets: [pull] # for the images that keelson adds, in each cluster's namespace
     clusterDomain: cluster.local
+    # ingressDomain: ray.example.com # without it, nothing is published
+    ingress:
+      # className: nginx
+      # annotations: {}
+      # A dashboard is published only with one of these two.
+      # tlsSecretName: wildcard
+      useDefaultCertificate: false
+    # On OpenShift, published clusters get its login in place of a token.
+    rayDashboardOAuthEnabled: true
+    # oauthProxyImage: example.com/oauth-proxy:4 # needed for that
+    # Who may reach what is published.
+    ingressPeers:
+      - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: ingress-nginx}}
+      - namespaceSelector: {matchLabels: {policy-group.network.openshift.io/ingress: ""}}
     # Where KubeRay's operator runs. It must reach each dashboard.
     operatorNamespaces: [ray-system, kuberay-system, kuberay-operator]
     # Who may scrape Ray's metrics.
@@ -103,3 +122,9 @@ modules:
     # More NetworkPolicy peers that may reach each dashboard.
     # dashboardPeers:
     #   - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: airflow}}
+    # Who may reach Serve. The default is anyone.
+    # servePeers:
+    #   - podSelector: {}
+    # Other ports of every Ray pod, such as a service mesh's.
+    # extraRules:
+    #   - {from: [{namespaceSelector: {}}], ports: [15008]}

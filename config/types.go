@@ -172,11 +172,41 @@ type KubeletProbe struct {
 
 // KubeRayConfiguration configures the protection of RayClusters.
 type KubeRayConfiguration struct {
-	Enabled              bool                             `json:"enabled"`
-	MTLSEnabled          bool                             `json:"mTLSEnabled"`
-	InitImage            string                           `json:"initImage"`
-	ClusterDomain        string                           `json:"clusterDomain"`
+	Enabled bool `json:"enabled"`
+	// Namespaces is empty for all. In WarnNamespaces, admission only says what it would do.
+	Namespaces       []string `json:"namespaces,omitempty"`
+	WarnNamespaces   []string `json:"warnNamespaces,omitempty"`
+	RequireToken     bool     `json:"requireToken"`
+	MTLSEnabled      bool     `json:"mTLSEnabled"`
+	InitImage        string   `json:"initImage"`
+	ImagePullSecrets []string `json:"imagePullSecrets,omitempty"`
+	ClusterDomain    string   `json:"clusterDomain"`
+
+	// IngressDomain is what asks for clusters to be published.
+	IngressDomain            string     `json:"ingressDomain,omitempty"`
+	Ingress                  RayIngress `json:"ingress"`
+	RayDashboardOAuthEnabled bool       `json:"rayDashboardOAuthEnabled"`
+	OAuthProxyImage          string     `json:"oauthProxyImage,omitempty"`
+
 	OperatorNamespaces   []string                         `json:"operatorNamespaces"`
 	MonitoringNamespaces []string                         `json:"monitoringNamespaces"`
+	IngressPeers         []networkingv1.NetworkPolicyPeer `json:"ingressPeers"`
+	ServePeers           []networkingv1.NetworkPolicyPeer `json:"servePeers,omitempty"`
+	ExtraRules           []RayRule                        `json:"extraRules,omitempty"`
 	DashboardPeers       []networkingv1.NetworkPolicyPeer `json:"dashboardPeers,omitempty"`
+}
+
+// RayIngress shapes the Ingresses of published clusters.
+type RayIngress struct {
+	ClassName   string            `json:"className,omitempty"`
+	Annotations map[string]string `json:"annotations,omitempty"`
+	// A dashboard is published only with one of these two, as its token must not travel in the clear.
+	TLSSecretName         string `json:"tlsSecretName,omitempty"`
+	UseDefaultCertificate bool   `json:"useDefaultCertificate"`
+}
+
+// RayRule opens TCP ports of every Ray pod to more peers.
+type RayRule struct {
+	From  []networkingv1.NetworkPolicyPeer `json:"from"`
+	Ports []int32                          `json:"ports"`
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/distribution/reference"
 	networkingv1 "k8s.io/api/networking/v1"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/labels"
@@ -171,18 +172,50 @@ func (f *faults) lifecycle(path *field.Path, l Lifecycle) {
 }
 
 func (f *faults) ray(path *field.Path, r KubeRayConfiguration) {
-	if _, err := reference.ParseNormalizedNamed(r.InitImage); err != nil {
-		*f = append(*f, field.Invalid(path.Child("initImage"), r.InitImage, err.Error()))
+	image := func(key, name string) {
+		if _, err := reference.ParseNormalizedNamed(name); err != nil {
+			*f = append(*f, field.Invalid(path.Child(key), name, err.Error()))
+		}
+	}
+	names := func(key string, list []string, valid func(string) []string) {
+		for i, name := range list {
+			f.name(path.Child(key).Index(i), name, valid)
+		}
+	}
+	optional := func(path *field.Path, name string) {
+		if name != "" {
+			f.name(path, name, validation.IsDNS1123Subdomain)
+		}
+	}
+	if image("initImage", r.InitImage); r.OAuthProxyImage != "" {
+		image("oauthProxyImage", r.OAuthProxyImage)
 	}
 	f.name(path.Child("clusterDomain"), r.ClusterDomain, validation.IsDNS1123Subdomain)
-	for i, namespace := range r.OperatorNamespaces {
-		f.name(path.Child("operatorNamespaces").Index(i), namespace, validation.IsDNS1123Label)
+	optional(path.Child("ingressDomain"), r.IngressDomain)
+	optional(path.Child("ingress", "className"), r.Ingress.ClassName)
+	optional(path.Child("ingress", "tlsSecretName"), r.Ingress.TLSSecretName)
+	*f = append(*f, apivalidation.ValidateAnnotations(r.Ingress.Annotations, path.Child("ingress", "annotations"))...)
+	names("imagePullSecrets", r.ImagePullSecrets, validation.IsDNS1123Subdomain)
+	names("namespaces", r.Namespaces, validation.IsDNS1123Label)
+	names("warnNamespaces", r.WarnNamespaces, validation.IsDNS1123Label)
+	names("operatorNamespaces", r.OperatorNamespaces, validation.IsDNS1123Label)
+	names("monitoringNamespaces", r.MonitoringNamespaces, validation.IsDNS1123Label)
+	f.peers(path.Child("dashboardPeers"), r.DashboardPeers)
+	f.peers(path.Child("ingressPeers"), r.IngressPeers)
+	f.peers(path.Child("servePeers"), r.ServePeers)
+	for i, rule := range r.ExtraRules {
+		at := path.Child("extraRules").Index(i)
+		require(f, len(rule.From) > 0 && len(rule.Ports) > 0, at, field.OmitValueType{}, "needs both from and ports")
+		f.peers(at.Child("from"), rule.From)
+		for j, port := range rule.Ports {
+			require(f, port > 0 && port < 1<<16, at.Child("ports").Index(j), port, "must be from 1 to 65535")
+		}
 	}
-	for i, namespace := range r.MonitoringNamespaces {
-		f.name(path.Child("monitoringNamespaces").Index(i), namespace, validation.IsDNS1123Label)
-	}
-	for i, peer := range r.DashboardPeers {
-		f.peer(path.Child("dashboardPeers").Index(i), peer)
+}
+
+func (f *faults) peers(path *field.Path, peers []networkingv1.NetworkPolicyPeer) {
+	for i, peer := range peers {
+		f.peer(path.Index(i), peer)
 	}
 }
 

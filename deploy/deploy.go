@@ -3,7 +3,7 @@ package deploy
 
 import "embed"
 
-// Files holds keelson.yaml, crds/ and examples/.
+// Files holds keelson.yaml, openshift.yaml, crds/ and examples/.
 //
-//go:embed keelson.yaml crds examples
+//go:embed keelson.yaml openshift.yaml crds examples
 var Files embed.FS

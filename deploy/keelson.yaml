@@ -137,16 +137,20 @@ metadata:
 rules:
   - apiGroups: [ray.io]
     resources: [rayclusters]
-    verbs: [list, watch]
+    verbs: [list, watch, patch] # patch is for a finalizer
   - apiGroups: [ray.io]
     resources: [rayclusters/finalizers]
     verbs: [update]
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [rayclusters.ray.io]
+    verbs: [get]
   # Each cluster's CA. RBAC cannot limit this to the Secrets that carry our label.
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, list, watch, create, update]
   - apiGroups: [networking.k8s.io]
-    resources: [networkpolicies]
+    resources: [networkpolicies, ingresses]
     verbs: [get, list, watch, create, patch, delete]
 ---
 # Source: keelson/templates/scheduler.yaml
@@ -458,6 +462,8 @@ webhooks:
           || object.spec.?autoscalerOptions != oldObject.spec.?autoscalerOptions
           || object.spec.?enableInTreeAutoscaling != oldObject.spec.?enableInTreeAutoscaling
           || object.spec.?headGroupSpec.?enableIngress != oldObject.spec.?headGroupSpec.?enableIngress
+          || object.spec.?headGroupSpec.template.?spec.?serviceAccountName != oldObject.spec.?headGroupSpec.template.?spec.?serviceAccountName
+          || object.spec.?headGroupSpec.?rayStartParams != oldObject.spec.?headGroupSpec.?rayStartParams
           || object.spec.headGroupSpec.template.?spec.?containers != oldObject.spec.headGroupSpec.template.?spec.?containers
           || object.spec.?workerGroupSpecs.orValue([]).map(g, g.template.?spec.?containers) != oldObject.spec.?workerGroupSpecs.orValue([]).map(g, g.template.?spec.?containers)
           || object.spec.headGroupSpec.template.?spec.?initContainers != oldObject.spec.headGroupSpec.template.?spec.?initContainers
@@ -494,6 +500,8 @@ webhooks:
           || object.spec.?autoscalerOptions != oldObject.spec.?autoscalerOptions
           || object.spec.?enableInTreeAutoscaling != oldObject.spec.?enableInTreeAutoscaling
           || object.spec.?headGroupSpec.?enableIngress != oldObject.spec.?headGroupSpec.?enableIngress
+          || object.spec.?headGroupSpec.template.?spec.?serviceAccountName != oldObject.spec.?headGroupSpec.template.?spec.?serviceAccountName
+          || object.spec.?headGroupSpec.?rayStartParams != oldObject.spec.?headGroupSpec.?rayStartParams
           || object.spec.headGroupSpec.template.?spec.?containers != oldObject.spec.headGroupSpec.template.?spec.?containers
           || object.spec.?workerGroupSpecs.orValue([]).map(g, g.template.?spec.?containers) != oldObject.spec.?workerGroupSpecs.orValue([]).map(g, g.template.?spec.?containers)
           || object.spec.headGroupSpec.template.?spec.?initContainers != oldObject.spec.headGroupSpec.template.?spec.?initContainers

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"bytes"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -8,15 +9,18 @@ import (
 	"os/exec"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	. "github.com/keelson-io/keelson/e2e/sandboxtest"
+	"github.com/keelson-io/keelson/modules/platform/pki"
 )
 
 const (
@@ -93,6 +97,37 @@ func TestRay(t *testing.T) {
 		Must(t, c.Update(t.Context(), original))
 		after := Read[rayv1.RayCluster](t, c, cluster.Namespace, "demo")
 		Must(t, Want("the change", cmp.Diff(cluster.Spec, after.Spec)+cmp.Diff(cluster.Annotations, after.Annotations), ""))
+	})
+
+	t.Run("a suspended cluster has its CA, which is renewed with its key", func(t *testing.T) {
+		suspended := Example(t, "ray.yaml", c.Namespace(t))[0]
+		Must(t, unstructured.SetNestedField(suspended.Object, true, "spec", "suspend"))
+		c.ApplyAll(t, suspended)
+		secret := Read[corev1.Secret](t, c, suspended.GetNamespace(), demoCA)
+		old, err := pki.NewAuthority("root-ca", time.Now().AddDate(-9, -6, 0))
+		Must(t, err)
+		secret.Data = map[string][]byte{"ca.crt": old.Cert, "ca.key": old.Key}
+		Must(t, c.Update(t.Context(), secret))
+		Eventually(t, func() error {
+			now := Read[corev1.Secret](t, c, secret.Namespace, demoCA).Data
+			return errors.Join(Want("the same certificate", bytes.Equal(now["ca.crt"], old.Cert), false), Want("the same key", bytes.Equal(now["ca.key"], old.Key), true))
+		})
+	})
+
+	t.Run("credentials are private, short-lived and safe to eval", func(t *testing.T) {
+		cluster, dir := fresh(t), filepath.Join(t.TempDir(), "it's $HOME")
+		Read[corev1.Secret](t, c, cluster.Namespace, demoCA)
+		out, _ := c.Run(t, "ray", "credentials", "demo", "-n", cluster.Namespace, "--dir", dir)
+		Must(t, contains(out, "read the token"))
+		token := &corev1.Secret{StringData: map[string]string{"auth_token": "s3cret"}}
+		token.Namespace, token.Name = cluster.Namespace, "demo"
+		Must(t, c.Create(t.Context(), token))
+		out, err := c.Run(t, "ray", "credentials", "demo", "-n", cluster.Namespace, "--dir", dir, "--lifetime", "1h")
+		Must(t, err)
+		seen, err := exec.CommandContext(t.Context(), "sh", "-c", out+`cat "$RAY_AUTH_TOKEN_PATH"; stat -c ' %a' "$RAY_AUTH_TOKEN_PATH" "$RAY_TLS_SERVER_KEY"`).Output()
+		leaf, leafErr := tls.LoadX509KeyPair(filepath.Join(dir, "client.crt"), filepath.Join(dir, "client.key"))
+		Must(t, errors.Join(err, leafErr, Want("what a shell sees", string(seen), "s3cret 600\n 600\n")))
+		Must(t, Want("whether it expires within the hour", time.Until(leaf.Leaf.NotAfter) <= time.Hour, true))
 	})
 
 	t.Run("a malformed cluster gets a field error", func(t *testing.T) {

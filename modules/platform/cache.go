@@ -10,6 +10,7 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
@@ -40,7 +41,7 @@ func cacheOptions(all []Needs) cache.Options {
 	byObject := map[client.Object]cache.ByObject{&corev1.Pod{}: {Field: UnfinishedPods()}}
 	for _, child := range []client.Object{
 		&corev1.Secret{}, &corev1.Service{}, &corev1.ServiceAccount{}, &appsv1.Deployment{}, &appsv1.StatefulSet{},
-		&autoscalingv2.HorizontalPodAutoscaler{}, &networkingv1.NetworkPolicy{},
+		&autoscalingv2.HorizontalPodAutoscaler{}, &networkingv1.NetworkPolicy{}, &networkingv1.Ingress{}, &rbacv1.ClusterRoleBinding{},
 	} {
 		if !slices.ContainsFunc(unfiltered, func(o client.Object) bool { return reflect.TypeOf(o) == reflect.TypeOf(child) }) {
 			byObject[child] = cache.ByObject{Label: labels.SelectorFromSet(labels.Set{ManagedLabel: "true"})}

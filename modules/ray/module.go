@@ -1,10 +1,12 @@
 // Package ray makes RayClusters secure by default: token auth and mTLS by
-// webhook, a CA and NetworkPolicies by reconciler.
+// webhook, and by reconciler a CA, NetworkPolicies and what is published.
 package ray
 
 import (
+	routev1 "github.com/openshift/api/route/v1"
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	"go.uber.org/fx"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
 	"github.com/keelson-io/keelson/config"
 	"github.com/keelson-io/keelson/modules/platform"
@@ -20,6 +22,8 @@ func Module(cfg KubeRayConfiguration) fx.Option {
 	}
 	return fx.Module("ray",
 		platform.Require(platform.Needs{Types: rayv1.AddToScheme}),
+		platform.Require(platform.Needs{Types: routev1.Install}),
+		platform.Require(platform.Needs{Types: apiextensionsv1.AddToScheme}),
 		fx.Supply(fx.Private, &cfg),
 		fx.Provide(fx.Private, newReconciler),
 		fx.Invoke(SetupRayClusterWebhookWithManager, (*RayClusterReconciler).SetupWithManager),

@@ -12,6 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
+
+	"github.com/keelson-io/keelson/modules/platform"
 )
 
 // The head's autoscaler and dashboard export metrics on ports of their own.
@@ -33,13 +35,12 @@ func wantsPolicies(cluster *rayv1.RayCluster) bool {
 }
 
 // policies returns those of the head and of the workers. They limit ingress only.
-func policies(cluster *rayv1.RayCluster, prof profile, cfg *KubeRayConfiguration) []*networkingv1.NetworkPolicy {
+func policies(cluster *rayv1.RayCluster, prof profile, cfg *KubeRayConfiguration, keelson platform.Namespace) []*networkingv1.NetworkPolicy {
 	members := []peer{{PodSelector: matching(utils.RayClusterLabelKey, cluster.Name)}}
 	head, workers := rules{{From: members}}, rules{{From: members}}
 	p := portsOf(cluster)
 
-	// A CRD that is too old drops authOptions, so the profile alone is no proof.
-	token := prof.Auth == authToken && utils.IsAuthEnabled(&cluster.Spec)
+	token := hasToken(cluster, prof)
 	neighbours := []peer{{PodSelector: &metav1.LabelSelector{}}}
 	if token {
 		head.allow(neighbours, p.dashboard)
@@ -52,15 +53,35 @@ func policies(cluster *rayv1.RayCluster, prof profile, cfg *KubeRayConfiguration
 	} else {
 		head.allow([]peer{{PodSelector: matching(utils.RayOriginatedFromCRDLabelKey, string(utils.RayJobCRD))}}, p.dashboard)
 	}
-	head.allow(inNamespaces(cfg.OperatorNamespaces, matching("app.kubernetes.io/component", utils.ComponentName)), p.dashboard)
-	head.allow(cfg.DashboardPeers, p.dashboard)
+	operator := inNamespaces(cfg.OperatorNamespaces, matching("app.kubernetes.io/component", utils.ComponentName))
+	head.allow(slices.Concat(operator, cfg.DashboardPeers), p.dashboard)
+
+	open := exposureOf(cluster, prof, cfg)
+	switch {
+	case open.routes:
+		head.allow(cfg.IngressPeers, proxyPort)
+	case open.dashboard:
+		head.allow(slices.Concat(cfg.IngressPeers, inNamespaces([]string{string(keelson)}, matching("app.kubernetes.io/name", "keelson"))), p.dashboard)
+	case token && ptr.Deref(cluster.Spec.HeadGroupSpec.EnableIngress, false):
+		head.allow(cfg.IngressPeers, p.dashboard)
+	}
+	if open.client {
+		head.allow(cfg.IngressPeers, p.client)
+	}
+	for _, rule := range cfg.ExtraRules {
+		head.allow(rule.From, rule.Ports...)
+		workers.allow(rule.From, rule.Ports...)
+	}
 
 	monitoring := inNamespaces(cfg.MonitoringNamespaces, nil)
 	head.allow(monitoring, append(slices.Clone(p.metrics), autoscalerMetricsPort, dashboardMetricsPort)...)
 	workers.allow(monitoring, p.metrics...)
 	if len(p.serve) > 0 {
-		anyone := networkingv1.NetworkPolicyIngressRule{Ports: tcp(p.serve)}
-		head, workers = append(head, anyone), append(workers, anyone)
+		serve := networkingv1.NetworkPolicyIngressRule{Ports: tcp(p.serve)}
+		if len(cfg.ServePeers) > 0 {
+			serve.From = slices.Concat(cfg.ServePeers, operator)
+		}
+		head, workers = append(head, serve), append(workers, serve)
 	}
 	return []*networkingv1.NetworkPolicy{
 		policy(cluster, "-head", rayv1.HeadNode, head),

@@ -1,6 +1,7 @@
 package ray
 
 import (
+	"cmp"
 	"encoding/json"
 	"iter"
 	"slices"
@@ -20,6 +21,8 @@ const ProfileAnnotation = "keelson.io/ray-profile"
 type profile struct {
 	Auth authKind `json:"auth"`
 	TLS  tlsKind  `json:"tls"`
+	// Domain is where the cluster may be published. The head's certificate depends on it.
+	Domain string `json:"domain,omitempty"`
 }
 
 type (
@@ -29,6 +32,7 @@ type (
 
 const (
 	authToken authKind = "token"
+	authOAuth authKind = "oauth"
 	authNone  authKind = "none"
 
 	tlsKeelson tlsKind = "keelson"
@@ -38,7 +42,13 @@ const (
 )
 
 func (p profile) String() string {
-	return `{"auth":"` + string(p.Auth) + `","tls":"` + string(p.TLS) + `"}`
+	text, _ := json.Marshal(p) // strings always encode
+	return string(text)
+}
+
+// hasToken looks at the spec too, since a downgrade of the CRD drops authOptions.
+func hasToken(cluster *rayv1.RayCluster, p profile) bool {
+	return p.Auth == authToken && utils.IsAuthEnabled(&cluster.Spec)
 }
 
 // storedProfile is false for a cluster that predates keelson.
@@ -47,32 +57,45 @@ func storedProfile(cluster *rayv1.RayCluster) (p profile, ok bool) {
 	return p, err == nil
 }
 
-// decideProfile also returns what the cluster's author should know.
-func decideProfile(cluster *rayv1.RayCluster, cfg *KubeRayConfiguration) (p profile, warnings []string) {
-	p = profile{Auth: authToken, TLS: chooseTLS(cluster, cfg)}
-	if why := whyNoToken(cluster); why != "" {
-		p.Auth = authNone
-		return p, []string{"no token auth, as " + why + "; only NetworkPolicies close the dashboard"}
+// decideProfile goes by what the cluster can do. What its author would like to switch off is checkProfile's to refuse.
+func decideProfile(cluster *rayv1.RayCluster, cfg *KubeRayConfiguration, oauth, keepsToken bool) profile {
+	p := profile{Auth: authNone, TLS: chooseTLS(cluster, cfg), Domain: cfg.IngressDomain}
+	switch {
+	case oauth && !utils.IsAuthEnabled(&cluster.Spec) && leavesAccountToProxy(cluster):
+		p.Auth = authOAuth
+	case keepsToken && rayAtLeast(cluster, "2.52.0"):
+		p.Auth = authToken
 	}
-	if !rayAtLeast(cluster, "2.54.0") {
-		warnings = append(warnings, "before Ray 2.54 the node agent may ignore the token; only NetworkPolicies close its port")
-	}
-	return p, warnings
+	return p
 }
 
-func whyNoToken(cluster *rayv1.RayCluster) string {
-	if options := cluster.Spec.AuthOptions; options != nil && options.Mode == rayv1.AuthModeDisabled {
-		return "spec.authOptions.mode is disabled"
-	}
-	if !rayAtLeast(cluster, "2.52.0") {
-		return "spec.rayVersion is not 2.52.0 or later"
-	}
-	for g := range groups(cluster) {
-		if setsOther(g.ray().Env, utils.RAY_AUTH_MODE_ENV_VAR, string(rayv1.AuthModeToken)) {
-			return g.path.String() + " sets " + utils.RAY_AUTH_MODE_ENV_VAR
+func leavesAccountToProxy(cluster *rayv1.RayCluster) bool {
+	account := cluster.Spec.HeadGroupSpec.Template.Spec.ServiceAccountName
+	return account == "" || account == proxyAccountName(cluster)
+}
+
+// advice is what the author of a new cluster should know.
+func advice(cluster *rayv1.RayCluster, p profile, oauth bool) (warnings []string) {
+	warnIf := func(condition bool, text string) {
+		if condition {
+			warnings = append(warnings, text)
 		}
 	}
-	return ""
+	const closed = "; only NetworkPolicies close the dashboard"
+	recent := rayAtLeast(cluster, "2.52.0")
+	warnIf(p.Auth == authNone && !recent, "no token auth, as spec.rayVersion is not 2.52.0 or later"+closed)
+	warnIf(p.Auth == authNone && recent, "no token auth, as KubeRay's CRD is too old to keep spec.authOptions"+closed)
+	warnIf(hasToken(cluster, p) && !rayAtLeast(cluster, "2.54.0"), "before Ray 2.54 the node agent may ignore the token; only NetworkPolicies close its port")
+	warnIf(oauth && !leavesAccountToProxy(cluster), "no OpenShift login, as its proxy cannot use the head's own serviceAccountName")
+	for g := range groups(cluster) {
+		warnIf(g.pod.HostNetwork, g.path.Child("hostNetwork").String()+" puts the pods beyond NetworkPolicies")
+	}
+	kind := cluster.Spec.HeadGroupSpec.ServiceType
+	if service := cluster.Spec.HeadGroupSpec.HeadService; service != nil {
+		kind = cmp.Or(service.Spec.Type, kind)
+	}
+	warnIf(kind == corev1.ServiceTypeNodePort || kind == corev1.ServiceTypeLoadBalancer, "NetworkPolicies block most of what comes through a head Service of type "+string(kind))
+	return warnings
 }
 
 func chooseTLS(cluster *rayv1.RayCluster, cfg *KubeRayConfiguration) tlsKind {
@@ -84,7 +107,7 @@ func chooseTLS(cluster *rayv1.RayCluster, cfg *KubeRayConfiguration) tlsKind {
 		return tlsKeelson
 	}
 	for g := range groups(cluster) {
-		if utils.EnvVarExists(utils.RAY_USE_TLS, g.ray().Env) {
+		if len(g.pod.Containers) > 0 && utils.EnvVarExists(utils.RAY_USE_TLS, g.ray().Env) {
 			return tlsUser
 		}
 	}
@@ -125,6 +148,18 @@ type group struct {
 
 // ray is the Ray container. checkShape has made sure that there is one.
 func (g group) ray() *corev1.Container { return &g.pod.Containers[0] }
+
+// in finds the same group in another version of the cluster, which may be nil.
+func (g group) in(cluster *rayv1.RayCluster) (group, bool) {
+	if cluster != nil {
+		for other := range groups(cluster) {
+			if other.head == g.head && other.name == g.name {
+				return other, true
+			}
+		}
+	}
+	return group{}, false
+}
 
 func groups(cluster *rayv1.RayCluster) iter.Seq[group] {
 	return func(yield func(group) bool) {

@@ -1,20 +1,25 @@
 package ray
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"time"
 
+	routev1 "github.com/openshift/api/route/v1"
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -22,34 +27,48 @@ import (
 	"github.com/keelson-io/keelson/modules/platform/pki"
 )
 
-// RayClusterReconciler keeps each protected cluster's CA and NetworkPolicies.
+// RayClusterReconciler keeps each protected cluster's NetworkPolicies, its CA and what is published.
 type RayClusterReconciler struct {
-	Config *KubeRayConfiguration
+	Config      *KubeRayConfiguration
+	IsOpenShift bool
 
-	client   client.Client
-	clusters *platform.Kind
-	children *platform.Children
-	events   events.EventRecorder
-	clock    clock.PassiveClock
+	client     client.Client
+	live       client.Reader
+	dashboards http.RoundTripper
+	namespace  platform.Namespace
+	clusters   *platform.Kind
+	children   *platform.Children
+	events     events.EventRecorder
+	clock      clock.PassiveClock
 }
 
-func newReconciler(mgr manager.Manager, crds *platform.CRDs, cfg *KubeRayConfiguration, clk clock.WithTicker) (*RayClusterReconciler, error) {
-	clusters, err := crds.Kind(rayv1.GroupVersion.WithResource("rayclusters"), &rayv1.RayCluster{})
+func newReconciler(mgr manager.Manager, crds *platform.CRDs, cfg *KubeRayConfiguration, namespace platform.Namespace, clk clock.WithTicker) (*RayClusterReconciler, error) {
+	clusters, kindErr := crds.Kind(rayv1.GroupVersion.WithResource("rayclusters"), &rayv1.RayCluster{})
+	openShift, err := isOpenShift(mgr)
 	return &RayClusterReconciler{
-		Config: cfg, client: mgr.GetClient(), clusters: clusters, clock: clk,
+		Config: cfg, IsOpenShift: openShift, client: mgr.GetClient(), live: mgr.GetAPIReader(), clusters: clusters, clock: clk,
+		dashboards: &http.Transport{DisableKeepAlives: true}, namespace: namespace,
 		children: platform.NewChildren(mgr.GetClient(), mgr.GetAPIReader(), "ray"), events: mgr.GetEventRecorder("keelson-ray"),
-	}, err
+	}, errors.Join(kindErr, err)
 }
 
 // SetupWithManager starts the reconciler with the manager.
 func (r *RayClusterReconciler) SetupWithManager(mgr manager.Manager) error {
 	owner := platform.EnqueueOwner(rayv1.GroupVersion.WithKind("RayCluster").GroupKind())
-	return builder.ControllerManagedBy(mgr).Named("ray").
+	b := builder.ControllerManagedBy(mgr).Named("ray").
 		WithOptions(controller.Options{MaxConcurrentReconciles: 4}).
 		WatchesRawSource(r.clusters.Source()).
 		Watches(&corev1.Secret{}, owner).
 		Watches(&networkingv1.NetworkPolicy{}, owner).
-		Complete(r)
+		Watches(&networkingv1.Ingress{}, owner)
+	if r.IsOpenShift {
+		b.Watches(&corev1.Service{}, owner).Watches(&corev1.ServiceAccount{}, owner).Watches(&routev1.Route{}, owner).
+			Watches(&rbacv1.ClusterRoleBinding{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, binding client.Object) []reconcile.Request {
+				labels := binding.GetLabels()
+				return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: labels[clusterNamespaceLabel], Name: labels[clusterNameLabel]}}}
+			}))
+	}
+	return b.Complete(r)
 }
 
 // Reconcile follows the cluster's stored profile, not the current configuration.
@@ -59,32 +78,63 @@ func (r *RayClusterReconciler) Reconcile(ctx context.Context, req reconcile.Requ
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	prof, ours := storedProfile(cluster)
-	if !found || !ours || cluster.DeletionTimestamp != nil || runsElsewhere(cluster) {
+	var again time.Duration
+	switch prof, ours := storedProfile(cluster); {
+	case cluster.DeletionTimestamp != nil:
+		err = r.finalize(ctx, cluster)
+	case !found || !ours || runsElsewhere(cluster):
 		r.children.Forget(req.NamespacedName)
-		return reconcile.Result{}, nil
-	}
-	// Policies first: with our TLS, no Ray process starts until the CA exists.
-	var result reconcile.Result
-	if err = r.syncPolicies(ctx, cluster, prof); err == nil && prof.TLS == tlsKeelson {
-		result.RequeueAfter, err = r.syncCA(ctx, cluster)
+	default:
+		again, err = r.sync(ctx, cluster, prof)
 	}
 	if taken, ok := errors.AsType[*platform.NameTakenError](err); ok {
 		r.events.Eventf(cluster, nil, corev1.EventTypeWarning, "NameTaken", "Protect", "%v", taken)
 		return reconcile.Result{RequeueAfter: time.Minute}, nil
+	} else if err != nil {
+		return reconcile.Result{}, err
 	}
-	return result, err
+	return reconcile.Result{RequeueAfter: again}, nil
 }
 
-func (r *RayClusterReconciler) syncPolicies(ctx context.Context, cluster *rayv1.RayCluster, prof profile) (err error) {
-	for _, policy := range policies(cluster, prof, r.Config) {
-		if wantsPolicies(cluster) {
-			err = errors.Join(err, r.children.Apply(ctx, cluster, policy))
-		} else {
-			err = errors.Join(err, r.children.Remove(ctx, cluster, policy))
-		}
+// sync stops at the first failure, so that nothing starts or is published before the policies exist.
+func (r *RayClusterReconciler) sync(ctx context.Context, cluster *rayv1.RayCluster, prof profile) (again time.Duration, err error) {
+	for _, policy := range policies(cluster, prof, r.Config, r.namespace) {
+		err = errors.Join(err, r.keepIf(ctx, wantsPolicies(cluster), cluster, policy))
 	}
-	return err
+	if err == nil && prof.TLS == tlsKeelson {
+		again, err = r.syncCA(ctx, cluster)
+	}
+	if err == nil && r.IsOpenShift && prof.Auth == authOAuth {
+		err = r.syncProxy(ctx, cluster)
+	}
+	open := exposureOf(cluster, prof, r.Config)
+	if err == nil && r.IsOpenShift {
+		err = r.syncRoutes(ctx, cluster, open)
+	}
+	if err != nil {
+		return 0, err
+	}
+	sooner, err := r.syncIngresses(ctx, cluster, open)
+	return cmp.Or(sooner, again), err
+}
+
+func (r *RayClusterReconciler) keepIf(ctx context.Context, wanted bool, cluster *rayv1.RayCluster, child client.Object) error {
+	if wanted {
+		return r.children.Apply(ctx, cluster, child)
+	}
+	return r.children.Remove(ctx, cluster, child)
+}
+
+// storeSecret never applies, which could overwrite a key that pods already trust.
+func (r *RayClusterReconciler) storeSecret(ctx context.Context, cluster *rayv1.RayCluster, secret *corev1.Secret, exists bool) error {
+	metav1.SetMetaDataLabel(&secret.ObjectMeta, clusterNameLabel, cluster.Name)
+	if err := r.children.Claim(cluster, secret); err != nil {
+		return err
+	}
+	if exists {
+		return r.client.Update(ctx, secret)
+	}
+	return r.client.Create(ctx, secret)
 }
 
 // syncCA returns when to look at the certificate again.
@@ -105,18 +155,11 @@ func (r *RayClusterReconciler) syncCA(ctx context.Context, cluster *rayv1.RayClu
 	case secret.Labels[platform.ManagedLabel] == "true" && secret.Labels[clusterNameLabel] == cluster.Name:
 		return authority.RenewAt().Sub(now), nil
 	}
-	if err = errors.Join(err, r.children.Claim(cluster, secret)); err != nil {
+	if err != nil {
 		return 0, err
 	}
-	metav1.SetMetaDataLabel(&secret.ObjectMeta, clusterNameLabel, cluster.Name)
 	secret.Data = map[string][]byte{CACertKey: authority.Cert, CAPrivateKeyKey: authority.Key}
-	// Never an apply, which would overwrite a key that pods already trust.
-	if found {
-		err = r.client.Update(ctx, secret)
-	} else {
-		err = r.client.Create(ctx, secret)
-	}
-	if err != nil {
+	if err := r.storeSecret(ctx, cluster, secret, found); err != nil {
 		return 0, fmt.Errorf("store the CA in Secret %s: %w", secret.Name, err)
 	}
 	if found && damage != nil {

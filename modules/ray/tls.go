@@ -76,16 +76,21 @@ func issuer(image string, pod *corev1.PodSpec, hosts []string) corev1.Container 
 			fromPod(nodeTypeEnv, "metadata.labels['"+utils.RayNodeTypeLabelKey+"']"),
 		},
 		VolumeMounts: []corev1.VolumeMount{{Name: caVolume, MountPath: caDir, ReadOnly: true}, {Name: tlsVolume, MountPath: tlsDir}},
-		SecurityContext: &corev1.SecurityContext{
-			RunAsNonRoot:             new(true),
-			AllowPrivilegeEscalation: new(false),
-			ReadOnlyRootFilesystem:   new(true),
-			Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
-			SeccompProfile:           &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
-		},
 	}
 	for _, host := range hosts {
 		c.Args = append(c.Args, "--host="+host)
+	}
+	return confined(pod, c)
+}
+
+// confined gives one of our containers its rights and resources.
+func confined(pod *corev1.PodSpec, c corev1.Container) corev1.Container {
+	c.SecurityContext = &corev1.SecurityContext{
+		RunAsNonRoot:             new(true),
+		AllowPrivilegeEscalation: new(false),
+		ReadOnlyRootFilesystem:   new(true),
+		Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+		SeccompProfile:           &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
 	}
 	// Otherwise the user is left open, for platforms that assign one.
 	if pod.SecurityContext != nil && ptr.Deref(pod.SecurityContext.RunAsUser, imageUser) == 0 {
@@ -102,7 +107,7 @@ func issuer(image string, pod *corev1.PodSpec, hosts []string) corev1.Container 
 func bestEffort(pod *corev1.PodSpec) bool {
 	return !slices.ContainsFunc(slices.Concat(pod.InitContainers, pod.Containers), func(c corev1.Container) bool {
 		r := c.Resources
-		return c.Name != issuerName &&
+		return c.Name != issuerName && c.Name != proxyName &&
 			(!r.Requests.Cpu().IsZero() || !r.Requests.Memory().IsZero() || !r.Limits.Cpu().IsZero() || !r.Limits.Memory().IsZero())
 	})
 }

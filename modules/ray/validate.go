@@ -30,9 +30,19 @@ func checkShape(cluster *rayv1.RayCluster) (errs field.ErrorList) {
 	return errs
 }
 
-// checkProfile finds what in a mutated cluster would defeat its profile.
-func checkProfile(cluster *rayv1.RayCluster, prof profile) (errs field.ErrorList) {
-	if prof.Auth != authToken && ptr.Deref(cluster.Spec.HeadGroupSpec.EnableIngress, false) {
+// checkProfile finds what would defeat a cluster's profile. token says whether it is to have one.
+func checkProfile(cluster *rayv1.RayCluster, prof profile, token bool) (errs field.ErrorList) {
+	head := field.NewPath("spec", "headGroupSpec", "template", "spec")
+	if options := cluster.Spec.AuthOptions; token && options != nil && options.Mode == rayv1.AuthModeDisabled {
+		errs = append(errs, field.Forbidden(field.NewPath("spec", "authOptions", "mode"), "only keelson's administrator can exempt a namespace from token auth"))
+	}
+	if prof.Auth == authOAuth && !leavesAccountToProxy(cluster) {
+		errs = append(errs, field.Forbidden(head.Child("serviceAccountName"), "the OAuth proxy needs its own account"))
+	}
+	if prof.Auth == authOAuth && cluster.Spec.HeadGroupSpec.Template.Spec.Containers[0].Name == proxyName {
+		errs = append(errs, field.Forbidden(head.Child("containers").Index(0).Child("name"), "the first container runs Ray, and this name is the OAuth proxy's"))
+	}
+	if !token && ptr.Deref(cluster.Spec.HeadGroupSpec.EnableIngress, false) {
 		errs = append(errs, field.Forbidden(field.NewPath("spec", "headGroupSpec", "enableIngress"),
 			"it would publish a dashboard that has no token auth"))
 	}
@@ -41,7 +51,7 @@ func checkProfile(cluster *rayv1.RayCluster, prof profile) (errs field.ErrorList
 	}
 	for g := range groups(cluster) {
 		env, path := g.ray().Env, g.path.Child("containers").Index(0).Child("env")
-		if prof.Auth == authToken && setsOther(env, utils.RAY_AUTH_MODE_ENV_VAR, string(rayv1.AuthModeToken)) {
+		if token && setsOther(env, utils.RAY_AUTH_MODE_ENV_VAR, string(rayv1.AuthModeToken)) {
 			errs = append(errs, field.Forbidden(path, utils.RAY_AUTH_MODE_ENV_VAR+" would switch off the cluster's token auth"))
 		}
 		if prof.TLS == tlsUser && !enablesTLS(env) {

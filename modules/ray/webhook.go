@@ -2,11 +2,15 @@ package ray
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"net/http"
+	"slices"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	admissionv1 "k8s.io/api/admission/v1"
 	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/storage/names"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
@@ -16,75 +20,114 @@ import (
 
 // SetupRayClusterWebhookWithManager serves the mutating and the validating webhook.
 func SetupRayClusterWebhookWithManager(mgr manager.Manager, cfg *KubeRayConfiguration) error {
-	server := mgr.GetWebhookServer()
-	server.Register("/mutate-ray-io-v1-raycluster", &admission.Webhook{Handler: admitter{cfg, review.mutate}})
-	server.Register("/validate-ray-io-v1-raycluster", &admission.Webhook{Handler: admitter{cfg, review.validate}})
+	openShift, err := isOpenShift(mgr)
+	if err != nil {
+		return err
+	}
+	oauth := openShift && wantsOAuth(cfg)
+	if oauth && cfg.OAuthProxyImage == "" {
+		return errors.New("modules.ray.oauthProxyImage is required to publish on OpenShift, unless rayDashboardOAuthEnabled is false")
+	}
+	server, crd := mgr.GetWebhookServer(), &definition{cache: mgr.GetCache(), live: mgr.GetAPIReader()}
+	server.Register("/mutate-ray-io-v1-raycluster", &admission.Webhook{Handler: admitter{cfg, crd.keepsToken, oauth, false}})
+	server.Register("/validate-ray-io-v1-raycluster", &admission.Webhook{Handler: admitter{cfg, crd.keepsToken, oauth, true}})
 	return nil
 }
 
-// admitter does what both webhooks have in common, and then calls verdict.
+func wantsOAuth(cfg *KubeRayConfiguration) bool {
+	return cfg.RayDashboardOAuthEnabled && cfg.IngressDomain != ""
+}
+
+// admitter is either webhook. The validating one runs after every mutating one, and so catches one that undid ours.
 type admitter struct {
-	cfg     *KubeRayConfiguration
-	verdict func(review) admission.Response
+	cfg               *KubeRayConfiguration
+	keepsToken        func(context.Context) (bool, error)
+	oauth, validating bool
 }
 
-// review is a well-formed cluster that keelson protects.
-type review struct {
-	cfg          *KubeRayConfiguration
-	cluster, old *rayv1.RayCluster // old is nil on creation
-	profile      profile
-	warnings     []string
-	named        bool // whether the name is our choice
-}
-
-func (a admitter) Handle(_ context.Context, req admission.Request) admission.Response {
-	r := review{cfg: a.cfg, cluster: &rayv1.RayCluster{}}
-	if err := json.Unmarshal(req.Object.Raw, r.cluster); err != nil {
+func (a admitter) Handle(ctx context.Context, req admission.Request) admission.Response {
+	var old *rayv1.RayCluster
+	cluster := &rayv1.RayCluster{}
+	err := json.Unmarshal(req.Object.Raw, cluster)
+	if req.Operation == admissionv1.Update {
+		err = errors.Join(err, json.Unmarshal(req.OldObject.Raw, &old))
+	}
+	if err != nil {
 		return admission.Errored(http.StatusBadRequest, err)
 	}
-	r.cluster.Namespace = req.Namespace
-	if runsElsewhere(r.cluster) || r.cluster.DeletionTimestamp != nil && req.Operation == admissionv1.Update {
+	switch cluster.Namespace = req.Namespace; {
+	case runsElsewhere(cluster) || old != nil && cluster.DeletionTimestamp != nil:
+		return admission.Allowed("")
+	case old != nil:
+		return a.update(req, cluster, old)
+	case len(a.cfg.Namespaces) > 0 && !slices.Contains(a.cfg.Namespaces, req.Namespace):
 		return admission.Allowed("")
 	}
-	if req.Operation == admissionv1.Update {
-		r.old = &rayv1.RayCluster{}
-		if err := json.Unmarshal(req.OldObject.Raw, r.old); err != nil {
-			return admission.Errored(http.StatusBadRequest, err)
-		}
-		var ours bool
-		if r.profile, ours = storedProfile(r.old); !ours {
-			return admission.Allowed("")
-		}
+	keepsToken, err := a.keepsToken(ctx)
+	if err != nil {
+		return admission.Errored(http.StatusInternalServerError, err)
 	}
+	prof := decideProfile(cluster, a.cfg, a.oauth, keepsToken)
+	switch {
+	case !slices.Contains(a.cfg.WarnNamespaces, req.Namespace):
+		return a.create(req, cluster, prof)
+	case a.validating:
+		return admission.Allowed("")
+	}
+	would := fmt.Sprintf("give it NetworkPolicies, auth %q and TLS %q", prof.Auth, prof.TLS)
+	if verdict := a.create(req, cluster, prof); !verdict.Allowed {
+		would = "refuse it: " + verdict.Result.Message
+	}
+	return admission.Allowed("").WithWarnings("this cluster is not protected. Once keelson enforces in this namespace, it will " + would)
+}
+
+func (a admitter) create(req admission.Request, cluster *rayv1.RayCluster, prof profile) admission.Response {
 	// The API server would pick the name only later, and ours derive from it.
-	if r.named = r.cluster.Name == "" && r.cluster.GenerateName != ""; r.named {
-		r.cluster.Name = names.SimpleNameGenerator.GenerateName(r.cluster.GenerateName)
+	var naming patch
+	if cluster.Name == "" && cluster.GenerateName != "" {
+		cluster.Name = names.SimpleNameGenerator.GenerateName(cluster.GenerateName)
+		set(&naming, "/metadata/name", cluster.Name)
 	}
-	if errs := checkShape(r.cluster); len(errs) > 0 {
+	if errs := checkShape(cluster); len(errs) > 0 {
 		return platform.Invalid(req, errs)
 	}
-	if r.old == nil {
-		r.profile, r.warnings = decideProfile(r.cluster, a.cfg)
+	token := prof.Auth == authToken
+	errs := checkProfile(cluster, prof, token)
+	if a.cfg.RequireToken && prof.Auth == authNone {
+		errs = append(errs, field.Invalid(field.NewPath("spec", "rayVersion"), cluster.Spec.RayVersion, "token auth is required, and needs Ray 2.52.0 and a KubeRay CRD with authOptions"))
 	}
-	if errs := checkProfile(r.cluster, r.profile); len(errs) > 0 {
+	if len(errs) > 0 {
 		return platform.Invalid(req, errs)
 	}
-	return a.verdict(r)
-}
-
-func (r review) mutate() admission.Response {
-	p := mutate(r.cluster, r.old, r.profile, r.cfg)
-	if r.named {
-		set(&p, "/metadata/name", r.cluster.Name)
+	if a.validating {
+		return a.verify(cluster, prof, token).WithWarnings(advice(cluster, prof, a.oauth)...)
 	}
-	return admission.Patched("", p...)
+	return admission.Patched("", append(mutate(cluster, nil, prof, token, a.cfg), naming...)...)
 }
 
-// validate runs after every mutating webhook, and so catches one that undid ours.
-func (r review) validate() admission.Response {
-	// Other webhooks may rightly adjust our container, such as to use a mirror.
-	if p := mutate(r.cluster, r.cluster, r.profile, r.cfg); len(p) > 0 {
+func (a admitter) update(req admission.Request, cluster, old *rayv1.RayCluster) admission.Response {
+	prof, ours := storedProfile(old)
+	if !ours {
+		return admission.Allowed("")
+	}
+	token, errs := hasToken(old, prof), checkShape(cluster)
+	if len(errs) == 0 {
+		errs = checkProfile(cluster, prof, token)
+	}
+	switch {
+	case len(errs) > 0:
+		return platform.Invalid(req, errs)
+	case a.validating:
+		return a.verify(cluster, prof, token)
+	default:
+		return admission.Patched("", mutate(cluster, old, prof, token, a.cfg)...)
+	}
+}
+
+func (a admitter) verify(cluster *rayv1.RayCluster, prof profile, token bool) admission.Response {
+	// Other webhooks may rightly adjust our containers, such as to use a mirror.
+	if p := mutate(cluster, cluster, prof, token, a.cfg); len(p) > 0 {
 		return admission.Denied("keelson's protection is missing or was changed at " + p[0].Path)
 	}
-	return admission.Allowed("").WithWarnings(r.warnings...)
+	return admission.Allowed("")
 }

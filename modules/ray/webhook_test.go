@@ -1,6 +1,7 @@
 package ray
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -37,7 +38,7 @@ func edited(manifest []byte, edit string) []byte {
 }
 
 func manifest(edit string) []byte {
-	base := "{metadata: {name: demo}, spec: {rayVersion: 2.54.0, headGroupSpec: {template: " + pod + "}, workerGroupSpecs: [" + workers + "]}}"
+	base := "{metadata: {name: demo, namespace: ns}, spec: {rayVersion: 2.54.0, headGroupSpec: {template: " + pod + "}, workerGroupSpecs: [" + workers + "]}}"
 	return edited(edited([]byte("{}"), base), edit)
 }
 
@@ -50,20 +51,21 @@ func decode(raw []byte) *rayv1.RayCluster {
 // admit runs both webhooks as the API server does, and checks that a second mutation changes nothing.
 func admit(t *testing.T, cfg KubeRayConfiguration, raw, old []byte) (stored []byte, verdict admission.Response) {
 	t.Helper()
+	mutator := admitter{cfg: &cfg, oauth: cfg.OAuthProxyImage != "", keepsToken: func(context.Context) (bool, error) { return true, nil }}
 	req := admission.Request{AdmissionRequest: admissionv1.AdmissionRequest{Namespace: "ns", Operation: admissionv1.Create}}
 	if req.Object.Raw, req.OldObject.Raw = raw, old; old != nil {
 		req.Operation = admissionv1.Update
 	}
-	if verdict = (admitter{&cfg, review.mutate}).Handle(t.Context(), req); !verdict.Allowed {
+	if verdict = mutator.Handle(t.Context(), req); !verdict.Allowed {
 		return nil, verdict
 	}
 	if len(verdict.Patches) > 0 {
 		req.Object.Raw = must(must(jsonpatch.DecodePatch(must(json.Marshal(verdict.Patches)))).Apply(raw))
 	}
-	if again := (admitter{&cfg, review.mutate}).Handle(t.Context(), req); len(again.Patches) > 0 {
+	if again := mutator.Handle(t.Context(), req); len(again.Patches) > 0 {
 		t.Errorf("mutating twice adds %v", again.Patches)
 	}
-	if verdict = (admitter{&cfg, review.validate}).Handle(t.Context(), req); !verdict.Allowed {
+	if verdict = (admitter{&cfg, mutator.keepsToken, mutator.oauth, true}).Handle(t.Context(), req); !verdict.Allowed {
 		t.Errorf("what we mutated is refused: %s", verdict.Result.Message)
 	}
 	return req.Object.Raw, verdict
@@ -159,7 +161,7 @@ func TestAnUpdateNeverRefreshesOrLosesWhatWasInjected(t *testing.T) {
 	stored, changed := created(t, "{}"), defaults()
 	changed.InitImage, changed.ClusterDomain, changed.MTLSEnabled = "newer", "other", false
 	for name, update := range map[string][]byte{
-		"nothing": stored, "the original manifest": manifest("{}"), "token auth switched off": edited(stored, "spec: {authOptions: {mode: disabled}}"),
+		"nothing": stored, "the original manifest": manifest("{}"), "token auth removed": edited(stored, "spec: {authOptions: null}"),
 		"TLS switched off":       []byte(strings.ReplaceAll(string(stored), `"value":"1"`, `"value":"0"`)),
 		"our container tampered": []byte(strings.ReplaceAll(string(stored), `"issue-cert"`, `"--help"`)),
 	} {
@@ -182,6 +184,8 @@ func TestWhatWouldDefeatProtectionIsRefusedByField(t *testing.T) {
 		headContainers("[]"): "headGroupSpec.template.spec.containers: Required",
 		headContainers("[{name: ray, env: [{name: RAY_USE_TLS, value: '0'}]}]"):             "containers[0].env: Required value: RAY_USE_TLS must be 1",
 		headContainers("[{name: ray, volumeMounts: [{name: keelson-ca, mountPath: /ca}]}]"): "containers[0].volumeMounts: Forbidden",
+		"spec: {authOptions: {mode: disabled}}":                                             "spec.authOptions.mode: Forbidden",
+		headContainers("[{name: ray, env: [{name: RAY_AUTH_MODE, value: disabled}]}]"):      "containers[0].env: Forbidden",
 		"spec: {rayVersion: 2.39.0, headGroupSpec: {enableIngress: true}}":                  "enableIngress: Forbidden",
 		"spec: {headGroupSpec: {headService: {metadata: {name: $(HOME)}}}}":                 "headService.metadata.name",
 	} {

@@ -68,6 +68,11 @@ func (a *Authority) Renew(now time.Time) (*Authority, error) {
 // Issue makes a key and a certificate for both servers and clients. Each host is
 // an IP address or a DNS name. The certificate expires with the authority.
 func (a *Authority) Issue(subject pkix.Name, hosts []string, now time.Time) (Pair, error) {
+	return a.IssueUntil(subject, hosts, now, a.cert.NotAfter)
+}
+
+// IssueUntil is Issue with an expiry of its own.
+func (a *Authority) IssueUntil(subject pkix.Name, hosts []string, now, expiry time.Time) (Pair, error) {
 	key, err := newKey()
 	if err != nil {
 		return Pair{}, err
@@ -75,7 +80,7 @@ func (a *Authority) Issue(subject pkix.Name, hosts []string, now time.Time) (Pai
 	template := &x509.Certificate{
 		Subject:     subject,
 		NotBefore:   now.Add(-backdate),
-		NotAfter:    a.cert.NotAfter,
+		NotAfter:    expiry,
 		KeyUsage:    x509.KeyUsageDigitalSignature,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
 	}

@@ -3,16 +3,20 @@
 rules:
   - apiGroups: [ray.io]
     resources: [rayclusters]
-    verbs: [list, watch]
+    verbs: [list, watch, patch] # patch is for a finalizer
   - apiGroups: [ray.io]
     resources: [rayclusters/finalizers]
     verbs: [update]
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [rayclusters.ray.io]
+    verbs: [get]
   # Each cluster's CA. RBAC cannot limit this to the Secrets that carry our label.
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, list, watch, create, update]
   - apiGroups: [networking.k8s.io]
-    resources: [networkpolicies]
+    resources: [networkpolicies, ingresses]
     verbs: [get, list, watch, create, patch, delete]
 {{- range $kind, $path := dict "Mutating" "mutate" "Validating" "validate" }}
 ---
@@ -29,6 +33,11 @@ webhooks:
     {{- end }}
     rules:
       - {apiGroups: [ray.io], apiVersions: [v1], resources: [rayclusters], operations: [CREATE, UPDATE]}
+    {{- with $.Values.config.modules.ray.namespaces }}
+    namespaceSelector:
+      matchExpressions:
+        - {key: kubernetes.io/metadata.name, operator: In, values: {{ toJson . }}}
+    {{- end }}
     # Scaling, suspension, placement and finalizers go through while keelson is down.
     matchConditions:
       - name: touches-protection
@@ -36,7 +45,7 @@ webhooks:
           oldObject == null ||
           oldObject.metadata.?annotations[?'keelson.io/ray-profile'].hasValue() && !has(object.metadata.deletionTimestamp) && (
           object.metadata.?annotations[?'keelson.io/ray-profile'] != oldObject.metadata.?annotations[?'keelson.io/ray-profile']
-          {{- range list "authOptions" "tlsOptions" "autoscalerOptions" "enableInTreeAutoscaling" "headGroupSpec.?enableIngress" }}
+          {{- range list "authOptions" "tlsOptions" "autoscalerOptions" "enableInTreeAutoscaling" "headGroupSpec.?enableIngress" "headGroupSpec.template.?spec.?serviceAccountName" "headGroupSpec.?rayStartParams" }}
           || object.spec.?{{ . }} != oldObject.spec.?{{ . }}
           {{- end }}
           {{- range list "containers" "initContainers" "volumes" }}

@@ -1,0 +1,122 @@
+package e2e
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	kuberayconfig "github.com/ray-project/kuberay/ray-operator/apis/config/v1alpha1"
+	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
+	kuberay "github.com/ray-project/kuberay/ray-operator/controllers/ray"
+	"github.com/ray-project/kuberay/ray-operator/controllers/ray/utils"
+	"github.com/ray-project/kuberay/ray-operator/pkg/features"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	ctrlconfig "sigs.k8s.io/controller-runtime/pkg/config"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"github.com/keelson-io/keelson/e2e/manifest"
+	. "github.com/keelson-io/keelson/e2e/sandboxtest"
+)
+
+// installFromModule applies the CRDs that a Go module ships.
+func installFromModule(t *testing.T, c *Cluster, module, pattern string) {
+	dir, err := exec.CommandContext(t.Context(), "go", "list", "-m", "-f", "{{.Dir}}", module).Output()
+	Must(t, err)
+	crds, err := manifest.Read(os.DirFS(strings.TrimSpace(string(dir))), pattern)
+	Must(t, err)
+	c.ApplyAll(t, crds...)
+	for _, crd := range crds {
+		group, _, _ := unstructured.NestedString(crd.Object, "spec", "group")
+		Eventually(t, func() error {
+			served, err := c.Kube.Discovery().ServerResourcesForGroupVersion(group + "/v1")
+			return errors.Join(err, contains(fmt.Sprint(served), strings.TrimSuffix(crd.GetName(), "."+group)))
+		})
+	}
+}
+
+func runKubeRay(t *testing.T, c *Cluster) {
+	installFromModule(t, c, "github.com/ray-project/kuberay/ray-operator", "config/crd/bases/ray.io_ray[js]*.yaml")
+	features.SetFeatureGateDuringTest(t, features.RayClusterNetworkPolicy, true)
+	features.SetFeatureGateDuringTest(t, features.RayClusterMTLS, true)
+	mgr, err := manager.New(c.Config, manager.Options{
+		Scheme: c.Scheme(), Metrics: server.Options{BindAddress: "0"}, Controller: ctrlconfig.Controller{SkipNameValidation: new(true)},
+	})
+	Must(t, err)
+	// Through the API server's proxy, KubeRay dials no name of its own.
+	ctx, clients := t.Context(), kuberayconfig.Configuration{UseKubernetesProxy: true}
+	Must(t, errors.Join(
+		kuberay.NewReconciler(mgr, kuberay.RayClusterReconcilerOptions{}).SetupWithManager(mgr, 2),
+		kuberay.NewRayJobReconciler(ctx, mgr, kuberay.RayJobReconcilerOptions{}, clients).SetupWithManager(mgr, 2),
+		kuberay.NewRayServiceReconciler(ctx, mgr, clients).SetupWithManager(mgr, 2)))
+	go func() { _ = mgr.Start(ctx) }()
+}
+
+// $KEELSON_RAY_SAMPLES may name another directory of manifests, such as KubeRay's own.
+func TestKubeRayRunsWhatWeProtect(t *testing.T) {
+	c := bin.Start(t, "--nodes", "6")
+	runKubeRay(t, c)
+	samples := os.DirFS(cmp.Or(os.Getenv("KEELSON_RAY_SAMPLES"), "testdata/ray"))
+	files, err := fs.Glob(samples, "*.yaml")
+	Must(t, errors.Join(err, Want("whether there are samples", len(files) > 0, true)))
+	for _, file := range files {
+		t.Run(file, func(t *testing.T) {
+			objects, err := manifest.Read(samples, file)
+			Must(t, err)
+			namespace := c.Namespace(t)
+			for _, obj := range objects {
+				if namespaced, _ := c.IsObjectNamespaced(obj); namespaced {
+					obj.SetNamespace(namespace)
+				}
+			}
+			c.ApplyAll(t, objects...)
+			cluster := awaitRayPods(t, c, namespace)
+			c.ApplyAll(t, objects...)
+			for _, obj := range objects {
+				if mode, _, _ := unstructured.NestedString(obj.Object, "spec", "submissionMode"); obj.GetKind() == "RayJob" && mode == "K8sJobMode" {
+					submitter := Read[batchv1.Job](t, c, namespace, obj.GetName()).Spec.Template.Spec.Containers[0]
+					Must(t, Want("whether the submitter has the token", utils.EnvVarExists(utils.RAY_AUTH_TOKEN_ENV_VAR, submitter.Env), true))
+				}
+			}
+			Must(t, Want("the generation", awaitRayPods(t, c, namespace).Generation, 1))
+			Must(t, Want("the cluster", awaitRayPods(t, c, namespace).UID, cluster.UID))
+		})
+	}
+}
+
+// awaitRayPods waits until KubeRay has made the pods of the namespace's one cluster, each with a token and TLS.
+func awaitRayPods(t *testing.T, c *Cluster, namespace string) (cluster *rayv1.RayCluster) {
+	t.Helper()
+	Eventually(t, func() error {
+		var list rayv1.RayClusterList
+		if err := errors.Join(c.List(t.Context(), &list, client.InNamespace(namespace)), Want("clusters", len(list.Items), 1)); err != nil {
+			return err
+		}
+		cluster = &list.Items[0]
+		Must(t, utils.ValidateRayClusterSpec(&cluster.Spec, cluster.Annotations))
+		pods := c.Pods(t, namespace, client.MatchingLabels{utils.RayClusterLabelKey: cluster.Name})
+		err := Want("pods", len(pods), 1+int(utils.CalculateDesiredReplicas(cluster)))
+		for _, pod := range pods {
+			for i, container := range slices.Concat(pod.Spec.Containers, pod.Spec.InitContainers) {
+				has := func(name, value string) bool {
+					return slices.Contains(container.Env, corev1.EnvVar{Name: name, Value: value})
+				}
+				dials := i == 0 || container.Name == "autoscaler" || container.Name == "wait-gcs-ready"
+				if dials && !has(utils.RAY_USE_TLS, "1") || (dials || container.Name == utils.SubmitterContainerName) && !has(utils.RAY_AUTH_MODE_ENV_VAR, "token") {
+					err = errors.Join(err, fmt.Errorf("container %s of %s lacks TLS or the token: %v", container.Name, pod.Name, container.Env))
+				}
+			}
+		}
+		return err
+	})
+	return cluster
+}

@@ -1,0 +1,189 @@
+package e2e
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	routev1 "github.com/openshift/api/route/v1"
+	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/keelson-io/keelson/deploy"
+	"github.com/keelson-io/keelson/e2e/manifest"
+	"github.com/keelson-io/keelson/e2e/sandbox/daemon"
+	. "github.com/keelson-io/keelson/e2e/sandboxtest"
+)
+
+func rayDaemon(t *testing.T, c *Cluster, settings string) *daemon.Process {
+	return c.Daemon(t, "--modules", "ray", "--config", ConfigFile(t, "modules: {ray: {"+settings+"}}"))
+}
+
+type warnings []string
+
+func (w *warnings) HandleWarningHeader(_ int, _, text string) { *w = append(*w, text) }
+
+// createRay makes the example cluster in a namespace, and returns admission's warnings too.
+func createRay(t *testing.T, c *Cluster, namespace string) (*rayv1.RayCluster, string) {
+	var heard warnings
+	cfg := rest.CopyConfig(c.Config)
+	cfg.WarningHandler = &heard
+	listening, err := manifest.NewClient(cfg)
+	Must(t, err)
+	Eventually(t, func() error { return listening.Create(t.Context(), Example(t, "ray.yaml", namespace)[0]) })
+	return Read[rayv1.RayCluster](t, c, namespace, "demo"), strings.Join(heard, "\n")
+}
+
+func TestRayIsPublishedOnlyBehindAuthentication(t *testing.T) {
+	t.Parallel()
+	c := bin.Start(t, "--replicas", "0", "--nodes", "0")
+	keelson := rayDaemon(t, c, "ingressDomain: example.com, ingress: {useDefaultCertificate: true}")
+	var status atomic.Int32
+	status.Store(http.StatusOK)
+	dashboard := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(int(status.Load())) }))
+	defer dashboard.Close()
+
+	// Nothing is published while a policy cannot be written.
+	obstacle := &networkingv1.NetworkPolicy{ObjectMeta: metav1.ObjectMeta{Namespace: c.Namespace(t), Name: demoHeadPolicy}}
+	Must(t, c.Create(t.Context(), obstacle))
+	cluster, _ := createRay(t, c, obstacle.Namespace)
+	published := func(want string) func() error {
+		return func() error {
+			var list networkingv1.IngressList
+			err, names := c.List(t.Context(), &list), []string{}
+			for _, in := range list.Items {
+				names = append(names, in.Name)
+			}
+			return errors.Join(err, Want("the Ingresses", fmt.Sprint(names), want))
+		}
+	}
+	c.AwaitEvent(t, cluster.Namespace, "NameTaken", demoHeadPolicy)
+	Must(t, errors.Join(published("[]")(), c.Delete(t.Context(), obstacle)))
+
+	c.Merge(t, cluster, `{"spec":{"headGroupSpec":{"rayStartParams":{"dashboard-port":"%d"}}}}`, dashboard.Listener.Addr().(*net.TCPAddr).Port)
+	moveHead := func(pod string) {
+		Must(t, c.Status().Patch(t.Context(), cluster, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"status":{"head":{"podIP":"127.0.0.1","podName":%q}}}`, pod))))
+	}
+	moveHead("first")
+	c.AwaitEvent(t, cluster.Namespace, "DashboardNotPublished", "status 200")
+	Eventually(t, published("[rayclient-demo]"))
+	status.Store(http.StatusUnauthorized)
+	Eventually(t, published("[ray-dashboard-demo rayclient-demo]"))
+	Must(t, c.Delete(t.Context(), Read[networkingv1.Ingress](t, c, cluster.Namespace, "rayclient-demo")))
+	Eventually(t, published("[ray-dashboard-demo rayclient-demo]"))
+	status.Store(http.StatusOK)
+	moveHead("downgraded")
+	Eventually(t, published("[rayclient-demo]"))
+
+	Must(t, keelson.Stop())
+	moving := c.Namespace(t)
+	rayDaemon(t, c, "warnNamespaces: ["+moving+"]")
+	Eventually(t, published("[]"))
+	untouched, heard := createRay(t, c, moving)
+	Must(t, errors.Join(contains(heard, "not protected", `auth "token"`), Want("its auth", untouched.Spec.AuthOptions, nil)))
+}
+
+func TestRayCountsAsHavingNoTokenUnderACRDThatDropsIt(t *testing.T) {
+	t.Parallel()
+	c := bin.Start(t, "--nodes", "0")
+	crd := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition"}}
+	crd.SetName("rayclusters.ray.io")
+	Must(t, c.Patch(t.Context(), crd, client.RawPatch(types.JSONPatchType,
+		[]byte(`[{"op":"remove","path":"/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/authOptions"}]`))))
+	var cluster *rayv1.RayCluster
+	Eventually(t, func() (err error) {
+		var heard string
+		cluster, heard = createRay(t, c, c.Namespace(t))
+		return contains(heard, "CRD is too old")
+	})
+	for _, rule := range Read[networkingv1.NetworkPolicy](t, c, cluster.Namespace, demoHeadPolicy).Spec.Ingress {
+		if neighbours := rule.From[0].PodSelector; neighbours != nil && len(neighbours.MatchLabels) == 0 {
+			Must(t, Want("the port that neighbours reach", rule.Ports[0].Port.IntVal, 10001))
+		}
+	}
+	Must(t, refused(c.Patch(t.Context(), cluster, client.RawPatch(types.MergePatchType, []byte(`{"spec":{"headGroupSpec":{"enableIngress":true}}}`))), "no token auth"))
+}
+
+func TestRayOnOpenShift(t *testing.T) {
+	t.Parallel()
+	c := bin.Start(t, "--replicas", "0", "--nodes", "0")
+	installFromModule(t, c, "github.com/openshift/api", "route/v1/zz_generated.crd-manifests/routes.crd.yaml")
+	rights, err := manifest.Read(deploy.Files, "openshift.yaml")
+	Must(t, err)
+	c.ApplyAll(t, rights...)
+	const settings = "ingressDomain: example.com, oauthProxyImage: proxy"
+	keelson := rayDaemon(t, c, settings)
+	cluster, _ := createRay(t, c, c.Namespace(t))
+	namespace, head := cluster.Namespace, cluster.Spec.HeadGroupSpec.Template.Spec
+	cookie := func() string {
+		return string(Read[corev1.Secret](t, c, namespace, head.Containers[1].Env[0].ValueFrom.SecretKeyRef.Name).Data["cookie_secret"])
+	}
+	dashboard, first := Read[routev1.Route](t, c, namespace, "ray-dashboard-demo"), cookie()
+	binding := Read[rbacv1.ClusterRoleBinding](t, c, "", "keelson-ray-auth:"+namespace+":demo")
+	Must(t, errors.Join(
+		Want("the token", cluster.Spec.AuthOptions, nil), Want("the cookie's length", len(first), 32),
+		Want("the dashboard's port", Read[corev1.Service](t, c, namespace, dashboard.Spec.To.Name).Spec.Ports[0].TargetPort.StrVal, head.Containers[1].Ports[0].Name),
+		Want("the client's TLS", Read[routev1.Route](t, c, namespace, "rayclient-demo").Spec.TLS.Termination, routev1.TLSTerminationPassthrough),
+		Want("the bound account", binding.Subjects[0].Name, Read[corev1.ServiceAccount](t, c, namespace, head.ServiceAccountName).Name)))
+
+	Must(t, errors.Join(keelson.Stop(), c.Delete(t.Context(), dashboard)))
+	keelson = rayDaemon(t, c, settings)
+	dashboard = Read[routev1.Route](t, c, namespace, dashboard.Name)
+	Must(t, errors.Join(Want("the cookie after a restart", cookie(), first), c.Delete(t.Context(), binding)))
+	binding = Read[rbacv1.ClusterRoleBinding](t, c, "", binding.Name)
+
+	// With OAuth off, finalizers are still honoured: ours, and that of a cluster which CodeFlare made.
+	Must(t, keelson.Stop())
+	inherited := c.Namespace(t)
+	rayDaemon(t, c, "namespaces: ["+namespace+"]")
+	Eventually(t, gone(t, c, dashboard))
+	theirs, _ := createRay(t, c, inherited)
+	c.Merge(t, theirs, `{"metadata":{"finalizers":["ray.openshift.ai/oauth-finalizer"]}}`)
+	left := &rbacv1.ClusterRoleBinding{
+		ObjectMeta: metav1.ObjectMeta{Name: "demo-" + inherited + "-auth"}, RoleRef: binding.RoleRef,
+		Subjects: []rbacv1.Subject{{Kind: "ServiceAccount", Namespace: inherited, Name: "demo-oauth-proxy"}},
+	}
+	c.Merge(t, cluster, `{"metadata":{"finalizers":["ray.openshift.ai/oauth-finalizer","example.com/lingers"]}}`)
+	Must(t, errors.Join(c.Create(t.Context(), left), c.Delete(t.Context(), theirs), c.Delete(t.Context(), cluster)))
+	Eventually(t, func() error {
+		return errors.Join(gone(t, c, theirs)(), gone(t, c, left)(), gone(t, c, binding)(),
+			Want("whether only the other finalizer is left", slices.Equal(Read[rayv1.RayCluster](t, c, namespace, "demo").Finalizers, []string{"example.com/lingers"}), true))
+	})
+}
+
+func TestRayAtRestWritesNothing(t *testing.T) {
+	t.Parallel()
+	c := bin.Start(t, "--replicas", "0", "--nodes", "0")
+	keelson := rayDaemon(t, c, "ingressDomain: example.com")
+	cluster, _ := createRay(t, c, c.Namespace(t))
+	Read[networkingv1.Ingress](t, c, cluster.Namespace, "rayclient-demo")
+	reconcileAgain := func(mark string) (writes float64) {
+		passes := func() float64 {
+			return Scrape(t, keelson).Sum("controller_runtime_reconcile_total", "controller", "ray")
+		}
+		before := passes()
+		c.Annotate(t, cluster, "example.com/mark", mark)
+		Eventually(t, func() error { return Want("whether it reconciled", passes() > before, true) })
+		for _, resource := range []string{"secrets", "networkpolicies", "ingresses"} {
+			byVerb := c.APIServerMetrics(t).By("apiserver_request_total", "verb", "resource", resource)
+			writes += byVerb["APPLY"] + byVerb["PUT"] + byVerb["POST"] + byVerb["PATCH"]
+		}
+		return writes
+	}
+	reconcileAgain("a")
+	first := reconcileAgain("b")
+	Must(t, errors.Join(Want("whether writes are counted", first > 0, true), Want("the writes", reconcileAgain("c"), first)))
+}

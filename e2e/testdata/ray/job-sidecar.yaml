@@ -1,0 +1,20 @@
+apiVersion: ray.io/v1
+kind: RayJob
+metadata: {name: demo}
+spec:
+  submissionMode: SidecarMode
+  entrypoint: python job.py
+  rayClusterSpec:
+    rayVersion: 2.54.0
+    headGroupSpec:
+      template:
+        spec:
+          containers: [{name: ray, image: "ray:2.54.0"}]
+    workerGroupSpecs:
+      - groupName: small
+        replicas: 2
+        minReplicas: 1
+        maxReplicas: 3
+        template:
+          spec:
+            containers: [{name: ray, image: "ray:2.54.0"}]
