@@ -35,7 +35,7 @@ test-race: build ## Run the lifecycle tests on a daemon built with -race; needs 
 
 test-peers: build ## Run real Ray, in a network namespace with only loopback; needs ray, unshare and ip
 	$(GO) test -c -tags peers -o bin/peers.test ./e2e
-	cd e2e && unshare --map-root-user --net sh -c 'ip link set lo up && exec ../bin/peers.test -test.v -test.timeout 15m -test.run TestRealRay'
+	cd e2e && unshare --map-root-user --net --uts sh -c 'ip link set lo up && hostname localhost && exec ../bin/peers.test -test.v -test.timeout 15m -test.run TestRealRay'
 
 test-long: build ## Run the scheduler's and the shuffle module's long runs
 	$(GO) test -count=1 -timeout 60m -tags long -run Long -v ./e2e/...

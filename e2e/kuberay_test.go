@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 
+	certmanager "github.com/cert-manager/cert-manager/pkg/apis/certmanager/v1"
+	certmeta "github.com/cert-manager/cert-manager/pkg/apis/meta/v1"
 	kuberayconfig "github.com/ray-project/kuberay/ray-operator/apis/config/v1alpha1"
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	kuberay "github.com/ray-project/kuberay/ray-operator/controllers/ray"
@@ -18,6 +20,7 @@ import (
 	"github.com/ray-project/kuberay/ray-operator/pkg/features"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	ctrlconfig "sigs.k8s.io/controller-runtime/pkg/config"
@@ -46,6 +49,8 @@ func installFromModule(t *testing.T, c *Cluster, module, pattern string) {
 
 func runKubeRay(t *testing.T, c *Cluster) {
 	installFromModule(t, c, "github.com/ray-project/kuberay/ray-operator", "config/crd/bases/ray.io_ray[js]*.yaml")
+	installFromModule(t, c, "github.com/cert-manager/cert-manager", "deploy/crds/cert-manager.io_certificates.yaml")
+	Must(t, certmanager.AddToScheme(c.Scheme()))
 	features.SetFeatureGateDuringTest(t, features.RayClusterNetworkPolicy, true)
 	features.SetFeatureGateDuringTest(t, features.RayClusterMTLS, true)
 	mgr, err := manager.New(c.Config, manager.Options{
@@ -55,7 +60,7 @@ func runKubeRay(t *testing.T, c *Cluster) {
 	// Through the API server's proxy, KubeRay dials no name of its own.
 	ctx, clients := t.Context(), kuberayconfig.Configuration{UseKubernetesProxy: true}
 	Must(t, errors.Join(
-		kuberay.NewReconciler(mgr, kuberay.RayClusterReconcilerOptions{}).SetupWithManager(mgr, 2),
+		kuberay.NewReconciler(mgr, kuberay.RayClusterReconcilerOptions{CertManagerAvailable: true}).SetupWithManager(mgr, 2),
 		kuberay.NewRayJobReconciler(ctx, mgr, kuberay.RayJobReconcilerOptions{}, clients).SetupWithManager(mgr, 2),
 		kuberay.NewRayServiceReconciler(ctx, mgr, clients).SetupWithManager(mgr, 2)))
 	go func() { _ = mgr.Start(ctx) }()
@@ -77,6 +82,9 @@ func TestKubeRayRunsWhatWeProtect(t *testing.T) {
 				if namespaced, _ := c.IsObjectNamespaced(obj); namespaced {
 					obj.SetNamespace(namespace)
 				}
+				if own, _, _ := unstructured.NestedBool(obj.Object, "spec", "tlsOptions", "enabled"); own {
+					standInForCertManager(t, c, obj)
+				}
 			}
 			c.ApplyAll(t, objects...)
 			cluster := awaitRayPods(t, c, namespace)
@@ -87,13 +95,30 @@ func TestKubeRayRunsWhatWeProtect(t *testing.T) {
 					Must(t, Want("whether the submitter has the token", utils.EnvVarExists(utils.RAY_AUTH_TOKEN_ENV_VAR, submitter.Env), true))
 				}
 			}
-			Must(t, Want("the generation", awaitRayPods(t, c, namespace).Generation, 1))
-			Must(t, Want("the cluster", awaitRayPods(t, c, namespace).UID, cluster.UID))
+			// KubeRay itself rewrites the spec once when it adds a finalizer.
+			after := awaitRayPods(t, c, namespace)
+			Must(t, errors.Join(Want("the generation", after.Generation, int64(1+len(after.Finalizers))), Want("the cluster", after.UID, cluster.UID)))
 		})
 	}
 }
 
-// awaitRayPods waits until KubeRay has made the pods of the namespace's one cluster, each with a token and TLS.
+func standInForCertManager(t *testing.T, c *Cluster, cluster client.Object) {
+	for _, role := range []rayv1.RayNodeType{rayv1.HeadNode, rayv1.WorkerNode} {
+		secret := &corev1.Secret{
+			ObjectMeta: metav1.ObjectMeta{Namespace: cluster.GetNamespace(), Name: utils.GetTLSSecretName(cluster.GetName(), role)},
+			StringData: map[string]string{"tls.crt": "-", "tls.key": "-", "ca.crt": "-"},
+		}
+		cert := &certmanager.Certificate{
+			ObjectMeta: metav1.ObjectMeta{Namespace: secret.Namespace, Name: utils.GetTLSCertName(cluster.GetName(), role)},
+			Spec:       certmanager.CertificateSpec{SecretName: secret.Name, IssuerRef: certmeta.IssuerReference{Name: "none"}},
+		}
+		Must(t, errors.Join(c.Create(t.Context(), secret), c.Create(t.Context(), cert)))
+		cert.Status.Conditions = []certmanager.CertificateCondition{{Type: certmanager.CertificateConditionReady, Status: certmeta.ConditionTrue, ObservedGeneration: 1}}
+		Must(t, c.Status().Update(t.Context(), cert))
+	}
+}
+
+// awaitRayPods waits until KubeRay has made the pods of the namespace's one cluster, each with TLS, and a token if its Ray's version is stated.
 func awaitRayPods(t *testing.T, c *Cluster, namespace string) (cluster *rayv1.RayCluster) {
 	t.Helper()
 	Eventually(t, func() error {
@@ -110,8 +135,9 @@ func awaitRayPods(t *testing.T, c *Cluster, namespace string) (cluster *rayv1.Ra
 				has := func(name, value string) bool {
 					return slices.Contains(container.Env, corev1.EnvVar{Name: name, Value: value})
 				}
+				token := cluster.Spec.RayVersion != ""
 				dials := i == 0 || container.Name == "autoscaler" || container.Name == "wait-gcs-ready"
-				if dials && !has(utils.RAY_USE_TLS, "1") || (dials || container.Name == utils.SubmitterContainerName) && !has(utils.RAY_AUTH_MODE_ENV_VAR, "token") {
+				if dials && !has(utils.RAY_USE_TLS, "1") || token && (dials || container.Name == utils.SubmitterContainerName) && !has(utils.RAY_AUTH_MODE_ENV_VAR, "token") {
 					err = errors.Join(err, fmt.Errorf("container %s of %s lacks TLS or the token: %v", container.Name, pod.Name, container.Env))
 				}
 			}

@@ -105,15 +105,15 @@ func TestRealRayAdmitsOnlyWhoHasOurCredentials(t *testing.T) {
 	pod := func(role string) corev1.Pod {
 		return c.Pods(t, "default", client.MatchingLabels{"ray.io/node-type": role})[0]
 	}
-	const healthCheck = "ray health-check --address " + headIP + ":6379"
+	const jobs = "ray job list --address http://" + headIP + ":8265"
 
 	shell.startAsPod(c, pod("head"), headIP, "--head --num-cpus 0 --dashboard-host "+headIP)
-	Eventually(t, func() error { _, err := shell.run(ours, healthCheck); return err })
+	Eventually(t, func() error { _, err := shell.run(ours, jobs); return err })
 	shell.startAsPod(c, pod("worker"), workerIP, "--num-cpus 1 --dashboard-agent-listen-port 52366 --min-worker-port 20000 --max-worker-port 20100 --address "+headIP+":6379")
 
 	const submit = "ray job submit --address http://" + headIP + `:8265 -- python -c "import ray; ` + whereTasksRun + `"`
 	for _, script := range []string{submit, `python -c "import ray; ray.init('ray://` + headIP + `:10001'); ` + whereTasksRun + `"`} {
-		Within(t, 3*time.Minute, func() error {
+		Eventually(t, func() error {
 			out, err := shell.run(ours, script)
 			return errors.Join(err, contains(out, "task ran on "+workerIP))
 		})

@@ -139,10 +139,14 @@ func TestRayOnOpenShift(t *testing.T) {
 		Want("the client's TLS", Read[routev1.Route](t, c, namespace, "rayclient-demo").Spec.TLS.Termination, routev1.TLSTerminationPassthrough),
 		Want("the bound account", binding.Subjects[0].Name, Read[corev1.ServiceAccount](t, c, namespace, head.ServiceAccountName).Name)))
 
+	running := create(t, c, namespace, &corev1.Pod{Spec: head, ObjectMeta: metav1.ObjectMeta{
+		Name: "head", Labels: map[string]string{"ray.io/cluster": "demo", "ray.io/node-type": "head"},
+	}})
+	c.Merge(t, Read[corev1.ServiceAccount](t, c, namespace, head.ServiceAccountName), `{"imagePullSecrets":[{"name":"late"}]}`)
 	Must(t, errors.Join(keelson.Stop(), c.Delete(t.Context(), dashboard)))
 	keelson = rayDaemon(t, c, settings)
 	dashboard = Read[routev1.Route](t, c, namespace, dashboard.Name)
-	Must(t, errors.Join(Want("the cookie after a restart", cookie(), first), c.Delete(t.Context(), binding)))
+	Must(t, errors.Join(Want("the cookie after a restart", cookie(), first), Want("whether the head stays", gone(t, c, running)() != nil, true), c.Delete(t.Context(), binding)))
 	binding = Read[rbacv1.ClusterRoleBinding](t, c, "", binding.Name)
 
 	// With OAuth off, finalizers are still honoured: ours, and that of a cluster which CodeFlare made.

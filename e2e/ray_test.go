@@ -130,6 +130,13 @@ func TestRay(t *testing.T) {
 		Must(t, Want("whether it expires within the hour", time.Until(leaf.Leaf.NotAfter) <= time.Hour, true))
 	})
 
+	t.Run("a dry run makes nothing", func(t *testing.T) {
+		rehearsed := Example(t, "ray.yaml", c.Namespace(t))[0]
+		Must(t, c.Create(t.Context(), rehearsed, client.DryRunAll))
+		Read[corev1.Secret](t, c, fresh(t).Namespace, demoCA)
+		Must(t, refused(c.Get(t.Context(), client.ObjectKey{Namespace: rehearsed.GetNamespace(), Name: demoCA}, &corev1.Secret{}), "not found"))
+	})
+
 	t.Run("a malformed cluster gets a field error", func(t *testing.T) {
 		Must(t, refused(patch(t, fresh(t), `[{"op":"replace","path":"/spec/workerGroupSpecs/0/template/spec/containers","value":[]}]`),
 			"spec.workerGroupSpecs[0].template.spec.containers", "Required"))

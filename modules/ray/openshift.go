@@ -31,12 +31,16 @@ const (
 	delegatorRole         = "system:auth-delegator"
 )
 
-// isOpenShift never takes a failed discovery for plain Kubernetes.
 func isOpenShift(mgr manager.Manager) (bool, error) {
 	apis, err := discovery.NewDiscoveryClientForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
 	if err != nil {
 		return false, err
 	}
+	return servesRoutes(apis)
+}
+
+// servesRoutes never takes a failed discovery for plain Kubernetes.
+func servesRoutes(apis discovery.ServerGroupsInterface) (bool, error) {
 	var groups *metav1.APIGroupList
 	if err := retry.OnError(retry.DefaultBackoff, func(error) bool { return true }, func() (err error) {
 		groups, err = apis.ServerGroups()
