@@ -449,14 +449,18 @@ webhooks:
     sideEffects: None
     reinvocationPolicy: IfNeeded
     rules:
-      - {apiGroups: [ray.io], apiVersions: [v1], resources: [rayclusters], operations: [CREATE, UPDATE]}
+      - {apiGroups: [ray.io], apiVersions: [v1], resources: [rayclusters, rayclusters/status], operations: [CREATE, UPDATE]}
     # Scaling, suspension, placement and finalizers go through while keelson is down.
     matchConditions:
       - name: touches-protection
         expression: >-
-          oldObject == null ||
+          oldObject == null || object.?spec.?managedBy != oldObject.?spec.?managedBy ||
           oldObject.metadata.?annotations[?'keelson.io/ray-profile'].hasValue() && !has(object.metadata.deletionTimestamp) && (
+          request.requestKind.version != 'v1' ||
           object.metadata.?annotations[?'keelson.io/ray-profile'] != oldObject.metadata.?annotations[?'keelson.io/ray-profile']
+          || object.spec.?rayVersion != oldObject.spec.?rayVersion
+          || object.spec.?networkPolicy != oldObject.spec.?networkPolicy
+          || object.spec.?headGroupSpec.?headService != oldObject.spec.?headGroupSpec.?headService
           || object.spec.?authOptions != oldObject.spec.?authOptions
           || object.spec.?tlsOptions != oldObject.spec.?tlsOptions
           || object.spec.?autoscalerOptions != oldObject.spec.?autoscalerOptions
@@ -487,14 +491,18 @@ webhooks:
     failurePolicy: Fail
     sideEffects: None
     rules:
-      - {apiGroups: [ray.io], apiVersions: [v1], resources: [rayclusters], operations: [CREATE, UPDATE]}
+      - {apiGroups: [ray.io], apiVersions: [v1], resources: [rayclusters, rayclusters/status], operations: [CREATE, UPDATE]}
     # Scaling, suspension, placement and finalizers go through while keelson is down.
     matchConditions:
       - name: touches-protection
         expression: >-
-          oldObject == null ||
+          oldObject == null || object.?spec.?managedBy != oldObject.?spec.?managedBy ||
           oldObject.metadata.?annotations[?'keelson.io/ray-profile'].hasValue() && !has(object.metadata.deletionTimestamp) && (
+          request.requestKind.version != 'v1' ||
           object.metadata.?annotations[?'keelson.io/ray-profile'] != oldObject.metadata.?annotations[?'keelson.io/ray-profile']
+          || object.spec.?rayVersion != oldObject.spec.?rayVersion
+          || object.spec.?networkPolicy != oldObject.spec.?networkPolicy
+          || object.spec.?headGroupSpec.?headService != oldObject.spec.?headGroupSpec.?headService
           || object.spec.?authOptions != oldObject.spec.?authOptions
           || object.spec.?tlsOptions != oldObject.spec.?tlsOptions
           || object.spec.?autoscalerOptions != oldObject.spec.?autoscalerOptions

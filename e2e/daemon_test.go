@@ -164,6 +164,10 @@ func TestAnAbsentCRDIsAWait(t *testing.T) {
 		Must(t, c.Delete(t.Context(), crds[0]))
 	}
 	Eventually(t, installed(0))
+
+	installFromModule(t, c, "github.com/ray-project/kuberay/ray-operator", "config/crd/bases/ray.io_rayclusters.yaml")
+	late, _ := createRay(t, c, "default")
+	Read[corev1.Secret](t, c, late.Namespace, demoCA)
 }
 
 func TestPodsAreScheduledOnKubernetes134(t *testing.T) {

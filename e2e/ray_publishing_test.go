@@ -88,6 +88,21 @@ func TestRayIsPublishedOnlyBehindAuthentication(t *testing.T) {
 	moveHead("downgraded")
 	Eventually(t, published("[rayclient-demo]"))
 
+	// KubeRay's own Ingress is let through on the same proof.
+	c.Merge(t, cluster, `{"spec":{"headGroupSpec":{"enableIngress":true}}}`)
+	routerAdmitted := func(want bool) func() error {
+		return func() error {
+			rules := Read[networkingv1.NetworkPolicy](t, c, cluster.Namespace, demoHeadPolicy).Spec.Ingress
+			return Want("whether the router reaches the dashboard", slices.ContainsFunc(rules, func(rule networkingv1.NetworkPolicyIngressRule) bool {
+				return contains(rule.String(), "ingress-nginx", cluster.Spec.HeadGroupSpec.RayStartParams["dashboard-port"]) == nil
+			}), want)
+		}
+	}
+	Eventually(t, routerAdmitted(false))
+	status.Store(http.StatusUnauthorized)
+	moveHead("upgraded")
+	Eventually(t, routerAdmitted(true))
+
 	Must(t, keelson.Stop())
 	moving := c.Namespace(t)
 	rayDaemon(t, c, "warnNamespaces: ["+moving+"]")

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -137,6 +138,19 @@ func TestRay(t *testing.T) {
 		Must(t, refused(c.Get(t.Context(), client.ObjectKey{Namespace: rehearsed.GetNamespace(), Name: demoCA}, &corev1.Secret{}), "not found"))
 	})
 
+	t.Run("no update sheds the protection, or leaves the pods unable to follow", func(t *testing.T) {
+		cluster := fresh(t)
+		for field, value := range map[string]string{
+			"managedBy": `"kueue.x-k8s.io/multikueue"`, "networkPolicy": "{}", "rayVersion": `"2.50.0"`, "headGroupSpec/headService": `{"metadata":{"name":"other"}}`,
+		} {
+			Must(t, refused(patch(t, cluster, `[{"op":"add","path":"/spec/`+field+`","value":`+value+`}]`), "spec."+strings.ReplaceAll(field, "/", ".")))
+		}
+		parked := Example(t, "ray.yaml", c.Namespace(t))[0]
+		Must(t, unstructured.SetNestedField(parked.Object, "kueue.x-k8s.io/multikueue", "spec", "managedBy"))
+		c.ApplyAll(t, parked)
+		Must(t, refused(patch(t, Read[rayv1.RayCluster](t, c, parked.GetNamespace(), "demo"), `[{"op":"remove","path":"/spec/managedBy"}]`), "spec.managedBy"))
+	})
+
 	t.Run("a malformed cluster gets a field error", func(t *testing.T) {
 		Must(t, refused(patch(t, fresh(t), `[{"op":"replace","path":"/spec/workerGroupSpecs/0/template/spec/containers","value":[]}]`),
 			"spec.workerGroupSpecs[0].template.spec.containers", "Required"))
@@ -145,6 +159,8 @@ func TestRay(t *testing.T) {
 	t.Run("while keelson is down a cluster can be scaled, suspended and deleted, but not made or opened up", func(t *testing.T) {
 		cluster := fresh(t)
 		Must(t, keelson.Stop())
+		cluster.Status.Head.PodName = "head"
+		Must(t, c.Status().Update(t.Context(), cluster))
 		Must(t, patch(t, cluster, `[{"op":"replace","path":"/spec/workerGroupSpecs/0/replicas","value":3}]`))
 		Must(t, patch(t, cluster, `[{"op":"add","path":"/spec/suspend","value":true},{"op":"add","path":"/metadata/finalizers","value":["example.com/queue"]},`+
 			`{"op":"add","path":"/spec/workerGroupSpecs/0/template/spec/nodeSelector","value":{"pool":"a"}}]`))

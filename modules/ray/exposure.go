@@ -43,10 +43,15 @@ func exposureOf(cluster *rayv1.RayCluster, prof profile, cfg *KubeRayConfigurati
 	}
 	encrypted := cfg.Ingress.TLSSecretName != "" || cfg.Ingress.UseDefaultCertificate
 	return exposure{
-		dashboard: prof.Auth == authOAuth || hasToken(cluster, prof) && encrypted && !ptr.Deref(cluster.Spec.HeadGroupSpec.EnableIngress, false),
+		dashboard: prof.Auth == authOAuth || hasToken(cluster, prof) && encrypted && !publishesItself(cluster, prof),
 		client:    prof.TLS == tlsKeelson,
 		routes:    prof.Auth == authOAuth,
 	}
+}
+
+// publishesItself is true where KubeRay makes the dashboard's Ingress.
+func publishesItself(cluster *rayv1.RayCluster, prof profile) bool {
+	return hasToken(cluster, prof) && ptr.Deref(cluster.Spec.HeadGroupSpec.EnableIngress, false)
 }
 
 // publicHost ends in a digest, as "a-b" in "c" and "a" in "b-c" would otherwise share it.
@@ -101,12 +106,18 @@ func (r *RayClusterReconciler) syncIngresses(ctx context.Context, cluster *rayv1
 	publish := open.dashboard && !open.routes && cluster.Status.Head.PodIP != ""
 	if stored := (&networkingv1.Ingress{}); publish && (r.client.Get(ctx, client.ObjectKeyFromObject(dashboard), stored) != nil ||
 		stored.Annotations[verifiedAnnotation] != dashboard.Annotations[verifiedAnnotation]) {
-		if err := r.demandsToken(ctx, cluster); err != nil {
-			r.events.Eventf(cluster, nil, corev1.EventTypeWarning, "DashboardNotPublished", "Publish", "The dashboard has not been seen to demand its token: %v", err)
-			publish, again = false, verifyAgain
-		}
+		publish, again = r.verify(ctx, cluster)
 	}
 	return again, errors.Join(r.keepIf(ctx, publish, cluster, dashboard), r.keepIf(ctx, open.client && !open.routes, cluster, clientIngress(cluster, r.Config)))
+}
+
+// verify also returns when to ask again, or zero.
+func (r *RayClusterReconciler) verify(ctx context.Context, cluster *rayv1.RayCluster) (bool, time.Duration) {
+	if err := r.demandsToken(ctx, cluster); err != nil {
+		r.events.Eventf(cluster, nil, corev1.EventTypeWarning, "DashboardNotPublished", "Publish", "The dashboard has not been seen to demand its token: %v", err)
+		return false, verifyAgain
+	}
+	return true, 0
 }
 
 // demandsToken asks Ray itself, since rayVersion is only a claim and old Ray ignores the token.

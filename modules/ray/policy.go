@@ -35,7 +35,8 @@ func wantsPolicies(cluster *rayv1.RayCluster) bool {
 }
 
 // policies returns those of the head and of the workers. They limit ingress only.
-func policies(cluster *rayv1.RayCluster, prof profile, cfg *KubeRayConfiguration, keelson platform.Namespace) []*networkingv1.NetworkPolicy {
+// verified says that the head has been seen to demand its token.
+func policies(cluster *rayv1.RayCluster, prof profile, cfg *KubeRayConfiguration, keelson platform.Namespace, verified bool) []*networkingv1.NetworkPolicy {
 	members := []peer{{PodSelector: matching(utils.RayClusterLabelKey, cluster.Name)}}
 	head, workers := rules{{From: members}}, rules{{From: members}}
 	p := portsOf(cluster)
@@ -56,14 +57,14 @@ func policies(cluster *rayv1.RayCluster, prof profile, cfg *KubeRayConfiguration
 	operator := inNamespaces(cfg.OperatorNamespaces, matching("app.kubernetes.io/component", utils.ComponentName))
 	head.allow(slices.Concat(operator, cfg.DashboardPeers), p.dashboard)
 
-	open := exposureOf(cluster, prof, cfg)
+	open, prober := exposureOf(cluster, prof, cfg), inNamespaces([]string{string(keelson)}, matching("app.kubernetes.io/name", "keelson"))
 	switch {
 	case open.routes:
 		head.allow(cfg.IngressPeers, proxyPort)
-	case open.dashboard:
-		head.allow(slices.Concat(cfg.IngressPeers, inNamespaces([]string{string(keelson)}, matching("app.kubernetes.io/name", "keelson"))), p.dashboard)
-	case token && ptr.Deref(cluster.Spec.HeadGroupSpec.EnableIngress, false):
-		head.allow(cfg.IngressPeers, p.dashboard)
+	case open.dashboard || verified:
+		head.allow(slices.Concat(cfg.IngressPeers, prober), p.dashboard)
+	case publishesItself(cluster, prof):
+		head.allow(prober, p.dashboard)
 	}
 	if open.client {
 		head.allow(cfg.IngressPeers, p.client)

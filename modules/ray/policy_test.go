@@ -40,7 +40,7 @@ func TestWhoCanReachWhichPort(t *testing.T) {
 	visitors := map[string]visitor{
 		"member": {"ns", labels.Set{"ray.io/cluster": "demo"}}, "neighbour": {"ns", nil}, "submitter": {"ns", job("mine")}, "other job": {"ns", job("other")},
 		"operator": {"ray-system", operator}, "prometheus": {"monitoring", nil},
-		"router": {"ingress-nginx", nil}, "mesh": {"mesh", nil},
+		"router": {"ingress-nginx", nil}, "mesh": {"mesh", nil}, "keelson": {"keelson-system", labels.Set{"app.kubernetes.io/name": "keelson"}},
 		"impostor": {"elsewhere", labels.Merge(operator, labels.Set{"ray.io/cluster": "demo"})},
 	}
 	check := func(cfg KubeRayConfiguration, edit string, want map[string]string) {
@@ -48,7 +48,7 @@ func TestWhoCanReachWhichPort(t *testing.T) {
 		cluster, got := decode(stored), map[string]string{}
 		prof, _ := storedProfile(cluster)
 		for name := range want {
-			for _, policy := range policies(cluster, prof, &cfg, "keelson-system") {
+			for _, policy := range policies(cluster, prof, &cfg, "keelson-system", false) {
 				got[name] += fmt.Sprint(slices.DeleteFunc([]int32{6379, 8000, 8080, 8265, 8443, 9265, 10001, 52365}, func(port int32) bool {
 					return !reaches(policy, visitors[name], port)
 				}))
@@ -61,7 +61,7 @@ func TestWhoCanReachWhichPort(t *testing.T) {
 	const all = "[6379 8000 8080 8265 8443 9265 10001 52365]"
 	for edit, want := range map[string]map[string]string{
 		"{}": {"member": all + all, "neighbour": "[8265 10001][]", "operator": "[8265][]", "prometheus": "[8080][8080]", "impostor": "[][]", "router": "[][]"},
-		"spec: {headGroupSpec: {enableIngress: true}}": {"router": "[8265][]"},
+		"spec: {headGroupSpec: {enableIngress: true}}": {"router": "[][]", "keelson": "[8265][]"},
 		"{metadata: {labels: {ray.io/originated-from-crd: RayJob, ray.io/originated-from-cr-name: mine}}, spec: {rayVersion: 2.39.0}}": {
 			"neighbour": "[10001][]", "submitter": "[8265 10001][]", "other job": "[10001][]",
 		},

@@ -98,13 +98,19 @@ func (r *RayClusterReconciler) Reconcile(ctx context.Context, req reconcile.Requ
 
 // sync stops at the first failure, so that nothing starts or is published before the policies exist.
 func (r *RayClusterReconciler) sync(ctx context.Context, cluster *rayv1.RayCluster, prof profile) (again time.Duration, err error) {
-	for _, policy := range policies(cluster, prof, r.Config, r.namespace) {
+	var verified bool
+	var reverify time.Duration
+	if publishesItself(cluster, prof) && cluster.Status.Head.PodIP != "" {
+		verified, reverify = r.verify(ctx, cluster)
+	}
+	for _, policy := range policies(cluster, prof, r.Config, r.namespace, verified) {
 		err = errors.Join(err, r.keepIf(ctx, wantsPolicies(cluster), cluster, policy))
 	}
 	if err == nil && prof.TLS == tlsKeelson {
 		again, err = r.syncCA(ctx, cluster)
 	}
-	if err == nil && r.IsOpenShift && prof.Auth == authOAuth {
+	// Elsewhere anyone could write this profile, and so earn the binding.
+	if err == nil && r.IsOpenShift && prof.Auth == authOAuth && wantsOAuth(r.Config) && enforces(r.Config, cluster.Namespace) {
 		err = r.syncProxy(ctx, cluster)
 	}
 	open := exposureOf(cluster, prof, r.Config)
@@ -115,7 +121,7 @@ func (r *RayClusterReconciler) sync(ctx context.Context, cluster *rayv1.RayClust
 		return 0, err
 	}
 	sooner, err := r.syncIngresses(ctx, cluster, open)
-	return cmp.Or(sooner, again), err
+	return cmp.Or(reverify, sooner, again), err
 }
 
 func (r *RayClusterReconciler) keepIf(ctx context.Context, wanted bool, cluster *rayv1.RayCluster, child client.Object) error {

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"k8s.io/utils/ptr"
 )
 
@@ -36,6 +37,9 @@ func checkProfile(cluster *rayv1.RayCluster, prof profile, token bool) (errs fie
 	if options := cluster.Spec.AuthOptions; token && options != nil && options.Mode == rayv1.AuthModeDisabled {
 		errs = append(errs, field.Forbidden(field.NewPath("spec", "authOptions", "mode"), "only keelson's administrator can exempt a namespace from token auth"))
 	}
+	if token && !rayAtLeast(cluster, "2.52.0") {
+		errs = append(errs, field.Invalid(field.NewPath("spec", "rayVersion"), cluster.Spec.RayVersion, "the cluster has token auth, which needs 2.52.0 or later"))
+	}
 	if prof.Auth == authOAuth && !leavesAccountToProxy(cluster) {
 		errs = append(errs, field.Forbidden(head.Child("serviceAccountName"), "the OAuth proxy needs its own account"))
 	}
@@ -60,12 +64,37 @@ func checkProfile(cluster *rayv1.RayCluster, prof profile, token bool) (errs fie
 		if prof.TLS == tlsKeelson {
 			errs = append(errs, checkCAMounts(g.path.Child("initContainers"), g.pod.InitContainers)...)
 			errs = append(errs, checkCAMounts(g.path.Child("containers"), g.pod.Containers)...)
+			if namesSecret(*g.pod, caSecretName(cluster)) {
+				errs = append(errs, field.Forbidden(g.path, "only "+issuerName+" may read Secret "+caSecretName(cluster)+", which holds the CA key"))
+			}
 		}
 	}
 	if options := cluster.Spec.AutoscalerOptions; options != nil && mountsCA(options.VolumeMounts) {
 		errs = append(errs, field.Forbidden(field.NewPath("spec", "autoscalerOptions", "volumeMounts"), caMountCause))
 	}
 	return errs
+}
+
+// checkChange finds the updates that running pods could not follow.
+func checkChange(cluster, old *rayv1.RayCluster, prof profile) (errs field.ErrorList) {
+	if wantsPolicies(old) && !wantsPolicies(cluster) {
+		errs = append(errs, field.Forbidden(field.NewPath("spec", "networkPolicy"),
+			"KubeRay's policies can replace keelson's only in a new cluster, as KubeRay may refuse to make them"))
+	}
+	if prof.TLS == tlsKeelson && headService(cluster) != headService(old) {
+		errs = append(errs, field.Forbidden(field.NewPath("spec", "headGroupSpec", "headService", "metadata", "name"), "the head's certificate is for the old name"))
+	}
+	return errs
+}
+
+// namesSecret looks everywhere but in our own volume.
+func namesSecret(pod corev1.PodSpec, secret string) (found bool) {
+	pod.Volumes = slices.DeleteFunc(slices.Clone(pod.Volumes), func(v corev1.Volume) bool { return v.Name == caVolume })
+	podutil.VisitPodSecretNames(&corev1.Pod{Spec: pod}, func(name string) bool {
+		found = found || name == secret
+		return true
+	})
+	return found
 }
 
 func enablesTLS(env []corev1.EnvVar) bool {

@@ -38,6 +38,19 @@ func wantsOAuth(cfg *KubeRayConfiguration) bool {
 	return cfg.RayDashboardOAuthEnabled && cfg.IngressDomain != ""
 }
 
+func selects(cfg *KubeRayConfiguration, namespace string) bool {
+	return len(cfg.Namespaces) == 0 || slices.Contains(cfg.Namespaces, namespace)
+}
+
+func enforces(cfg *KubeRayConfiguration, namespace string) bool {
+	return selects(cfg, namespace) && !slices.Contains(cfg.WarnNamespaces, namespace)
+}
+
+// olderVersion is true for a request through v1alpha1, which has no authOptions.
+func olderVersion(req admission.Request) bool {
+	return req.RequestKind != nil && req.RequestKind.Version != rayv1.GroupVersion.Version
+}
+
 // admitter is either webhook. The validating one runs after every mutating one, and so catches one that undid ours.
 type admitter struct {
 	cfg               *KubeRayConfiguration
@@ -56,20 +69,20 @@ func (a admitter) Handle(ctx context.Context, req admission.Request) admission.R
 		return admission.Errored(http.StatusBadRequest, err)
 	}
 	switch cluster.Namespace = req.Namespace; {
-	case runsElsewhere(cluster) || old != nil && cluster.DeletionTimestamp != nil:
+	case old != nil && cluster.DeletionTimestamp != nil:
 		return admission.Allowed("")
 	case old != nil:
 		return a.update(req, cluster, old)
-	case len(a.cfg.Namespaces) > 0 && !slices.Contains(a.cfg.Namespaces, req.Namespace):
+	case runsElsewhere(cluster) || !selects(a.cfg, req.Namespace):
 		return admission.Allowed("")
 	}
 	keepsToken, err := a.keepsToken(ctx)
 	if err != nil {
 		return admission.Errored(http.StatusInternalServerError, err)
 	}
-	prof := decideProfile(cluster, a.cfg, a.oauth, keepsToken)
+	prof := decideProfile(cluster, a.cfg, a.oauth, keepsToken && !olderVersion(req))
 	switch {
-	case !slices.Contains(a.cfg.WarnNamespaces, req.Namespace):
+	case enforces(a.cfg, req.Namespace):
 		return a.create(req, cluster, prof)
 	case a.validating:
 		return admission.Allowed("")
@@ -107,12 +120,18 @@ func (a admitter) create(req admission.Request, cluster *rayv1.RayCluster, prof 
 
 func (a admitter) update(req admission.Request, cluster, old *rayv1.RayCluster) admission.Response {
 	prof, ours := storedProfile(old)
-	if !ours {
+	switch {
+	case runsElsewhere(old) != runsElsewhere(cluster) && (ours || enforces(a.cfg, req.Namespace)):
+		// KubeRay's own rule does not run when the field is added or removed.
+		return platform.Invalid(req, field.ErrorList{field.Forbidden(field.NewPath("spec", "managedBy"), "it is fixed when the cluster is created")})
+	case !ours || runsElsewhere(cluster):
 		return admission.Allowed("")
+	case prof.Auth == authToken && olderVersion(req):
+		return admission.Denied("a write through ray.io/" + req.RequestKind.Version + " would drop spec.authOptions; use ray.io/v1")
 	}
 	token, errs := hasToken(old, prof), checkShape(cluster)
 	if len(errs) == 0 {
-		errs = checkProfile(cluster, prof, token)
+		errs = append(checkProfile(cluster, prof, token), checkChange(cluster, old, prof)...)
 	}
 	switch {
 	case len(errs) > 0:

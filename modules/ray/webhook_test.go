@@ -13,6 +13,7 @@ import (
 	"github.com/ray-project/kuberay/ray-operator/controllers/ray/utils"
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/kubernetes/pkg/apis/core/v1/helper/qos"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 	"sigs.k8s.io/yaml"
@@ -182,15 +183,26 @@ func TestAnUpdateNeverRefreshesOrLosesWhatWasInjected(t *testing.T) {
 func TestWhatWouldDefeatProtectionIsRefusedByField(t *testing.T) {
 	for edit, want := range map[string]string{
 		headContainers("[]"): "headGroupSpec.template.spec.containers: Required",
-		headContainers("[{name: ray, env: [{name: RAY_USE_TLS, value: '0'}]}]"):             "containers[0].env: Required value: RAY_USE_TLS must be 1",
-		headContainers("[{name: ray, volumeMounts: [{name: keelson-ca, mountPath: /ca}]}]"): "containers[0].volumeMounts: Forbidden",
-		"spec: {authOptions: {mode: disabled}}":                                             "spec.authOptions.mode: Forbidden",
-		headContainers("[{name: ray, env: [{name: RAY_AUTH_MODE, value: disabled}]}]"):      "containers[0].env: Forbidden",
-		"spec: {rayVersion: 2.39.0, headGroupSpec: {enableIngress: true}}":                  "enableIngress: Forbidden",
-		"spec: {headGroupSpec: {headService: {metadata: {name: $(HOME)}}}}":                 "headService.metadata.name",
+		headContainers("[{name: ray, env: [{name: RAY_USE_TLS, value: '0'}]}]"):                  "containers[0].env: Required value: RAY_USE_TLS must be 1",
+		headContainers("[{name: ray, volumeMounts: [{name: keelson-ca, mountPath: /ca}]}]"):      "containers[0].volumeMounts: Forbidden",
+		headContainers("[{name: ray, envFrom: [{secretRef: {name: demo-ca-secret-745cd1cd}}]}]"): "holds the CA key",
+		"spec: {authOptions: {mode: disabled}}":                                                  "spec.authOptions.mode: Forbidden",
+		headContainers("[{name: ray, env: [{name: RAY_AUTH_MODE, value: disabled}]}]"):           "containers[0].env: Forbidden",
+		"spec: {rayVersion: 2.39.0, headGroupSpec: {enableIngress: true}}":                       "enableIngress: Forbidden",
+		"spec: {headGroupSpec: {headService: {metadata: {name: $(HOME)}}}}":                      "headService.metadata.name",
 	} {
 		if _, verdict := admit(t, defaults(), manifest(edit), nil); verdict.Allowed || !strings.Contains(verdict.Result.Message, want) {
 			t.Errorf("%s gives %v, want %q", edit, verdict.Result, want)
 		}
+	}
+}
+
+func TestAWriteThroughAVersionThatWouldDropTheTokenIsRefused(t *testing.T) {
+	cfg, req := defaults(), admission.Request{}
+	req.Operation, req.RequestKind = admissionv1.Update, &metav1.GroupVersionKind{Version: "v1alpha1"}
+	req.Object.Raw = edited(created(t, "{}"), "spec: {authOptions: null}")
+	req.OldObject.Raw = req.Object.Raw
+	if verdict := (admitter{cfg: &cfg}).Handle(t.Context(), req); verdict.Allowed {
+		t.Error("it is admitted")
 	}
 }

@@ -32,7 +32,7 @@ webhooks:
     reinvocationPolicy: IfNeeded
     {{- end }}
     rules:
-      - {apiGroups: [ray.io], apiVersions: [v1], resources: [rayclusters], operations: [CREATE, UPDATE]}
+      - {apiGroups: [ray.io], apiVersions: [v1], resources: [rayclusters, rayclusters/status], operations: [CREATE, UPDATE]}
     {{- with $.Values.config.modules.ray.namespaces }}
     namespaceSelector:
       matchExpressions:
@@ -42,10 +42,11 @@ webhooks:
     matchConditions:
       - name: touches-protection
         expression: >-
-          oldObject == null ||
+          oldObject == null || object.?spec.?managedBy != oldObject.?spec.?managedBy ||
           oldObject.metadata.?annotations[?'keelson.io/ray-profile'].hasValue() && !has(object.metadata.deletionTimestamp) && (
+          request.requestKind.version != 'v1' ||
           object.metadata.?annotations[?'keelson.io/ray-profile'] != oldObject.metadata.?annotations[?'keelson.io/ray-profile']
-          {{- range list "authOptions" "tlsOptions" "autoscalerOptions" "enableInTreeAutoscaling" "headGroupSpec.?enableIngress" "headGroupSpec.template.?spec.?serviceAccountName" "headGroupSpec.?rayStartParams" }}
+          {{- range list "rayVersion" "networkPolicy" "headGroupSpec.?headService" "authOptions" "tlsOptions" "autoscalerOptions" "enableInTreeAutoscaling" "headGroupSpec.?enableIngress" "headGroupSpec.template.?spec.?serviceAccountName" "headGroupSpec.?rayStartParams" }}
           || object.spec.?{{ . }} != oldObject.spec.?{{ . }}
           {{- end }}
           {{- range list "containers" "initContainers" "volumes" }}
