@@ -17,6 +17,7 @@ import (
 
 	"github.com/keelson-io/keelson/e2e/sandbox/daemon"
 	"github.com/keelson-io/keelson/e2e/sandbox/knobs"
+	"github.com/keelson-io/keelson/e2e/sandbox/machine"
 	. "github.com/keelson-io/keelson/e2e/sandboxtest"
 	"github.com/keelson-io/keelson/e2e/shapes"
 	"github.com/keelson-io/keelson/modules/platform"
@@ -70,18 +71,19 @@ func (load churn) run(t *testing.T, scheduler string) (rejected []string) {
 		"--config", ConfigFile(t, quickElection))
 	replicas := []*daemon.Process{c.Daemon(t), c.Daemon(t)}
 	all := &census{waiting: map[string]*corev1.Pod{}, running: map[string]*corev1.Pod{}}
-	pods := informers.NewSharedInformerFactory(c.Kube, 0).Core().V1().Pods().Informer()
-	_, err := pods.AddEventHandler(platform.Handler(all.see, func(*corev1.Pod) {}))
+	informer := informers.NewSharedInformerFactory(c.Kube, 0).Core().V1().Pods().Informer()
+	_, err := informer.AddEventHandler(platform.Handler(all.see, func(*corev1.Pod) {}))
 	Must(t, err)
-	go pods.RunWithContext(t.Context())
+	go informer.RunWithContext(t.Context())
 
+	pods := placeable(t, load.pods)
 	r, began, submitted, killed := rand.New(rand.NewPCG(1, 2)), time.Now(), 0, 0
 	for pace := time.Tick(500 * time.Millisecond); ; <-pace {
 		all.mu.Lock()
 		var arriving, ending []*corev1.Pod
 		if len(all.waiting) < load.nodes {
 			for range min(load.pods-submitted, 2*load.nodes) {
-				pod := shapes.Random(r, fmt.Sprint("pod-", submitted), shapes.Limits{CPUs: 7, MemoryGi: 14})
+				pod := pods[submitted]
 				pod.UID, pod.Spec.SchedulerName = "", scheduler
 				arriving, all.waiting[pod.Name] = append(arriving, pod), pod
 				submitted++
@@ -110,6 +112,21 @@ func (load churn) run(t *testing.T, scheduler string) (rejected []string) {
 			killed++
 		}
 	}
+}
+
+// placeable draws pods, less the rare shapes that an empty node rejects and that would wait for ever.
+func placeable(t *testing.T, count int) (pods []*corev1.Pod) {
+	zone := machine.Zone{CPUs: 16, ReservedCPUs: 1, Memory: 65 << 30, ReservedMemory: 1 << 30}
+	empty, err := machine.New(machine.Spec{Policy: "single-numa-node", Scope: "container", Zones: []machine.Zone{zone, zone}, ThreadsPerCore: 2, StaticMemory: true})
+	Must(t, err)
+	for r := rand.New(rand.NewPCG(1, 1)); len(pods) < count; {
+		pod := shapes.Random(r, fmt.Sprint("pod-", len(pods)), shapes.Limits{CPUs: 7, MemoryGi: 14})
+		if empty.Admit(t.Context(), pod) == nil {
+			pods = append(pods, pod)
+		}
+		empty.Release(pod.UID)
+	}
+	return pods
 }
 
 // send has most pods deleted, and some finish without warning.
