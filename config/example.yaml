@@ -50,6 +50,7 @@ modules:
       #     memoryManagerPolicy: Static # or None; the default is Static if zones list memory
       #     fullPCPUsOnly: true
       #     threadsPerCore: 2
+      #     preferAlignCPUsByUncoreCache: true
       #     preferClosestNUMANodes: true
     # KubeSchedulerConfiguration profiles. The default is one, named keelson.
     # profiles:

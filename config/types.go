@@ -116,12 +116,13 @@ type ResourceWeight struct {
 
 // Kubelet states settings of the selected nodes that no report carries.
 type Kubelet struct {
-	NodeSelector           string `json:"nodeSelector,omitempty"`
-	CPUManagerPolicy       string `json:"cpuManagerPolicy,omitempty"`
-	MemoryManagerPolicy    string `json:"memoryManagerPolicy,omitempty"`
-	FullPCPUsOnly          bool   `json:"fullPCPUsOnly,omitempty"`
-	ThreadsPerCore         int64  `json:"threadsPerCore,omitempty"`
-	PreferClosestNUMANodes bool   `json:"preferClosestNUMANodes,omitempty"`
+	NodeSelector                 string `json:"nodeSelector,omitempty"`
+	CPUManagerPolicy             string `json:"cpuManagerPolicy,omitempty"`
+	MemoryManagerPolicy          string `json:"memoryManagerPolicy,omitempty"`
+	FullPCPUsOnly                bool   `json:"fullPCPUsOnly,omitempty"`
+	ThreadsPerCore               int64  `json:"threadsPerCore,omitempty"`
+	PreferAlignCPUsByUncoreCache bool   `json:"preferAlignCPUsByUncoreCache,omitempty"`
+	PreferClosestNUMANodes       bool   `json:"preferClosestNUMANodes,omitempty"`
 }
 
 // Lifecycle configures what happens when a node's agent fails.

@@ -96,11 +96,9 @@ func (load churn) run(t *testing.T, scheduler string) (rejected []string) {
 			}
 		}
 		waiting, started, rejected := len(all.waiting), all.started, all.rejected
-		// The model refuses a few shapes with init containers even on an empty node.
-		drained := waiting == 0 || len(all.running) == 0 && waiting <= load.pods/1000
 		all.mu.Unlock()
-		if drained && submitted == load.pods {
-			t.Logf("%d pods started, %d were rejected and %d still wait after %s, with %d leader kills", started, len(rejected), waiting, time.Since(began).Round(time.Second), killed)
+		if waiting == 0 && submitted == load.pods {
+			t.Logf("%d pods started and %d were rejected in %s, with %d leader kills", started, len(rejected), time.Since(began).Round(time.Second), killed)
 			return rejected
 		}
 		if time.Since(began) > 2*time.Minute+time.Duration(load.pods)*200*time.Millisecond {

@@ -6,4 +6,6 @@ import "testing"
 
 func TestLongRunOfAdmissions(t *testing.T) { compareAdmissions(t, 100_000) }
 
+func TestLongRunOnAnEmptyNode(t *testing.T) { compareOnEmptyNode(t, 100_000) }
+
 func TestLongRunOfTimelines(t *testing.T) { compareTimelines(t, 3000) }

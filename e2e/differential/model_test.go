@@ -17,6 +17,28 @@ import (
 
 func TestTheModelNeverAcceptsWhatTheKubeletRejects(t *testing.T) { compareAdmissions(t, 8000) }
 
+func TestAnEmptyNodeTakesEveryPodThatItsKubeletAdmits(t *testing.T) { compareOnEmptyNode(t, 3000) }
+
+func compareOnEmptyNode(t *testing.T, pods int) {
+	zone := machine.Zone{CPUs: 16, ReservedCPUs: 1, Memory: 65 << 30, ReservedMemory: 1 << 30}
+	oracle, err := machine.New(machine.Spec{Policy: "single-numa-node", Scope: "container", Zones: []machine.Zone{zone, zone}, ThreadsPerCore: 2, StaticMemory: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	tracker, r := newTracker(t, oracle, clock.RealClock{}), rand.New(rand.NewPCG(1, 1))
+	snapshot(t, oracle, "nrt")(tracker)
+	model, _, _ := tracker.Usage(node)
+	for i := range pods {
+		pod := shapes.Random(r, fmt.Sprint("pod-", i), shapes.Limits{CPUs: pick(r, 7, 15), MemoryGi: 14})
+		if demand := kubelet.DemandOf(pod); demand != nil {
+			refusal, rejection := model.Admit(kubelet.Usage{}, demand).Refusal, oracle.Admit(t.Context(), pod)
+			if oracle.Release(pod.UID); (refusal == nil) != (rejection == nil) {
+				t.Errorf("%s: the model accepts: %t, the kubelet: %t", shapes.Describe(pod), refusal == nil, rejection == nil)
+			}
+		}
+	}
+}
+
 type tally struct{ admissions, accepted, refused int }
 
 func compareAdmissions(t *testing.T, admissions int) {

@@ -98,7 +98,8 @@ func amount(list corev1.ResourceList, name corev1.ResourceName) int64 {
 func (t *topology) machine(args config.NUMA, facts config.Kubelet) *kubelet.Machine {
 	m := &kubelet.Machine{
 		Policy: t.policy, PodScope: t.podScope, PreferClosest: facts.PreferClosestNUMANodes,
-		Dynamic: t.katalyst && args.ResourcePluginPolicy == config.PolicyDynamic,
+		PacksCores: facts.ThreadsPerCore <= 2 && !facts.PreferAlignCPUsByUncoreCache,
+		Dynamic:    t.katalyst && args.ResourcePluginPolicy == config.PolicyDynamic,
 	}
 	if facts.FullPCPUsOnly {
 		m.FullCores = facts.ThreadsPerCore

@@ -33,10 +33,24 @@ type Step struct {
 }
 
 // Admit predicts the kubelet's answer on a machine of which used is taken.
-func (m *Machine) Admit(used Usage, d *Demand) (p Prediction) {
+func (m *Machine) Admit(used Usage, d *Demand) Prediction {
+	p := m.explore(used, d, false)
+	// Reports do not say how cores are packed, so that is relied on only where it decides.
+	if p.Refusal == nil || !m.PacksCores || !m.Stepwise(d) || !asks(m.sum(d, func(r role) bool { return r == initial })) {
+		return p
+	}
+	packed := m.explore(used, d, true)
+	if p.Effort += packed.Effort; packed.Refusal == nil && len(packed.Outcomes) > 0 {
+		return Prediction{Outcomes: packed.Outcomes, Effort: p.Effort}
+	}
+	return p
+}
+
+func (m *Machine) explore(used Usage, d *Demand, packed bool) (p Prediction) {
 	var b branches
 	for more := true; more; more = b.next() {
 		a := newAttempt(m, used, &b)
+		a.packed = packed
 		if a.impossible {
 			return p
 		}
@@ -65,7 +79,7 @@ func (m *Machine) Admit(used Usage, d *Demand) (p Prediction) {
 func (m *Machine) Footprints(d *Demand) []Placement {
 	const most = 64
 	everything := m.NewUsage(func(r, zone int) int64 { return m.Resources[r].Allocatable[zone] })
-	p := m.Admit(everything.Maybe(), d)
+	p := m.explore(everything.Maybe(), d, false)
 	var all []Placement
 	for _, o := range p.Outcomes {
 		all = append(all, o.Placement)
@@ -118,6 +132,8 @@ type attempt struct {
 	// includes reusable, which is what earlier init containers were given.
 	pool, reusable, taken Usage
 	lastInit              initCPUs
+	packed                bool
+	packings              []packing
 	memory                memoryState
 	steps                 []Step
 }

@@ -26,7 +26,7 @@ func (a *attempt) grant(r int, amount int64, set Mask, isInit bool) {
 			a.lastInit = initCPUs{amount, set}
 		}
 	}
-	before := *reusable.total()
+	before, free := *reusable.total(), pool.in(set)
 	switch {
 	case isInit && repeats:
 	case isInit:
@@ -51,6 +51,9 @@ func (a *attempt) grant(r int, amount int64, set Mask, isInit bool) {
 		}
 	}
 	a.impossible = a.impossible || !reusable.tighten()
+	if a.packed && !device {
+		a.pack(r, amount, set&^drained, isInit, free)
+	}
 }
 
 // draw bounds where an amount comes from. If set falls short, it is drained and

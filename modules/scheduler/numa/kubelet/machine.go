@@ -40,6 +40,8 @@ type Machine struct {
 	// FullCores is the threads per core under full-pcpus-only, and otherwise 0.
 	FullCores     int64
 	PreferClosest bool
+	// PacksCores says that CPUs are granted core by core, with at most two threads each.
+	PacksCores bool
 	// Dynamic says that Katalyst's agent, not the kubelet, grants CPU and memory.
 	Dynamic bool
 }
