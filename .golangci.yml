@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [long, peers]
+  build-tags: [long, peers, install]
   timeout: 20m
 linters:
   default: standard

@@ -1,8 +1,11 @@
 # One set of compiler flags throughout: any other set compiles Kubernetes again.
 GO             ?= go
 HELM           ?= helm
+KUBECTL        ?= kubectl
 GOLANGCI_LINT  ?= golangci-lint
 CONTROLLER_GEN ?= $(GO) run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0
+VERSION        ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+PLATFORMS      ?= linux/amd64 linux/arm64
 CHART          := deploy/helm/keelson
 PEER_APIS      := github.com/kubewharf/katalyst-api/pkg/apis/node/v1alpha1 \
                   github.com/kubewharf/katalyst-api/pkg/apis/config/v1alpha1 \
@@ -10,10 +13,10 @@ PEER_APIS      := github.com/kubewharf/katalyst-api/pkg/apis/node/v1alpha1 \
                   github.com/ray-project/kuberay/ray-operator/apis/ray/v1
 PEER_CRDS      := customnoderesources customnodeconfigs noderesourcetopologies rayclusters
 
-.PHONY: help build demo test test-race test-peers test-long lint generate clean
+.PHONY: help build demo test test-race test-peers test-install test-cluster test-long e2e-kind dist lint generate clean
 
 help: ## Show this list
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-11s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build bin/keelson and bin/keelson-sandbox
 	@echo "Building. The first time compiles Kubernetes, about 8 minutes on two cores."
@@ -37,11 +40,34 @@ test-peers: build ## Run real Ray, in a network namespace with only loopback; ne
 	$(GO) test -c -tags peers -o bin/peers.test ./e2e
 	cd e2e && unshare --map-root-user --net --uts sh -c 'ip link set lo up && hostname localhost && exec ../bin/peers.test -test.v -test.timeout 15m -test.run TestRealRay'
 
+test-install: build ## Install, upgrade and remove the chart in sandboxes; needs helm and kubectl
+	HELM=$(HELM) KUBECTL=$(KUBECTL) $(GO) test -count=1 -timeout 20m -parallel 3 -tags install -run TestChart ./e2e
+
+test-cluster: ## Run the black-box suite on the cluster of $KUBECONFIG; see CONTRIBUTING.md
+	@test -n "$$KUBECONFIG" || { echo "Set KUBECONFIG to the file of a cluster that may be tested." >&2; exit 1; }
+	KEELSON_E2E_KUBECONFIG=$$(realpath "$$KUBECONFIG") $(GO) test -count=1 -timeout 30m -v ./e2e
+
+e2e-kind: ## Build the image, install it in a new kind cluster and run that suite
+	e2e/kind/run
+
 test-long: build ## Run the scheduler's and the shuffle module's long runs
 	$(GO) test -count=1 -timeout 60m -tags long -run Long -v ./e2e/...
 
+dist: ## Build release archives for PLATFORMS, and their checksums, in dist/
+	rm -rf dist
+	set -e; for platform in $(PLATFORMS); do \
+		name=keelson-$(VERSION)-$${platform%/*}-$${platform#*/}; \
+		CGO_ENABLED=0 GOOS=$${platform%/*} GOARCH=$${platform#*/} $(GO) build -trimpath -o dist/$$name/ \
+			-ldflags "-s -w -X github.com/keelson-io/keelson/modules/platform.version=$(VERSION)" . ./e2e/cmd/keelson-sandbox; \
+		ln -s keelson dist/$$name/kubectl-keelson; ln -s keelson dist/$$name/kubectl_complete-keelson; \
+		cp -R LICENSE README.md CHANGELOG.md CONTRIBUTING.md docs deploy dist/$$name/; rm dist/$$name/deploy/*.go; \
+		install -D -m 644 config/example.yaml dist/$$name/config/example.yaml; \
+		tar -C dist --owner=0 --group=0 -czf dist/$$name.tar.gz $$name; rm -r dist/$$name; \
+	done
+	cd dist && sha256sum *.tar.gz > SHA256SUMS
+
 lint: ## Run go vet and golangci-lint
-	$(GO) vet -tags long,peers ./...
+	$(GO) vet -tags long,peers,install ./...
 	$(GOLANGCI_LINT) run
 
 generate: ## Regenerate deep copies, CRDs and deploy/keelson.yaml; needs helm
@@ -50,9 +76,10 @@ generate: ## Regenerate deep copies, CRDs and deploy/keelson.yaml; needs helm
 	$(CONTROLLER_GEN) crd:maxDescLen=0,generateEmbeddedObjectMeta=true,allowDangerousTypes=true \
 		$(addprefix paths=,$(PEER_APIS)) output:crd:dir=e2e/sandbox/crds
 	find e2e/sandbox/crds -type f $(foreach crd,$(PEER_CRDS),! -name '*_$(crd).yaml') -delete
+	cp e2e/sandbox/crds/*_customnoderesources.yaml $(CHART)/files/
 	$(HELM) template keelson $(CHART) --namespace keelson-system --kube-version 1.34.0 --set createNamespace=true > deploy/keelson.yaml
 	$(HELM) template keelson $(CHART) --namespace keelson-system --kube-version 1.34.0 --api-versions route.openshift.io/v1 \
 		--show-only templates/ray-openshift.yaml > deploy/openshift.yaml
 
 clean: ## Remove what was built
-	rm -rf bin
+	rm -rf bin dist

@@ -36,8 +36,11 @@ func main() {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
+	operations := []platform.Operations{shuffle.Operations(), scheduler.Operations(), lifecycle.Operations(), ray.Operations()}
 	root.AddCommand(cli.Run(modules), cli.Config(), cli.Nodes(), cli.Version(), ray.Command())
+	root.AddCommand(cli.Status(operations), cli.Preflight(operations), cli.Uninstall(operations))
 	root.AddCommand(scheduler.Commands()...)
+	cli.AdaptToName(root, os.Args)
 	if err := root.ExecuteContext(signals.SetupSignalHandler()); err != nil {
 		fmt.Fprintln(os.Stderr, "keelson:", err)
 		os.Exit(1)

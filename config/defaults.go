@@ -23,9 +23,9 @@ func Default() *Configuration {
 			RenewDeadline: duration(10 * time.Second),
 			RetryPeriod:   duration(time.Second),
 		},
-		Metrics: Listener{":8080"},
+		Metrics: Metrics{Listener: Listener{":8080"}, Secure: true},
 		Health:  Listener{":8081"},
-		Webhook: Listener{":9443"},
+		Webhook: Webhook{Listener: Listener{":9443"}},
 		Modules: Modules{
 			Shuffle: Shuffle{Enabled: true},
 			Scheduler: Scheduler{Enabled: true, NUMA: NUMA{

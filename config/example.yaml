@@ -21,9 +21,13 @@ leaderElection:
   retryPeriod: 1s
 
 # host:port or :port; 0 turns a listener off.
-metrics: {bindAddress: ":8080"}
+metrics:
+  bindAddress: ":8080"
+  secure: true # TLS, and a token that may get /metrics
 health: {bindAddress: ":8081"}
-webhook: {bindAddress: ":9443"} # opened only if shuffle or ray is on
+webhook:
+  bindAddress: ":9443" # opened only if shuffle or ray is on
+  # certDir: /etc/keelson-tls # tls.crt and tls.key from another issuer; the default is keelson's own CA
 
 modules:
   shuffle:

@@ -16,10 +16,11 @@ func (m *Modules) switches() map[string]*bool {
 	}
 }
 
+// Names lists every module.
+func (m *Modules) Names() []string { return slices.Sorted(maps.Keys(m.switches())) }
+
 // Enabled names the modules that are on.
-func (m *Modules) Enabled() []string {
-	return m.filter(slices.Sorted(maps.Keys(m.switches())), true)
-}
+func (m *Modules) Enabled() []string { return m.filter(m.Names(), true) }
 
 // WithWebhooks names the modules that have webhooks and are on, or off.
 func (m *Modules) WithWebhooks(on bool) []string {
@@ -42,7 +43,7 @@ func (m *Modules) Select(list string) error {
 		case item == "*":
 			rest = true
 		case switches[name] == nil:
-			return fmt.Errorf("unknown module %q; the modules are %s", name, strings.Join(slices.Sorted(maps.Keys(switches)), ", "))
+			return fmt.Errorf("unknown module %q; the modules are %s", name, strings.Join(m.Names(), ", "))
 		case repeated && was == off:
 			return fmt.Errorf("module %q is switched both on and off", name)
 		default:

@@ -24,9 +24,9 @@ type Configuration struct {
 	Log            Log            `json:"log"`
 	Client         Client         `json:"client"`
 	LeaderElection LeaderElection `json:"leaderElection"`
-	Metrics        Listener       `json:"metrics"`
+	Metrics        Metrics        `json:"metrics"`
 	Health         Listener       `json:"health"`
-	Webhook        Listener       `json:"webhook"`
+	Webhook        Webhook        `json:"webhook"`
 	Modules        Modules        `json:"modules"`
 }
 
@@ -56,6 +56,20 @@ type Listener struct {
 
 // Off reports whether the listener is switched off.
 func (l Listener) Off() bool { return l.BindAddress == "0" }
+
+// Metrics is where and how /metrics is served.
+type Metrics struct {
+	Listener
+	// Secure asks for TLS, and for a token that Kubernetes lets get /metrics.
+	Secure bool `json:"secure"`
+}
+
+// Webhook is where and how admission is served.
+type Webhook struct {
+	Listener
+	// CertDir holds tls.crt and tls.key, if someone else issues them and sets the CA bundles.
+	CertDir string `json:"certDir,omitempty"`
+}
 
 // Modules holds one section for each module that has a switch.
 type Modules struct {

@@ -32,9 +32,9 @@ func (c *Configuration) Validate() field.ErrorList {
 	require(&f, c.Client.Burst > 0 || c.Client.Burst == 0 && c.Client.QPS <= 0,
 		field.NewPath("client", "burst"), c.Client.Burst, "must be positive when qps is set")
 	f.leaderElection(field.NewPath("leaderElection"), c.LeaderElection)
-	f.listener(field.NewPath("metrics", "bindAddress"), c.Metrics)
+	f.listener(field.NewPath("metrics", "bindAddress"), c.Metrics.Listener)
 	f.listener(field.NewPath("health", "bindAddress"), c.Health)
-	f.listener(field.NewPath("webhook", "bindAddress"), c.Webhook)
+	f.listener(field.NewPath("webhook", "bindAddress"), c.Webhook.Listener)
 	require(&f, !c.Webhook.Off() || len(c.Modules.WithWebhooks(true)) == 0, field.NewPath("webhook", "bindAddress"),
 		c.Webhook.BindAddress, "cannot be off while these modules are on: "+strings.Join(c.Modules.WithWebhooks(true), ", "))
 

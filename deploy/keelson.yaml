@@ -3,7 +3,7 @@
 apiVersion: v1
 kind: Namespace
 metadata:
-  name: keelson-system
+  name: "keelson-system"
   labels:
     pod-security.kubernetes.io/enforce: restricted
 ---
@@ -12,9 +12,9 @@ apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
   name: keelson
+  namespace: "keelson-system"
   labels:
     app.kubernetes.io/name: keelson
-  namespace: keelson-system
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
@@ -27,9 +27,9 @@ apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: keelson
+  namespace: "keelson-system"
   labels:
     app.kubernetes.io/name: keelson
-  namespace: keelson-system
 ---
 # Source: keelson/templates/lifecycle.yaml
 # Kubelets get this account's token, never the daemon's.
@@ -37,9 +37,9 @@ apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: keelson-kubelet-probe
+  namespace: "keelson-system"
   labels:
     app.kubernetes.io/name: keelson
-  namespace: keelson-system
 automountServiceAccountToken: false
 ---
 # Source: keelson/templates/daemon.yaml
@@ -47,9 +47,9 @@ apiVersion: v1
 kind: ConfigMap
 metadata:
   name: keelson
+  namespace: "keelson-system"
   labels:
     app.kubernetes.io/name: keelson
-  namespace: keelson-system
 data:
   config.yaml: |
     apiVersion: keelson.io/v1alpha1
@@ -107,6 +107,18 @@ rules:
     resources: [nodes/healthz]
     verbs: [get]
 ---
+# Source: keelson/templates/monitoring.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: keelson-metrics-reader
+  labels:
+    app.kubernetes.io/name: keelson
+rules:
+  - nonResourceURLs: [/metrics]
+    verbs: [get]
+
+---
 # Source: keelson/templates/platform.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -126,6 +138,13 @@ rules:
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [keelson-ray, keelson-shuffle]
     verbs: [get, update]
+  # To check who asks for metrics.
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
 ---
 # Source: keelson/templates/ray.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -145,6 +164,10 @@ rules:
     resources: [customresourcedefinitions]
     resourceNames: [rayclusters.ray.io]
     verbs: [get]
+  # To notice the CodeFlare operator.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations]
+    verbs: [list, watch]
   # Each cluster's CA. RBAC cannot limit this to the Secrets that carry our label.
   - apiGroups: [""]
     resources: [secrets]
@@ -223,7 +246,7 @@ metadata:
     app.kubernetes.io/name: keelson
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "keelson-lifecycle"}
 subjects:
-  - {kind: ServiceAccount, name: keelson, namespace: keelson-system}
+  - {kind: ServiceAccount, name: keelson, namespace: "keelson-system"}
 ---
 # Source: keelson/templates/lifecycle.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -234,7 +257,7 @@ metadata:
     app.kubernetes.io/name: keelson
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: keelson-kubelet-probe}
 subjects:
-  - {kind: ServiceAccount, name: keelson-kubelet-probe, namespace: keelson-system}
+  - {kind: ServiceAccount, name: keelson-kubelet-probe, namespace: "keelson-system"}
 
 ---
 # Source: keelson/templates/platform.yaml
@@ -246,7 +269,7 @@ metadata:
     app.kubernetes.io/name: keelson
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "keelson"}
 subjects:
-  - {kind: ServiceAccount, name: keelson, namespace: keelson-system}
+  - {kind: ServiceAccount, name: keelson, namespace: "keelson-system"}
 ---
 # Source: keelson/templates/ray.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -257,7 +280,7 @@ metadata:
     app.kubernetes.io/name: keelson
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "keelson-ray"}
 subjects:
-  - {kind: ServiceAccount, name: keelson, namespace: keelson-system}
+  - {kind: ServiceAccount, name: keelson, namespace: "keelson-system"}
 ---
 # Source: keelson/templates/scheduler.yaml
 # The cluster's own roles for kube-scheduler always match its version.
@@ -269,7 +292,7 @@ metadata:
     app.kubernetes.io/name: keelson
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:kube-scheduler"}
 subjects:
-  - {kind: ServiceAccount, name: keelson, namespace: keelson-system}
+  - {kind: ServiceAccount, name: keelson, namespace: "keelson-system"}
 ---
 # Source: keelson/templates/scheduler.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -280,7 +303,7 @@ metadata:
     app.kubernetes.io/name: keelson
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:volume-scheduler"}
 subjects:
-  - {kind: ServiceAccount, name: keelson, namespace: keelson-system}
+  - {kind: ServiceAccount, name: keelson, namespace: "keelson-system"}
 ---
 # Source: keelson/templates/scheduler.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -291,7 +314,7 @@ metadata:
     app.kubernetes.io/name: keelson
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "keelson-scheduler"}
 subjects:
-  - {kind: ServiceAccount, name: keelson, namespace: keelson-system}
+  - {kind: ServiceAccount, name: keelson, namespace: "keelson-system"}
 ---
 # Source: keelson/templates/shuffle.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -302,16 +325,16 @@ metadata:
     app.kubernetes.io/name: keelson
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "keelson-shuffle"}
 subjects:
-  - {kind: ServiceAccount, name: keelson, namespace: keelson-system}
+  - {kind: ServiceAccount, name: keelson, namespace: "keelson-system"}
 ---
 # Source: keelson/templates/platform.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   name: keelson
+  namespace: "keelson-system"
   labels:
     app.kubernetes.io/name: keelson
-  namespace: keelson-system
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
@@ -337,12 +360,12 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
   name: keelson
+  namespace: "keelson-system"
   labels:
     app.kubernetes.io/name: keelson
-  namespace: keelson-system
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: keelson}
 subjects:
-  - {kind: ServiceAccount, name: keelson, namespace: keelson-system}
+  - {kind: ServiceAccount, name: keelson, namespace: "keelson-system"}
 
 ---
 # Source: keelson/templates/daemon.yaml
@@ -350,9 +373,9 @@ apiVersion: v1
 kind: Service
 metadata:
   name: keelson-webhook
+  namespace: "keelson-system"
   labels:
     app.kubernetes.io/name: keelson
-  namespace: keelson-system
 spec:
   selector:
     app.kubernetes.io/name: keelson
@@ -360,14 +383,29 @@ spec:
     - {name: webhook, port: 443, targetPort: webhook}
 
 ---
+# Source: keelson/templates/monitoring.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: keelson-metrics
+  namespace: "keelson-system"
+  labels:
+    app.kubernetes.io/name: keelson
+    app.kubernetes.io/component: metrics
+spec:
+  selector:
+    app.kubernetes.io/name: keelson
+  ports:
+    - {name: metrics, port: 8080, targetPort: metrics}
+---
 # Source: keelson/templates/daemon.yaml
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: keelson
+  namespace: "keelson-system"
   labels:
     app.kubernetes.io/name: keelson
-  namespace: keelson-system
 spec:
   replicas: 2
   selector:
@@ -387,21 +425,27 @@ spec:
       imagePullSecrets: []
       nodeSelector: {"kubernetes.io/os":"linux"}
       tolerations: []
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
       terminationGracePeriodSeconds: 45
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname
           whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
           labelSelector:
             matchLabels:
               app.kubernetes.io/name: keelson
-      securityContext:
-        runAsNonRoot: true
-        seccompProfile: {type: RuntimeDefault}
       containers:
         - name: keelson
           image: "keelson:dev"
           imagePullPolicy: IfNotPresent
+          resources: {"requests":{"cpu":"200m","memory":"256Mi"}}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
           args: [run, --config=/etc/keelson/config.yaml]
           env:
             - name: POD_NAMESPACE
@@ -421,11 +465,6 @@ spec:
           lifecycle:
             # Lets the Service stop sending admission requests first.
             preStop: {sleep: {seconds: 5}}
-          resources: {"requests":{"cpu":"200m","memory":"256Mi"}}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: config, mountPath: /etc/keelson, readOnly: true}
       volumes:
@@ -444,7 +483,7 @@ webhooks:
     admissionReviewVersions: [v1]
     timeoutSeconds: 5
     clientConfig:
-      service: {name: keelson-webhook, namespace: keelson-system, path: /mutate-ray-io-v1-raycluster}
+      service: {name: keelson-webhook, namespace: "keelson-system", path: /mutate-ray-io-v1-raycluster}
     failurePolicy: Fail
     sideEffects: None
     reinvocationPolicy: IfNeeded
@@ -487,7 +526,7 @@ webhooks:
     admissionReviewVersions: [v1]
     timeoutSeconds: 5
     clientConfig:
-      service: {name: keelson-webhook, namespace: keelson-system, path: /validate-ray-io-v1-raycluster}
+      service: {name: keelson-webhook, namespace: "keelson-system", path: /validate-ray-io-v1-raycluster}
     failurePolicy: Fail
     sideEffects: None
     rules:
@@ -530,7 +569,7 @@ webhooks:
     admissionReviewVersions: [v1]
     timeoutSeconds: 5
     clientConfig:
-      service: {name: keelson-webhook, namespace: keelson-system, path: /validate-remoteshuffleservice}
+      service: {name: keelson-webhook, namespace: "keelson-system", path: /validate-remoteshuffleservice}
     failurePolicy: Fail
     sideEffects: None
     rules:
@@ -542,7 +581,7 @@ webhooks:
     admissionReviewVersions: [v1]
     timeoutSeconds: 5
     clientConfig:
-      service: {name: keelson-webhook, namespace: keelson-system, path: /validate-shuffle-server}
+      service: {name: keelson-webhook, namespace: "keelson-system", path: /validate-shuffle-server}
     failurePolicy: Fail
     sideEffects: NoneOnDryRun
     rules:
@@ -564,7 +603,7 @@ webhooks:
     admissionReviewVersions: [v1]
     timeoutSeconds: 5
     clientConfig:
-      service: {name: keelson-webhook, namespace: keelson-system, path: /validate-shuffle-server}
+      service: {name: keelson-webhook, namespace: "keelson-system", path: /validate-shuffle-server}
     failurePolicy: Ignore
     sideEffects: NoneOnDryRun
     rules:

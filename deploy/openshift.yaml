@@ -34,4 +34,4 @@ metadata:
     app.kubernetes.io/name: keelson
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "keelson-ray-openshift"}
 subjects:
-  - {kind: ServiceAccount, name: keelson, namespace: keelson-system}
+  - {kind: ServiceAccount, name: keelson, namespace: "keelson-system"}

@@ -48,6 +48,7 @@ func TestTheDaemonLinksNoClusterOfItsOwn(t *testing.T) {
 }
 
 func TestTheDemoShowsEveryModuleAtWork(t *testing.T) {
+	NeedSandbox(t)
 	demo := exec.CommandContext(t.Context(), bin.Sandbox(), "demo", "--dir", t.TempDir())
 	pipe, err := demo.StdoutPipe()
 	demo.Stderr = demo.Stdout

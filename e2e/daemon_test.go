@@ -34,7 +34,7 @@ func TestModulesShareOneWatchOfEachKindAndOneLease(t *testing.T) {
 	c := bin.Start(t, "--replicas", "0", "--nodes", "1", "--config", ConfigFile(t, oneAgent))
 	before := watches(t, c)
 	shuffle := "pods nodes customresourcedefinitions remoteshuffleservices configmaps services serviceaccounts deployments statefulsets horizontalpodautoscalers poddisruptionbudgets"
-	ray := "customresourcedefinitions rayclusters secrets networkpolicies ingresses"
+	ray := "customresourcedefinitions rayclusters secrets networkpolicies ingresses mutatingwebhookconfigurations"
 	lifecycle := "pods nodes customresourcedefinitions customnoderesources customnodeconfigs daemonsets"
 	scheduler := "pods nodes customresourcedefinitions customnoderesources noderesourcetopologies namespaces poddisruptionbudgets " +
 		"persistentvolumes persistentvolumeclaims storageclasses csinodes csidrivers csistoragecapacities volumeattachments " +
@@ -59,7 +59,7 @@ func TestModulesShareOneWatchOfEachKindAndOneLease(t *testing.T) {
 			})
 		}
 		keelson := c.Daemon(t, "--modules", modules)
-		leaderOf(t, keelson)
+		leaderOf(t, c, keelson)
 		awaitAdded(kinds)
 		webhooks := modules == "*" || modules == "ray" || modules == "shuffle"
 		Must(t, Want("whether a webhook port is open with --modules="+modules, keelson.Address("webhook") != "", webhooks))
@@ -89,7 +89,7 @@ func TestReplicas(t *testing.T) {
 		keelson := c.Daemon(t)
 		awaitPhase(t, c, create(t, c, c.Namespace(t), shapes.Pod("pod", "1")), corev1.PodRunning)
 		Eventually(t, func() error {
-			m := Scrape(t, keelson)
+			m := c.Scrape(t, keelson)
 			return errors.Join(
 				Want("modules enabled", m.Sum("keelson_module_enabled"), 4),
 				Want("any reconcile", m.Sum("controller_runtime_reconcile_total") > 0, true),
@@ -100,9 +100,9 @@ func TestReplicas(t *testing.T) {
 
 	t.Run("a follower serves admission, and schedules once the leader is killed", func(t *testing.T) {
 		first := c.Daemon(t)
-		leaderOf(t, first)
+		leaderOf(t, c, first)
 		second := c.Daemon(t)
-		Must(t, Want("keelson_leader on the follower", Scrape(t, second).Sum("keelson_leader"), 0))
+		Must(t, Want("keelson_leader on the follower", c.Scrape(t, second).Sum("keelson_leader"), 0))
 		first.Kill()
 		Eventually(t, func() error {
 			protected, err := newCluster(t)
@@ -141,10 +141,10 @@ func TestReplicas(t *testing.T) {
 func TestAnAbsentCRDIsAWait(t *testing.T) {
 	c := bin.Start(t, "--crds=false", "--nodes", "0", "--replicas", "0")
 	keelson := c.Daemon(t)
-	leaderOf(t, keelson)
+	leaderOf(t, c, keelson)
 	installed := func(want float64) func() error {
 		return func() error {
-			m := Scrape(t, keelson)
+			m := c.Scrape(t, keelson)
 			return errors.Join(Want("CRDs followed", len(m.By("keelson_crd_installed", "crd")), 5), Want("CRDs installed", m.Sum("keelson_crd_installed"), want))
 		}
 	}

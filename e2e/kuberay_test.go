@@ -2,17 +2,21 @@ package e2e
 
 import (
 	"cmp"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	certmanager "github.com/cert-manager/cert-manager/pkg/apis/certmanager/v1"
 	certmeta "github.com/cert-manager/cert-manager/pkg/apis/meta/v1"
+	gocmp "github.com/google/go-cmp/cmp"
 	kuberayconfig "github.com/ray-project/kuberay/ray-operator/apis/config/v1alpha1"
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	kuberay "github.com/ray-project/kuberay/ray-operator/controllers/ray"
@@ -22,12 +26,16 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	ctrlconfig "sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/keelson-io/keelson/e2e/manifest"
+	"github.com/keelson-io/keelson/e2e/sandbox/knobs"
 	. "github.com/keelson-io/keelson/e2e/sandboxtest"
 )
 
@@ -100,6 +108,89 @@ func TestKubeRayRunsWhatWeProtect(t *testing.T) {
 			Must(t, errors.Join(Want("the generation", after.Generation, int64(1+len(after.Finalizers))), Want("the cluster", after.UID, cluster.UID)))
 		})
 	}
+}
+
+func TestKubeRayGoesOnWorking(t *testing.T) {
+	c := bin.Start(t, "--nodes", "2", "--replicas", "0")
+	keelson := c.Daemon(t)
+	runKubeRay(t, c)
+	sample := func(t *testing.T, file string) *unstructured.Unstructured {
+		objects, err := manifest.Read(os.DirFS("testdata/ray"), file)
+		Must(t, err)
+		objects[0].SetNamespace(c.Namespace(t))
+		return objects[0]
+	}
+
+	t.Run("a RayService that overwrites its cluster's spec keeps the protection, and no pod is replaced", func(t *testing.T) {
+		service := sample(t, "service.yaml")
+		c.ApplyAll(t, service)
+		before := awaitRayPods(t, c, service.GetNamespace())
+		path := []string{"spec", "rayClusterConfig", "workerGroupSpecs"}
+		groups, _, _ := unstructured.NestedSlice(service.Object, path...)
+		added := runtime.DeepCopyJSONValue(groups[0]).(map[string]any)
+		added["groupName"] = "added"
+		Must(t, unstructured.SetNestedSlice(service.Object, append(groups, added), path...))
+		// KubeRay updates in place only the cluster that serves, which takes a real Ray.
+		Eventually(t, func() error {
+			return c.Status().Patch(t.Context(), service.DeepCopy(), client.RawPatch(types.MergePatchType,
+				fmt.Appendf(nil, `{"status":{"activeServiceStatus":{"rayClusterName":%q},"pendingServiceStatus":null}}`, before.Name)))
+		})
+		c.ApplyAll(t, service)
+		Eventually(t, func() error {
+			return Want("groups", len(Read[rayv1.RayCluster](t, c, before.Namespace, before.Name).Spec.WorkerGroupSpecs), len(groups)+1)
+		})
+		after := awaitRayPods(t, c, before.Namespace)
+		Must(t, errors.Join(Want("the cluster", after.UID, before.UID),
+			Want("the change to the head", gocmp.Diff(before.Spec.HeadGroupSpec, after.Spec.HeadGroupSpec), "")))
+	})
+
+	t.Run("Redis is cleaned up by a pod that needs no CA", func(t *testing.T) {
+		manifest := Example(t, "ray.yaml", c.Namespace(t))[0]
+		Must(t, unstructured.SetNestedField(manifest.Object, "redis:6379", "spec", "gcsFaultToleranceOptions", "redisAddress"))
+		c.ApplyAll(t, manifest)
+		cluster := awaitRayPods(t, c, manifest.GetNamespace())
+		Must(t, c.Delete(t.Context(), cluster))
+		var pods []corev1.Pod
+		Eventually(t, func() error {
+			pods = c.Pods(t, cluster.Namespace, client.MatchingLabels{utils.RayNodeTypeLabelKey: string(rayv1.RedisCleanupNode)})
+			return Want("cleanup pods", len(pods), 1)
+		})
+		runIssuer(t, &pods[0], nil)
+		c.Annotate(t, &pods[0], knobs.PodState, knobs.Succeeded)
+		Eventually(t, gone(t, c, cluster))
+	})
+
+	t.Run("while keelson is down, a new worker gets its certificate", func(t *testing.T) {
+		manifest := Example(t, "ray.yaml", c.Namespace(t))[0]
+		c.ApplyAll(t, manifest)
+		cluster := awaitRayPods(t, c, manifest.GetNamespace())
+		ca, known := Read[corev1.Secret](t, c, cluster.Namespace, demoCA), c.Pods(t, cluster.Namespace)
+		Must(t, errors.Join(keelson.Stop(),
+			c.Patch(t.Context(), cluster, client.RawPatch(types.JSONPatchType, []byte(`[{"op":"replace","path":"/spec/workerGroupSpecs/0/replicas","value":3}]`)))))
+		awaitRayPods(t, c, cluster.Namespace)
+		added := slices.DeleteFunc(c.Pods(t, cluster.Namespace), func(pod corev1.Pod) bool {
+			return slices.ContainsFunc(known, func(old corev1.Pod) bool { return old.UID == pod.UID })
+		})
+		out := runIssuer(t, &added[0], ca)
+		leaf, err := tls.LoadX509KeyPair(filepath.Join(out, "server.crt"), filepath.Join(out, "server.key"))
+		Must(t, err)
+		roots := x509.NewCertPool()
+		roots.AppendCertsFromPEM(ca.Data["ca.crt"])
+		_, err = leaf.Leaf.Verify(x509.VerifyOptions{Roots: roots, DNSName: "127.0.0.9"})
+		Must(t, err)
+	})
+}
+
+// runIssuer runs a pod's first init container, and returns the directory that it wrote to. ca may be nil.
+func runIssuer(t *testing.T, pod *corev1.Pod, ca *corev1.Secret) string {
+	in, out, issuer := t.TempDir(), t.TempDir(), pod.Spec.InitContainers[0]
+	for key, content := range ptr.Deref(ca, corev1.Secret{}).Data {
+		Must(t, os.WriteFile(filepath.Join(in, key), content, 0o600))
+	}
+	cmd := exec.CommandContext(t.Context(), bin.Keelson(), append(issuer.Args, "--ca-dir", in, "--out-dir", out, "--wait", "1s")...)
+	cmd.Env = []string{issuer.Env[0].Name + "=127.0.0.9", issuer.Env[1].Name + "=" + pod.Labels[utils.RayNodeTypeLabelKey]}
+	Must(t, cmd.Run())
+	return out
 }
 
 func standInForCertManager(t *testing.T, c *Cluster, cluster client.Object) {

@@ -96,7 +96,7 @@ func TestLifecycleTaintsAndEvicts(t *testing.T) {
 			p.awaitEvicted(victims...)
 			p.awaitEvicted(p.place(0, "latecomer"))
 			p.c.AwaitEvent(p.T, p.namespace, "EvictionRefused", "more than one PodDisruptionBudget")
-			Must(p.T, errors.Join(p.spared(spared...), Want("evictions", Scrape(p.T, p.keelson).Sum("keelson_lifecycle_actions_total", "action", "evict") <= 3, true)))
+			Must(p.T, errors.Join(p.spared(spared...), Want("evictions", p.c.Scrape(p.T, p.keelson).Sum("keelson_lifecycle_actions_total", "action", "evict") <= 3, true)))
 		},
 		"pods go at the configured rate, and recovery cancels the rest": func(p *pool) {
 			p.configure("evictionsPerSecond: 0.5", quickAgent).grow(3).start()
@@ -126,7 +126,7 @@ func TestLifecycleTaintsAndEvicts(t *testing.T) {
 			p.c.AwaitEvent(p.T, "default", "DryRunTainted", "would be tainted")
 			p.c.AwaitEvent(p.T, p.namespace, "DryRunEvicted", "would be evicted")
 			Must(p.T, errors.Join(p.spared(victim), Want("the Node's version", p.node(0).ResourceVersion, version),
-				Want("the actions", fmt.Sprint(Scrape(p.T, p.keelson).By("keelson_lifecycle_actions_total", "dry_run")), "map[true:2]")))
+				Want("the actions", fmt.Sprint(p.c.Scrape(p.T, p.keelson).By("keelson_lifecycle_actions_total", "dry_run")), "map[true:2]")))
 		},
 	})
 }
@@ -150,7 +150,7 @@ func TestLifecycleBrakes(t *testing.T) {
 			fifth := p.place(4, "fifth")
 			p.awaitPassAfter(p.breakAgent(4).Add(time.Second))
 			p.c.AwaitEvent(p.T, "default", "Halted", "5 of 20 nodes are unhealthy")
-			Must(p.T, errors.Join(p.hasTaints(4), p.hasTaints(3, reclaimedTaint), p.spared(fifth), Want("the gauge", Scrape(p.T, p.keelson).Sum("keelson_lifecycle_halted"), 1)))
+			Must(p.T, errors.Join(p.hasTaints(4), p.hasTaints(3, reclaimedTaint), p.spared(fifth), Want("the gauge", p.c.Scrape(p.T, p.keelson).Sum("keelson_lifecycle_halted"), 1)))
 			ended := time.Now()
 			p.mendAgent(0)
 			p.awaitEvicted(fifth)

@@ -39,7 +39,7 @@ func TestLifecycleJudgesHealth(t *testing.T) {
 			before := versions()
 			p.awaitPassAfter(time.Now().Add(time.Second))
 			Must(p.T, errors.Join(Want("whether it was early", late < 0, false), Want("the versions", versions(), before), p.hasTaints(1), p.spared(victim),
-				Want("taints placed", Scrape(p.T, p.keelson).Sum("keelson_lifecycle_actions_total", "action", "taint"), 1)))
+				Want("taints placed", p.c.Scrape(p.T, p.keelson).Sum("keelson_lifecycle_actions_total", "action", "taint"), 1)))
 		},
 		"the clock runs on through deletions, replacements and a crash loop": func(p *pool) {
 			p.configure("", quickAgent+", recoverAfter: 1h").grow(3).start()
@@ -84,9 +84,11 @@ func TestLifecycleJudgesHealth(t *testing.T) {
 			p.configure("", quickAgent).grow(3).addNode(3)
 			p.start().breakAgent(0)
 			p.awaitTaints(0, reclaimedTaint)
-			Must(p.T, errors.Join(p.hasTaints(3), Want("the gauges", fmt.Sprint(Scrape(p.T, p.keelson).By("keelson_lifecycle_nodes", "health")), "map[healthy:2 unhealthy:1]")))
+			Must(p.T, errors.Join(p.hasTaints(3), Want("the gauges", fmt.Sprint(p.c.Scrape(p.T, p.keelson).By("keelson_lifecycle_nodes", "health")), "map[healthy:2 unhealthy:1]")))
 			p.remove(p.node(0))
-			Eventually(p.T, func() error { return Want("nodes counted", Scrape(p.T, p.keelson).Sum("keelson_lifecycle_nodes"), 2) })
+			Eventually(p.T, func() error {
+				return Want("nodes counted", p.c.Scrape(p.T, p.keelson).Sum("keelson_lifecycle_nodes"), 2)
+			})
 		},
 		"handler node acts on a Node condition, and evicts only what is selected": func(p *pool) {
 			p.configure("", quickAgent+`, handler: node, evictSelector: app=trainer, nodeConditions: [{type: GPUUnhealthy, status: "True"}]`).grow(3).start()

@@ -31,10 +31,10 @@ func TestMain(m *testing.M) {
 // quickElection shortens the wait for a killed leader's Lease.
 const quickElection = "leaderElection: {leaseDuration: 7s, renewDeadline: 6s, retryPeriod: 250ms}\n"
 
-func leaderOf(t *testing.T, replicas ...*daemon.Process) (leader int) {
+func leaderOf(t *testing.T, c *Cluster, replicas ...*daemon.Process) (leader int) {
 	t.Helper()
 	Eventually(t, func() error {
-		leader = slices.IndexFunc(replicas, func(p *daemon.Process) bool { return Scrape(t, p).Sum("keelson_leader") == 1 })
+		leader = slices.IndexFunc(replicas, func(p *daemon.Process) bool { return c.Scrape(t, p).Sum("keelson_leader") == 1 })
 		return Want("a leader", leader >= 0, true)
 	})
 	return leader

@@ -191,7 +191,7 @@ func TestRayAtRestWritesNothing(t *testing.T) {
 	Read[networkingv1.Ingress](t, c, cluster.Namespace, "rayclient-demo")
 	reconcileAgain := func(mark string) (writes float64) {
 		passes := func() float64 {
-			return Scrape(t, keelson).Sum("controller_runtime_reconcile_total", "controller", "ray")
+			return c.Scrape(t, keelson).Sum("controller_runtime_reconcile_total", "controller", "ray")
 		}
 		before := passes()
 		c.Annotate(t, cluster, "example.com/mark", mark)

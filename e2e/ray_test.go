@@ -131,6 +131,15 @@ func TestRay(t *testing.T) {
 		Must(t, Want("whether it expires within the hour", time.Until(leaf.Leaf.NotAfter) <= time.Hour, true))
 	})
 
+	t.Run("a Secret in the way of the token is warned of", func(t *testing.T) {
+		theirs := &corev1.Secret{StringData: map[string]string{"password": "theirs"}}
+		theirs.Namespace, theirs.Name = c.Namespace(t), "demo"
+		Must(t, c.Create(t.Context(), theirs))
+		_, heard := createRay(t, c, theirs.Namespace)
+		_, quiet := createRay(t, c, c.Namespace(t))
+		Must(t, errors.Join(contains(heard, "Secret demo has no key auth_token"), Want("the warnings without it", quiet, "")))
+	})
+
 	t.Run("a dry run makes nothing", func(t *testing.T) {
 		rehearsed := Example(t, "ray.yaml", c.Namespace(t))[0]
 		Must(t, c.Create(t.Context(), rehearsed, client.DryRunAll))

@@ -106,7 +106,7 @@ func (load churn) run(t *testing.T, scheduler string) (rejected []string) {
 		}
 		load.send(t, c, arriving, ending)
 		if len(arriving) > 0 && submitted > (killed+1)*load.pods/(load.kills+1) {
-			leader := leaderOf(t, replicas...)
+			leader := leaderOf(t, c, replicas...)
 			replicas[leader].Kill()
 			replicas[leader] = c.Daemon(t)
 			killed++

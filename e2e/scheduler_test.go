@@ -156,7 +156,7 @@ func TestUnreportedPodsStayChargedAfterARestart(t *testing.T) {
 	Must(t, first.Stop())
 	second := c.Daemon(t)
 	awaitRefusal(t, c, b.submit("third", "10"), "zone 0 has 5, zone 1 has 5 free")
-	Must(t, Want("fragmented pods", Scrape(t, second).Sum("keelson_scheduler_fragmented_pods"), 1))
+	Must(t, Want("fragmented pods", c.Scrape(t, second).Sum("keelson_scheduler_fragmented_pods"), 1))
 	b.run("small", "5")
 }
 
@@ -176,7 +176,7 @@ func TestBadReports(t *testing.T) {
 		pod := b.submit("aligned", "1")
 		awaitRefusal(t, c, pod, "report is malformed")
 		c.AwaitEvent(t, "default", "MalformedReport", "cannot unmarshal number")
-		Must(t, Want("malformed reports", Scrape(t, keelson).Sum("keelson_scheduler_malformed_reports"), 1))
+		Must(t, Want("malformed reports", c.Scrape(t, keelson).Sum("keelson_scheduler_malformed_reports"), 1))
 		bench{t, c, "node-1", b.namespace}.run("elsewhere", "1")
 		awaitPhase(t, c, create(t, c, b.namespace, on(b.node, shapes.Burstable(shapes.Pod("unaligned", "1")))), corev1.PodRunning)
 		zones, err := json.Marshal(healthy)
@@ -194,7 +194,7 @@ func TestBadReports(t *testing.T) {
 		setZones(t, b.node, zones)
 		awaitPhase(t, c, b.submit("misled", "20"), corev1.PodFailed)
 		Eventually(t, func() error {
-			return Want("rejections", Scrape(t, keelson).Sum("keelson_scheduler_kubelet_rejections_total", "reason", "TopologyAffinityError"), 1)
+			return Want("rejections", c.Scrape(t, keelson).Sum("keelson_scheduler_kubelet_rejections_total", "reason", "TopologyAffinityError"), 1)
 		})
 		awaitRefusal(t, c, b.submit("next", "20"), "rejected a pod a moment ago")
 	})

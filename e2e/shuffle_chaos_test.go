@@ -149,7 +149,7 @@ func (x *chaos) reconnect() string {
 }
 
 func (x *chaos) killLeader() {
-	leader := leaderOf(x.T, x.replicas...)
+	leader := leaderOf(x.T, x.c, x.replicas...)
 	x.replicas[leader].Kill()
 	x.replicas[leader] = x.c.Daemon(x.T)
 	x.done["leader kill"]++

@@ -123,7 +123,7 @@ func TestAnIdleReconcileWritesNothing(t *testing.T) {
 	// The controllers of the sandbox may still be finishing, so one quiet round is the proof.
 	Eventually(t, func() error {
 		want, passes := writes(), func() float64 {
-			return Scrape(t, keelson).Sum("controller_runtime_reconcile_total", "result", "success")
+			return c.Scrape(t, keelson).Sum("controller_runtime_reconcile_total", "result", "success")
 		}
 		before := passes()
 		c.Annotate(t, s.rss(), "nudge", fmt.Sprint(before))

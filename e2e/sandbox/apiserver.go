@@ -94,7 +94,7 @@ func (s *sandbox) embedAPIServer(listener net.Listener, flags []string) error {
 	if err := errors.Join(completed.Validate()...); err != nil {
 		return err
 	}
-	app.SetServiceResolverForTests(&resolver{dir: filepath.Join(s.Dir, daemon.Endpoints), service: s.webhookService})
+	app.SetServiceResolverForTests(&resolver{dir: filepath.Join(s.Dir, daemon.Endpoints), services: &s.services})
 	cfg, err := app.NewConfig(completed)
 	if err != nil {
 		return err

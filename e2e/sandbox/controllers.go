@@ -27,6 +27,7 @@ import (
 	"k8s.io/kubernetes/pkg/controller/deployment"
 	"k8s.io/kubernetes/pkg/controller/disruption"
 	"k8s.io/kubernetes/pkg/controller/garbagecollector"
+	"k8s.io/kubernetes/pkg/controller/job"
 	"k8s.io/kubernetes/pkg/controller/namespace"
 	"k8s.io/kubernetes/pkg/controller/replicaset"
 	"k8s.io/kubernetes/pkg/controller/serviceaccount"
@@ -69,18 +70,20 @@ func (s *sandbox) startControllers(ctx context.Context, creds *credentials) erro
 	accounts, accountErr := serviceaccount.NewServiceAccountsController(klog.FromContext(life), core.ServiceAccounts(), core.Namespaces(), kube,
 		serviceaccount.DefaultServiceAccountsControllerOptions())
 	garbage, garbageErr := garbagecollector.NewGarbageCollector(life, kube, meta, mapper, garbagecollector.DefaultIgnoredResources(), all, started)
-	kubelets, kubeletErr := kubelet.New(life, s.Options.Options, cfg, factory, standin.New(kube))
-	if err := errors.Join(scaleErr, deploymentErr, daemonErr, accountErr, garbageErr, kubeletErr); err != nil {
+	jobs, jobErr := job.NewController(life, kube, core.Pods(), factory.Batch().V1().Jobs(), nil, nil)
+	kubelets, kubeletErr := kubelet.New(life, s.Options.Options, cfg, factory, standin.New(kube), s.replicas)
+	if err := errors.Join(scaleErr, deploymentErr, daemonErr, accountErr, garbageErr, jobErr, kubeletErr); err != nil {
 		return err
 	}
 	controllers := []controller{
-		deployments, daemonSets, accounts,
+		deployments, daemonSets, accounts, jobs,
 		replicaset.NewReplicaSetController(life, apps.ReplicaSets(), core.Pods(), kube, replicaset.BurstReplicas),
 		statefulset.NewStatefulSetController(life, core.Pods(), apps.StatefulSets(), core.PersistentVolumeClaims(), apps.ControllerRevisions(), kube),
 		namespace.NewNamespaceController(life, kube, meta, kube.Discovery().ServerPreferredNamespacedResources, core.Namespaces(), time.Minute, corev1.FinalizerKubernetes),
 		disruption.NewDisruptionController(life, core.Pods(), factory.Policy().V1().PodDisruptionBudgets(), core.ReplicationControllers(),
 			apps.ReplicaSets(), apps.Deployments(), apps.StatefulSets(), kube, mapper, scales, kube.Discovery()),
 	}
+	s.services.Store(&services{core.Services().Lister(), apps.Deployments().Lister(), core.ConfigMaps().Lister()})
 	all.Start(life.Done())
 	close(started)
 	for _, c := range controllers {

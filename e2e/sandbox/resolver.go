@@ -1,22 +1,36 @@
 package sandbox
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
+	"net"
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
+	"sync/atomic"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	appslisters "k8s.io/client-go/listers/apps/v1"
+	corelisters "k8s.io/client-go/listers/core/v1"
+	"k8s.io/endpointslice"
+
+	"github.com/keelson-io/keelson/config"
+	"github.com/keelson-io/keelson/modules/platform"
 )
 
 // resolver does for webhooks what a Service and kube-proxy would. It resolves
 // nothing else, so the API server dials only loopback.
 type resolver struct {
-	dir     string
-	service func(namespace, name string, port int32) error
+	dir      string
+	services *atomic.Pointer[services]
 }
 
 func (r *resolver) ResolveEndpoint(namespace, name string, port int32) (*url.URL, error) {
-	if err := r.service(namespace, name, port); err != nil {
+	if err := r.services.Load().check(namespace, name, port); err != nil {
 		return nil, err
 	}
 	replicas, _ := filepath.Glob(filepath.Join(r.dir, "*"))
@@ -27,4 +41,37 @@ func (r *resolver) ResolveEndpoint(namespace, name string, port int32) (*url.URL
 		}
 	}
 	return nil, fmt.Errorf("no endpoints available for service %q", name)
+}
+
+type services struct {
+	services    corelisters.ServiceLister
+	deployments appslisters.DeploymentLister
+	configMaps  corelisters.ConfigMapLister
+}
+
+// check is nil if a Service exists and leads to the port that keelson is told to serve webhooks on.
+func (s *services) check(namespace, name string, port int32) error {
+	if s == nil {
+		return errors.New("the sandbox is starting")
+	}
+	service, serviceErr := s.services.Services(namespace).Get(name)
+	deployment, deploymentErr := s.deployments.Deployments(namespace).Get(platform.Name)
+	file, fileErr := s.configMaps.ConfigMaps(namespace).Get(platform.Name)
+	if err := errors.Join(serviceErr, deploymentErr, fileErr); err != nil {
+		return fmt.Errorf("the sandbox routes only to keelson: %w", err)
+	}
+	cfg, err := config.Parse([]byte(file.Data["config.yaml"]))
+	if err != nil {
+		return err
+	}
+	_, listening, _ := net.SplitHostPort(cfg.Webhook.BindAddress)
+	template := &deployment.Spec.Template
+	selects := len(service.Spec.Selector) > 0 && labels.SelectorFromSet(service.Spec.Selector).Matches(labels.Set(template.Labels))
+	if !selects || !slices.ContainsFunc(service.Spec.Ports, func(p corev1.ServicePort) bool {
+		target, err := endpointslice.FindPort(&corev1.Pod{Spec: template.Spec}, &p)
+		return p.Port == port && err == nil && strconv.Itoa(target) == listening
+	}) {
+		return fmt.Errorf("port %d of service %s does not lead to keelson's webhook port", port, name)
+	}
+	return nil
 }

@@ -10,13 +10,13 @@ import (
 	"path/filepath"
 	"sync"
 	"sync/atomic"
-	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
-	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson-io/keelson/config"
-	"github.com/keelson-io/keelson/e2e/sandbox/daemon"
 	"github.com/keelson-io/keelson/e2e/sandbox/kubelet"
 )
 
@@ -25,9 +25,9 @@ type Options struct {
 	kubelet.Options
 	// Dir gets the kubeconfig and the logs.
 	Dir string
-	// Config is keelson's configuration.
+	// Config, unless nil, takes the place of the manifest's.
 	Config *config.Configuration
-	// Manifest installs keelson.
+	// Manifest installs keelson. With none, that is left to the user.
 	Manifest []byte
 	// Binary is keelson, and Replicas is how many of it to keep running.
 	Binary   string
@@ -60,12 +60,12 @@ func Run(ctx context.Context, opts Options, ready func(context.Context, Cluster)
 	defer end(nil)
 	ctx, stop := context.WithCancelCause(ctx)
 	defer context.AfterFunc(life, func() { stop(context.Cause(life)) })()
-	var replicas sync.WaitGroup
-	defer replicas.Wait()
+	replicas := &replicas{binary: opts.Binary, dir: opts.Dir, life: ctx, stops: map[types.UID]func(){}}
+	defer replicas.running.Wait()
 	defer stop(nil)
 
-	s := &sandbox{Options: opts, ws: ws, life: life, fail: end, children: &children}
-	cluster, err := s.start(ctx, &replicas)
+	s := &sandbox{Options: opts, ws: ws, life: life, fail: end, children: &children, replicas: replicas}
+	cluster, err := s.start(ctx)
 	if err == nil {
 		err = ready(ctx, cluster)
 	}
@@ -86,13 +86,14 @@ type sandbox struct {
 	Options
 	ws *workspace
 	// life lasts until the cluster's own parts are to stop. fail ends it early.
-	life      context.Context
-	fail      context.CancelCauseFunc
-	children  *sync.WaitGroup
-	installed atomic.Pointer[installed]
+	life     context.Context
+	fail     context.CancelCauseFunc
+	children *sync.WaitGroup
+	replicas *replicas
+	services atomic.Pointer[services]
 }
 
-func (s *sandbox) start(ctx context.Context, replicas *sync.WaitGroup) (Cluster, error) {
+func (s *sandbox) start(ctx context.Context) (Cluster, error) {
 	etcd, err := s.startEtcd(ctx)
 	if err != nil {
 		return Cluster{}, fmt.Errorf("start etcd: %w", err)
@@ -105,48 +106,26 @@ func (s *sandbox) start(ctx context.Context, replicas *sync.WaitGroup) (Cluster,
 	if err != nil {
 		return Cluster{}, err
 	}
-	if err := s.install(ctx, admin); err != nil {
+	c, clientErr := client.New(admin, client.Options{})
+	kube, kubeErr := kubernetes.NewForConfig(admin)
+	if err := errors.Join(clientErr, kubeErr); err != nil {
+		return Cluster{}, err
+	}
+	s.replicas.admin, s.replicas.kube = admin, kube
+	deployment, err := s.install(ctx, c)
+	if err != nil {
 		return Cluster{}, fmt.Errorf("install keelson: %w", err)
 	}
 	if err := s.startControllers(ctx, creds); err != nil {
 		return Cluster{}, fmt.Errorf("start the controllers: %w", err)
 	}
-	for i := range s.Replicas {
-		name := fmt.Sprint("keelson-", i)
-		process, err := daemon.Start(ctx, s.Binary, s.Dir, name)
-		if err != nil {
+	if deployment != nil {
+		if err := s.standInForPods(ctx, c, deployment); err != nil {
 			return Cluster{}, err
 		}
-		replicas.Go(func() { s.supervise(ctx, name, process) })
 	}
 	cluster := Cluster{Admin: admin, Kubeconfig: filepath.Join(s.Dir, adminKubeconfig)}
 	return cluster, writeKubeconfig(cluster.Kubeconfig, admin)
-}
-
-// supervise restarts a replica that ends, as its kubelet would.
-func (s *sandbox) supervise(ctx context.Context, name string, process *daemon.Process) {
-	for {
-		select {
-		case <-ctx.Done():
-			if err := process.Stop(); err != nil {
-				klog.ErrorS(err, "keelson did not stop cleanly", "replica", name)
-			}
-			return
-		case <-process.Exited:
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(time.Second):
-		}
-		var err error
-		if process, err = daemon.Start(ctx, s.Binary, s.Dir, name); err != nil {
-			if ctx.Err() == nil {
-				s.fail(err)
-			}
-			return
-		}
-	}
 }
 
 // FindBinary looks for keelson beside this program.

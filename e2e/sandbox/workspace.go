@@ -50,7 +50,8 @@ func openWorkspace(dir string) (ws *workspace, err error) {
 	if ws.stderr, err = unix.FcntlInt(os.Stderr.Fd(), unix.F_DUPFD_CLOEXEC, 0); err != nil {
 		return nil, err
 	}
-	return ws, errors.Join(unix.Dup2(int(ws.log.Fd()), unix.Stderr), os.MkdirAll(filepath.Join(dir, daemon.Endpoints), 0o700))
+	return ws, errors.Join(unix.Dup2(int(ws.log.Fd()), unix.Stderr),
+		os.MkdirAll(filepath.Join(dir, daemon.Endpoints), 0o700), os.MkdirAll(filepath.Join(dir, daemon.Launches), 0o700))
 }
 
 // claimDir clears what an earlier sandbox left, and refuses to overwrite anyone else's files.
@@ -70,7 +71,7 @@ func (ws *workspace) claimDir() error {
 }
 
 func (ws *workspace) generated() (paths []string) {
-	for _, name := range []string{adminKubeconfig, daemon.Kubeconfig, daemon.Config, daemon.Endpoints} {
+	for _, name := range []string{adminKubeconfig, daemon.Kubeconfig, daemon.Launches, daemon.Endpoints} {
 		paths = append(paths, filepath.Join(ws.dir, name))
 	}
 	return paths

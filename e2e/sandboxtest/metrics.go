@@ -2,6 +2,9 @@ package sandboxtest
 
 import (
 	"bytes"
+	"context"
+	"crypto/tls"
+	"errors"
 	"io"
 	"net/http"
 	"slices"
@@ -10,6 +13,10 @@ import (
 	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/keelson-io/keelson/e2e/sandbox/daemon"
 )
@@ -25,15 +32,51 @@ func (c *Cluster) APIServerMetrics(t *testing.T) Metrics {
 	return parseMetrics(t, bytes.NewReader(text))
 }
 
-// Scrape scrapes a replica of keelson.
-func Scrape(t *testing.T, p *daemon.Process) Metrics {
+// Scrape scrapes a replica of keelson as a Prometheus that was given the chart's role.
+func (c *Cluster) Scrape(t *testing.T, p *daemon.Process) Metrics {
 	t.Helper()
-	req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+p.Address("metrics")+"/metrics", nil)
-	Must(t, err)
-	resp, err := http.DefaultClient.Do(req)
-	Must(t, err)
+	if c.scraper.Load() == nil {
+		c.scraper.Store(new(c.Token(t, "keelson-metrics-reader")))
+	}
+	var body []byte
+	Eventually(t, func() (err error) {
+		var status int
+		status, body, err = GetMetrics(t.Context(), p, *c.scraper.Load())
+		return errors.Join(err, Want("the status of /metrics", status, http.StatusOK))
+	})
+	return parseMetrics(t, bytes.NewReader(body))
+}
+
+// GetMetrics does not verify the replica, which is our own child on loopback.
+func GetMetrics(ctx context.Context, p *daemon.Process, token string) (status int, body []byte, _ error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+p.Address("metrics")+"/metrics", nil)
+	if err != nil {
+		return 0, nil, err
+	}
+	req.Header.Set("Authorization", "Bearer "+token)
+	resp, err := (&http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}).RoundTrip(req)
+	if err != nil {
+		return 0, nil, err
+	}
 	defer resp.Body.Close()
-	return parseMetrics(t, resp.Body)
+	body, err = io.ReadAll(resp.Body)
+	return resp.StatusCode, body, err
+}
+
+// Token is that of a new ServiceAccount with the given ClusterRoles.
+func (c *Cluster) Token(t *testing.T, roles ...string) string {
+	t.Helper()
+	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, GenerateName: "test-"}}
+	Must(t, c.Create(t.Context(), account))
+	for _, role := range roles {
+		Must(t, c.Create(t.Context(), &rbacv1.ClusterRoleBinding{
+			ObjectMeta: metav1.ObjectMeta{GenerateName: "test-"}, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: role},
+			Subjects: []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: account.Namespace, Name: account.Name}},
+		}))
+	}
+	token := &authenticationv1.TokenRequest{}
+	Must(t, c.SubResource("token").Create(t.Context(), account, token))
+	return token.Status.Token
 }
 
 func parseMetrics(t *testing.T, text io.Reader) Metrics {

@@ -1,6 +1,7 @@
 package sandboxtest
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -62,10 +63,19 @@ func (c *Cluster) Namespace(t *testing.T) string {
 	t.Helper()
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "test-"}}
 	Must(t, c.Create(t.Context(), namespace))
+	// A sandbox goes with its test.
+	if c.Dir == "" {
+		c.DeleteAfterTest(t, namespace)
+	}
 	Eventually(t, func() error {
 		return c.Get(t.Context(), client.ObjectKey{Namespace: namespace.Name, Name: "default"}, &corev1.ServiceAccount{})
 	})
 	return namespace.Name
+}
+
+// DeleteAfterTest cleans up an object, if it is still there.
+func (c *Cluster) DeleteAfterTest(t *testing.T, obj client.Object) {
+	t.Cleanup(func() { Must(t, client.IgnoreNotFound(c.Delete(context.WithoutCancel(t.Context()), obj))) })
 }
 
 // Example returns the objects of a file in deploy/examples, put in a namespace.

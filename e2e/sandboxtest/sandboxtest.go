@@ -55,20 +55,26 @@ func (b Binaries) Sandbox() string { return filepath.Join(string(b), "keelson-sa
 // Cluster is a running sandbox, with an administrator's clients.
 type Cluster struct {
 	client.WithWatch
-	Kube   kubernetes.Interface
-	Config *rest.Config
-	Dir    string
+	Kube       kubernetes.Interface
+	Config     *rest.Config
+	Kubeconfig string
+	// Dir is empty unless this is a sandbox.
+	Dir string
+	// RightsMayLapse is for tests that take rights from a running keelson.
+	RightsMayLapse bool
 
 	binaries Binaries
 	cmd      *exec.Cmd
 	exited   chan struct{}
 	output   bytes.Buffer
 	daemons  atomic.Int32
+	scraper  atomic.Pointer[string]
 }
 
 // Start runs "keelson-sandbox up" with args. A test fails if keelson was refused a right.
 func (b Binaries) Start(t *testing.T, args ...string) *Cluster {
 	t.Helper()
+	NeedSandbox(t)
 	c := &Cluster{Dir: t.TempDir(), binaries: b, exited: make(chan struct{})}
 	c.cmd = exec.CommandContext(context.WithoutCancel(t.Context()), b.Sandbox(), slices.Concat([]string{"up", "--dir", c.Dir, "--keelson", b.Keelson()}, args)...)
 	c.cmd.Stdout, c.cmd.Stderr, c.cmd.SysProcAttr = &c.output, &c.output, &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
@@ -81,15 +87,40 @@ func (b Binaries) Start(t *testing.T, args ...string) *Cluster {
 		c.checkLogs(t)
 	})
 	kubeconfig := filepath.Join(c.Dir, "kubeconfig")
-	Eventually(t, func() (err error) {
+	Eventually(t, func() error {
 		select {
 		case <-c.exited:
 			t.Fatal("the sandbox exited")
 		default:
 		}
-		c.Config, err = clientcmd.BuildConfigFromFlags("", kubeconfig)
+		_, err := os.Stat(kubeconfig)
 		return err
 	})
+	return c.connect(t, kubeconfig)
+}
+
+// ExistingCluster is the variable that names the kubeconfig of a cluster to test in place of sandboxes.
+const ExistingCluster = "KEELSON_E2E_KUBECONFIG"
+
+// NeedSandbox skips the test where an existing cluster is tested.
+func NeedSandbox(t *testing.T) {
+	t.Helper()
+	if os.Getenv(ExistingCluster) != "" {
+		t.Skip("it needs the sandbox")
+	}
+}
+
+// Connect knows a cluster only by its kubeconfig.
+func (b Binaries) Connect(t *testing.T, kubeconfig string) *Cluster {
+	t.Helper()
+	return (&Cluster{binaries: b}).connect(t, kubeconfig)
+}
+
+func (c *Cluster) connect(t *testing.T, kubeconfig string) *Cluster {
+	t.Helper()
+	restConfig, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
+	Must(t, err)
+	c.Kubeconfig, c.Config = kubeconfig, restConfig
 	c.Config.QPS, c.Config.WarningHandler = -1, rest.NoWarnings{}
 	var clientErr, kubeErr error
 	c.WithWatch, clientErr = manifest.NewClient(c.Config)
@@ -124,7 +155,9 @@ func (c *Cluster) Interrupt() error {
 // Daemon starts one more keelson, and returns when it is ready.
 func (c *Cluster) Daemon(t *testing.T, args ...string) *daemon.Process {
 	t.Helper()
-	process, err := daemon.Start(t.Context(), c.binaries.Keelson(), c.Dir, fmt.Sprint("keelson-test-", c.daemons.Add(1)), args...)
+	launch, err := daemon.Load(c.Dir)
+	Must(t, err)
+	process, err := launch.Start(t.Context(), c.binaries.Keelson(), c.Dir, fmt.Sprint("keelson-test-", c.daemons.Add(1)), args...)
 	Must(t, err)
 	t.Cleanup(process.Kill)
 	return process
@@ -133,8 +166,14 @@ func (c *Cluster) Daemon(t *testing.T, args ...string) *daemon.Process {
 // Run runs one of keelson's commands for people, as the administrator.
 func (c *Cluster) Run(t *testing.T, args ...string) (string, error) {
 	t.Helper()
-	cmd := exec.CommandContext(t.Context(), c.binaries.Keelson(), args...)
-	cmd.Env = append(os.Environ(), "KUBECONFIG="+filepath.Join(c.Dir, "kubeconfig"), "HOME="+t.TempDir())
+	return c.Exec(t, c.binaries.Keelson(), args...)
+}
+
+// Exec runs any program as the administrator.
+func (c *Cluster) Exec(t *testing.T, program string, args ...string) (string, error) {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), program, args...)
+	cmd.Env = append(os.Environ(), "KUBECONFIG="+c.Kubeconfig, "HOME="+t.TempDir())
 	out, err := cmd.CombinedOutput()
 	return string(out), err
 }
@@ -145,7 +184,7 @@ func (c *Cluster) checkLogs(t *testing.T) {
 		text, _ := os.ReadFile(path)
 		shown := 0
 		for line := range strings.Lines(string(text)) {
-			refused := strings.Contains(line, `is forbidden: User \"system:serviceaccount:`)
+			refused := !c.RightsMayLapse && strings.Contains(line, `is forbidden: User \"system:serviceaccount:`)
 			if refused || strings.Contains(line, "panic") || strings.Contains(line, "DATA RACE") {
 				t.Errorf("%s: %s", filepath.Base(path), line)
 				break

@@ -48,7 +48,7 @@ func Config() *cobra.Command {
 			return err
 		},
 	}
-	source.bind(show.Flags())
+	source.bind(show)
 	// Without Args and RunE, cobra answers a mistyped subcommand with success.
 	cmd := &cobra.Command{
 		Use: "config", Short: "Check or print configuration", Args: cobra.NoArgs,
@@ -58,19 +58,32 @@ func Config() *cobra.Command {
 	return cmd
 }
 
-func load(path string) (*config.Configuration, error) {
-	return config.Load(path, scheduler.Check, lifecycle.Check)
+func checks() []config.Check { return []config.Check{scheduler.Check, lifecycle.Check} }
+
+func load(path string) (*config.Configuration, error) { return config.Load(path, checks()...) }
+
+func selectModules(cfg *config.Configuration, list string) error {
+	if err := cfg.Modules.Select(list); err != nil {
+		return fmt.Errorf("--modules: %w", err)
+	}
+	return nil
 }
 
 // configSource is the file, and the flags that beat it.
-type configSource struct{ path, modules, metrics, health, webhook string }
+type configSource struct {
+	path, modules, metrics, health, webhook string
+	secureMetrics                           bool
+}
 
-func (s *configSource) bind(flags *pflag.FlagSet) {
+func (s *configSource) bind(cmd *cobra.Command) {
+	flags := cmd.Flags()
 	flags.StringVar(&s.path, "config", "", "configuration file")
 	flags.StringVar(&s.modules, "modules", "", `modules to run, such as "shuffle,ray" or "*,-ray" (default: as in the file)`)
 	flags.StringVar(&s.metrics, "metrics-bind-address", "", "address of /metrics, or 0 for off (default :8080)")
+	flags.BoolVar(&s.secureMetrics, "metrics-secure", true, "serve /metrics over TLS, to callers that Kubernetes authorizes")
 	flags.StringVar(&s.health, "health-probe-bind-address", "", "address of /healthz and /readyz, or 0 for off (default :8081)")
 	flags.StringVar(&s.webhook, "webhook-bind-address", "", "address of the admission webhooks (default :9443)")
+	completeModules(cmd)
 }
 
 func (s *configSource) load(flags *pflag.FlagSet) (*config.Configuration, error) {
@@ -79,11 +92,14 @@ func (s *configSource) load(flags *pflag.FlagSet) (*config.Configuration, error)
 		return nil, err
 	}
 	if flags.Changed("modules") {
-		if err := cfg.Modules.Select(s.modules); err != nil {
-			return nil, fmt.Errorf("--modules: %w", err)
+		if err := selectModules(cfg, s.modules); err != nil {
+			return nil, err
 		}
 	}
-	for listener, address := range map[*config.Listener]string{&cfg.Metrics: s.metrics, &cfg.Health: s.health, &cfg.Webhook: s.webhook} {
+	if flags.Changed("metrics-secure") {
+		cfg.Metrics.Secure = s.secureMetrics
+	}
+	for listener, address := range map[*config.Listener]string{&cfg.Metrics.Listener: s.metrics, &cfg.Health: s.health, &cfg.Webhook.Listener: s.webhook} {
 		if address != "" {
 			listener.BindAddress = address
 		}

@@ -87,6 +87,7 @@ func (n nodeCommands) list() *cobra.Command {
 func (n nodeCommands) get() *cobra.Command {
 	return &cobra.Command{
 		Use: "get NAME", Short: "Show one node; with -o, the Node object itself", Args: cobra.ExactArgs(1),
+		ValidArgsFunction: n.tool.Names(corev1.SchemeGroupVersion.WithKind("NodeList")),
 		RunE: n.withRegistry(true, func(ctx context.Context, registry nodes.Registry, cmd *cobra.Command, args []string) error {
 			node, err := registry.Get(ctx, args[0])
 			if err != nil {

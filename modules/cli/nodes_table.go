@@ -70,12 +70,7 @@ func writeNodes(rows []nodeRow, out io.Writer) error {
 			if !a.Since.IsZero() {
 				since = duration.HumanDuration(time.Since(a.Since))
 			}
-			if wait := time.Until(a.At); wait > 0 {
-				a.Next += " in " + duration.HumanDuration(wait)
-			} else if !a.At.IsZero() {
-				a.Next += " is due"
-			}
-			cells := []string{row.Name, row.Status, a.Name, a.Health, since, strings.Join(row.Taints, ","), a.Next}
+			cells := []string{row.Name, row.Status, a.Name, a.Health, since, strings.Join(row.Taints, ","), a.Upcoming()}
 			for i := range cells {
 				cells[i] = cmp.Or(printers.EscapeTerminal(cells[i]), "-")
 			}

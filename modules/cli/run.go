@@ -46,7 +46,7 @@ func Run(modules func(*config.Configuration) fx.Option) *cobra.Command {
 			return mgr.Start(cmd.Context())
 		},
 	}
-	source.bind(cmd.Flags())
+	source.bind(cmd)
 	cmd.Flags().StringVar(&kubeconfig, "kubeconfig", "", "kubeconfig file (default: $KUBECONFIG, ~/.kube/config, or the pod's service account)")
 	return cmd
 }

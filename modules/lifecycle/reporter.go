@@ -32,7 +32,7 @@ type reporter struct {
 
 func newReporter(cfg config.Lifecycle, mgr manager.Manager, registry prometheus.Registerer) *reporter {
 	factory := promauto.With(registry)
-	return &reporter{
+	r := &reporter{
 		dryRun: cfg.DryRun, events: mgr.GetEventRecorder("keelson-lifecycle"),
 		nodes: factory.NewGaugeVec(prometheus.GaugeOpts{
 			Name: "keelson_lifecycle_nodes", Help: "Nodes in an agent's scope, by health.",
@@ -44,6 +44,11 @@ func newReporter(cfg config.Lifecycle, mgr manager.Manager, registry prometheus.
 			Name: "keelson_lifecycle_actions_total", Help: "Taints placed and lifted, evictions made and refused, and halts.",
 		}, []string{"action", "dry_run"}),
 	}
+	// An alert on the increase would miss a series' first count.
+	for _, a := range []action{tainted(), untainted(), evicted(), refused(), halted()} {
+		r.actions.WithLabelValues(a.metric, strconv.FormatBool(r.dryRun))
+	}
+	return r
 }
 
 func (r *reporter) did(a action, subject, related runtime.Object, message string) {

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/duration"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson-io/keelson/config"
@@ -31,6 +32,20 @@ type AgentReport struct {
 	// Next is what happens next, at At unless that is zero.
 	Next string    `json:"next,omitempty"`
 	At   time.Time `json:"at,omitzero"`
+}
+
+const healthUnhealthy = "Unhealthy"
+
+// Upcoming words Next and At.
+func (a AgentReport) Upcoming() string {
+	switch wait := time.Until(a.At); {
+	case wait > 0:
+		return a.Next + " in " + duration.HumanDuration(wait)
+	case !a.At.IsZero():
+		return a.Next + " is due"
+	default:
+		return a.Next
+	}
 }
 
 // Survey runs the controller's own decision on the cluster, and changes nothing.
@@ -67,7 +82,7 @@ func Survey(ctx context.Context, cfg config.Lifecycle, from client.Reader, all [
 
 func (p *plan) describe(v verdict, a *agent, dryRun bool) AgentReport {
 	r := v.records[a.Name]
-	report := AgentReport{Name: a.Name, Health: "Unhealthy", Since: r.UnhealthySince}
+	report := AgentReport{Name: a.Name, Health: healthUnhealthy, Since: r.UnhealthySince}
 	switch {
 	case !r.unhealthy() && v.works(a):
 		report.Health = "Healthy"

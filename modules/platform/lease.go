@@ -6,6 +6,8 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"slices"
+	"strconv"
 	"sync"
 	"time"
 
@@ -20,7 +22,12 @@ import (
 	"github.com/keelson-io/keelson/config"
 )
 
-const leaseName = "keelson"
+const (
+	// Name is that of keelson's Lease, Deployment and ConfigMap.
+	Name = "keelson"
+	// moduleLabel, before a module's name, says on the Lease whether the leader runs it.
+	moduleLabel = "keelson.io/module-"
+)
 
 var errNotLeader = errors.New("write refused: this replica does not hold a fresh lease")
 
@@ -53,9 +60,14 @@ func newLease(cfg *config.Configuration, base *rest.Config, clk clock.WithTicker
 	if err != nil {
 		return nil, err
 	}
+	running := map[string]string{}
+	for _, module := range cfg.Modules.Names() {
+		running[moduleLabel+module] = strconv.FormatBool(slices.Contains(cfg.Modules.Enabled(), module))
+	}
 	l := &lease{
 		Interface: &resourcelock.LeaseLock{
-			LeaseMeta:  metav1.ObjectMeta{Namespace: cfg.Namespace, Name: leaseName},
+			LeaseMeta:  metav1.ObjectMeta{Namespace: cfg.Namespace, Name: Name},
+			Labels:     running,
 			Client:     leases,
 			LockConfig: resourcelock.ResourceLockConfig{Identity: host + "_" + string(uuid.NewUUID())},
 		},

@@ -92,7 +92,7 @@ func newManager(p managerParams) (manager.Manager, error) {
 		Logger:                              p.Log,
 		Cache:                               cacheOptions(p.Needs),
 		LeaderElection:                      true,
-		LeaderElectionID:                    leaseName,
+		LeaderElectionID:                    Name,
 		LeaderElectionResourceLockInterface: p.Lease,
 		LeaderElectionReleaseOnCancel:       true,
 		LeaseDuration:                       &election.LeaseDuration.Duration,

@@ -26,11 +26,10 @@ type registration struct {
 	Webhooks          []admissionv1.MutatingWebhook `json:"webhooks,omitempty"`
 }
 
-func (r *registration) trust(caBundle []byte) error {
+func (r *registration) editBundles(edit func([]byte) []byte) {
 	for i := range r.Webhooks {
-		r.Webhooks[i].ClientConfig.CABundle = caBundle
+		r.Webhooks[i].ClientConfig.CABundle = edit(r.Webhooks[i].ClientConfig.CABundle)
 	}
-	return nil
 }
 
 func (r *registration) retire() error {
@@ -52,9 +51,11 @@ func (r *registration) restore() error {
 	return json.Unmarshal([]byte(saved), &r.Webhooks)
 }
 
+func registrationName(module string) string { return "keelson-" + module }
+
 // editRegistrations edits the module's two configurations, where they exist.
 func editRegistrations(ctx context.Context, kube kubernetes.Interface, module string, edit func(*registration) error) error {
-	api, name := kube.AdmissionregistrationV1().RESTClient(), "keelson-"+module
+	api, name := kube.AdmissionregistrationV1().RESTClient(), registrationName(module)
 	for _, resource := range []string{"mutatingwebhookconfigurations", "validatingwebhookconfigurations"} {
 		err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
 			data, err := api.Get().Resource(resource).Name(name).SetHeader("Accept", runtime.ContentTypeJSON).Do(ctx).Raw()

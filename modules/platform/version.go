@@ -1,6 +1,20 @@
 package platform
 
-import "runtime/debug"
+import (
+	"cmp"
+	"fmt"
+	"runtime/debug"
+	"strings"
+
+	utilversion "k8s.io/apimachinery/pkg/util/version"
+	"k8s.io/client-go/discovery"
+)
+
+// The versions of Kubernetes that the embedded scheduler's feature gates cover.
+const (
+	OldestKubernetes = "1.34"
+	NewestKubernetes = "1.37"
+)
 
 // version is set by the linker in release builds.
 var version string
@@ -14,4 +28,14 @@ func Version() string {
 		return info.Main.Version
 	}
 	return "dev"
+}
+
+// ServerVersion is the version that the API server behaves as.
+func ServerVersion(server discovery.ServerVersionInterface) (*utilversion.Version, error) {
+	info, err := server.ServerVersion()
+	if err != nil {
+		return nil, fmt.Errorf("ask the API server's version: %w", err)
+	}
+	// Some distributions write the minor version as "34+".
+	return utilversion.ParseMajorMinor(cmp.Or(info.EmulationMajor, info.Major) + "." + strings.TrimSuffix(cmp.Or(info.EmulationMinor, info.Minor), "+"))
 }

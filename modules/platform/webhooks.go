@@ -7,26 +7,25 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"path/filepath"
 	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/certwatcher"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
 	"github.com/keelson-io/keelson/config"
 )
 
-const (
-	// webhookService is the Service in the manifest that leads to this server.
-	webhookService = "keelson-webhook"
-	// certificateCheck bounds how long a damaged Secret or CA bundle goes unrepaired.
-	certificateCheck = 10 * time.Second
-)
+// webhookService is the Service in the manifest that leads to this server.
+const webhookService = "keelson-webhook"
 
 // webhooks serves admission on every replica. The manager starts it only if a
 // module registers a handler.
@@ -34,21 +33,29 @@ type webhooks struct {
 	webhook.Server // for its handler table; Start below does the serving
 	cfg            *config.Configuration
 	log            logr.Logger
-	clock          clock.PassiveClock
 	// kube is not fenced, since a follower needs the certificate too.
-	kube kubernetes.Interface
+	kube         kubernetes.Interface
+	certificates certificates
 
-	serving  atomic.Pointer[servingCert]
 	needed   atomic.Bool
 	injected Gate
 }
 
 func newWebhooks(cfg *config.Configuration, restConfig *rest.Config, log logr.Logger, clk clock.WithTicker) (*webhooks, error) {
 	kube, err := kubernetes.NewForConfig(restConfig)
-	return &webhooks{
-		Server: webhook.NewServer(webhook.Options{WebhookMux: http.NewServeMux()}),
-		cfg:    cfg, log: log.WithName("webhooks"), clock: clk, kube: kube,
-	}, err
+	if err != nil {
+		return nil, err
+	}
+	w := &webhooks{Server: webhook.NewServer(webhook.Options{WebhookMux: http.NewServeMux()}), cfg: cfg, log: log.WithName("webhooks"), kube: kube}
+	w.certificates = &ownCertificates{namespace: cfg.Namespace, secrets: kube.CoreV1().Secrets(cfg.Namespace), log: w.log, clock: clk}
+	if dir := cfg.Webhook.CertDir; dir != "" && len(cfg.Modules.WithWebhooks(true)) > 0 {
+		mounted, err := certwatcher.New(filepath.Join(dir, corev1.TLSCertKey), filepath.Join(dir, corev1.TLSPrivateKeyKey))
+		if err != nil {
+			return nil, fmt.Errorf("webhook.certDir: %w", err)
+		}
+		w.certificates = mountedCertificates{mounted}
+	}
+	return w, nil
 }
 
 func (w *webhooks) Register(path string, hook http.Handler) {
@@ -70,17 +77,9 @@ func (w *webhooks) Start(ctx context.Context) error {
 	}
 	go w.maintain(ctx)
 	server := manager.Server{
-		Name:   "webhook",
-		Server: &http.Server{Handler: w.WebhookMux(), ReadHeaderTimeout: readHeaderTimeout},
-		Listener: tls.NewListener(listener, &tls.Config{
-			MinVersion: tls.VersionTLS12,
-			GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-				if serving := w.serving.Load(); serving != nil {
-					return &serving.leaf, nil
-				}
-				return nil, errors.New("the webhook certificate is not made yet")
-			},
-		}),
+		Name:     "webhook",
+		Server:   &http.Server{Handler: w.WebhookMux(), ReadHeaderTimeout: readHeaderTimeout},
+		Listener: tls.NewListener(listener, &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: w.certificates.GetCertificate}),
 	}
 	return server.Start(ctx)
 }
@@ -88,12 +87,11 @@ func (w *webhooks) Start(ctx context.Context) error {
 // maintain polls rather than watches, so that its rights can be scoped by name.
 func (w *webhooks) maintain(ctx context.Context) {
 	for {
-		pause := certificateCheck
-		if err := w.refresh(ctx); err == nil {
+		pause, err := w.certificates.refresh(ctx, func(edit func([]byte) []byte) error { return w.publish(ctx, edit) })
+		if err == nil {
 			w.injected.Open()
-		} else if ctx.Err() == nil {
+		} else if pause = time.Second; ctx.Err() == nil {
 			w.log.Error(err, "Cannot set up the webhooks; trying again")
-			pause = time.Second
 		}
 		select {
 		case <-ctx.Done():
@@ -103,29 +101,19 @@ func (w *webhooks) maintain(ctx context.Context) {
 	}
 }
 
-func (w *webhooks) refresh(ctx context.Context) error {
-	authority, err := w.authority(ctx)
-	if err != nil {
-		return fmt.Errorf("secret %s/%s: %w", w.cfg.Namespace, authoritySecret, err)
-	}
-	if err := w.serveUnder(authority); err != nil {
-		return err
-	}
+func (w *webhooks) publish(ctx context.Context, editBundle func([]byte) []byte) (err error) {
 	// Later, an empty registration is a newer replica switching the module off.
 	starting := w.injected.Check(nil) != nil
 	for _, module := range w.cfg.Modules.WithWebhooks(true) {
-		if err := editRegistrations(ctx, w.kube, module, func(r *registration) error {
+		err = errors.Join(err, editRegistrations(ctx, w.kube, module, func(r *registration) (err error) {
 			if starting {
-				if err := r.restore(); err != nil {
-					return err
-				}
+				err = r.restore()
 			}
-			return r.trust(authority.Cert)
-		}); err != nil {
+			r.editBundles(editBundle)
 			return err
-		}
+		}))
 	}
-	return nil
+	return err
 }
 
 // retireWebhooks empties the registrations of modules that are off, which would

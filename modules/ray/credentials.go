@@ -39,6 +39,7 @@ func credentialsCommand() *cobra.Command {
 	tool := platform.NewTool(cmd)
 	cmd.Flags().StringVar(&dir, "dir", "", "directory to write to (default: ~/.keelson/ray/NAMESPACE/CLUSTER)")
 	cmd.Flags().DurationVar(&lifetime, "lifetime", 12*time.Hour, "how long the certificate is valid")
+	cmd.ValidArgsFunction = tool.Names(rayv1.GroupVersion.WithKind("RayClusterList"))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if lifetime <= 0 {
 			return errors.New("--lifetime must be positive")

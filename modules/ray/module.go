@@ -26,6 +26,6 @@ func Module(cfg KubeRayConfiguration) fx.Option {
 		platform.Require(platform.Needs{Types: apiextensionsv1.AddToScheme}),
 		fx.Supply(fx.Private, &cfg),
 		fx.Provide(fx.Private, newReconciler),
-		fx.Invoke(SetupRayClusterWebhookWithManager, (*RayClusterReconciler).SetupWithManager),
+		fx.Invoke(SetupRayClusterWebhookWithManager, (*RayClusterReconciler).SetupWithManager, registerMetrics),
 	)
 }

@@ -75,11 +75,16 @@ func (r *RayClusterReconciler) SetupWithManager(mgr manager.Manager) error {
 func (r *RayClusterReconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	cluster := &rayv1.RayCluster{}
 	found, err := r.clusters.Get(ctx, req.NamespacedName, cluster)
-	if err != nil {
+	other, lookErr := findCodeFlare(ctx, r.client)
+	if err = errors.Join(err, lookErr); err != nil {
 		return reconcile.Result{}, err
 	}
 	var again time.Duration
 	switch prof, ours := storedProfile(cluster); {
+	case other.inCharge && (ours || cluster.DeletionTimestamp != nil):
+		// Its reconciler takes every cluster, and its objects have the names of ours.
+		r.events.Eventf(cluster, nil, corev1.EventTypeWarning, "UpstreamOperatorLive", "Protect", "%s", other)
+		again = codeFlareCheck
 	case cluster.DeletionTimestamp != nil:
 		err = r.finalize(ctx, cluster)
 	case !found || !ours || runsElsewhere(cluster):

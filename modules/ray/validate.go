@@ -12,6 +12,18 @@ import (
 	"k8s.io/utils/ptr"
 )
 
+// checkNew finds why a new cluster is refused.
+func checkNew(cluster *rayv1.RayCluster, prof profile, cfg *KubeRayConfiguration) field.ErrorList {
+	if errs := checkShape(cluster); len(errs) > 0 {
+		return errs
+	}
+	errs := checkProfile(cluster, prof, prof.Auth == authToken)
+	if cfg.RequireToken && prof.Auth == authNone {
+		errs = append(errs, field.Invalid(field.NewPath("spec", "rayVersion"), cluster.Spec.RayVersion, "token auth is required, and needs Ray 2.52.0 and a KubeRay CRD with authOptions"))
+	}
+	return errs
+}
+
 // checkShape finds what would make a cluster impossible to protect.
 func checkShape(cluster *rayv1.RayCluster) (errs field.ErrorList) {
 	name := func(path *field.Path, value string) {

@@ -8,7 +8,9 @@ import (
 	"slices"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
+	"github.com/ray-project/kuberay/ray-operator/controllers/ray/utils"
 	admissionv1 "k8s.io/api/admission/v1"
+	registrationv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/storage/names"
@@ -28,10 +30,11 @@ func SetupRayClusterWebhookWithManager(mgr manager.Manager, cfg *KubeRayConfigur
 	if oauth && cfg.OAuthProxyImage == "" {
 		return errors.New("modules.ray.oauthProxyImage is required to publish on OpenShift, unless rayDashboardOAuthEnabled is false")
 	}
-	server, crd := mgr.GetWebhookServer(), &definition{cache: mgr.GetCache(), live: mgr.GetAPIReader()}
-	server.Register("/mutate-ray-io-v1-raycluster", &admission.Webhook{Handler: admitter{cfg, crd.keepsToken, oauth, false}})
-	server.Register("/validate-ray-io-v1-raycluster", &admission.Webhook{Handler: admitter{cfg, crd.keepsToken, oauth, true}})
-	return nil
+	server, around := mgr.GetWebhookServer(), apiSurroundings{&definition{cache: mgr.GetCache(), live: mgr.GetAPIReader()}}
+	server.Register("/mutate-ray-io-v1-raycluster", &admission.Webhook{Handler: admitter{cfg, around, oauth, false}})
+	server.Register("/validate-ray-io-v1-raycluster", &admission.Webhook{Handler: admitter{cfg, around, oauth, true}})
+	_, err = platform.Informer(context.Background(), mgr, &registrationv1.MutatingWebhookConfiguration{})
+	return err
 }
 
 func wantsOAuth(cfg *KubeRayConfiguration) bool {
@@ -54,7 +57,7 @@ func olderVersion(req admission.Request) bool {
 // admitter is either webhook. The validating one runs after every mutating one, and so catches one that undid ours.
 type admitter struct {
 	cfg               *KubeRayConfiguration
-	keepsToken        func(context.Context) (bool, error)
+	around            surroundings
 	oauth, validating bool
 }
 
@@ -76,44 +79,45 @@ func (a admitter) Handle(ctx context.Context, req admission.Request) admission.R
 	case runsElsewhere(cluster) || !selects(a.cfg, req.Namespace):
 		return admission.Allowed("")
 	}
-	keepsToken, err := a.keepsToken(ctx)
-	if err != nil {
+	keepsToken, crdErr := a.around.keepsToken(ctx)
+	other, err := a.around.codeFlare(ctx)
+	if err = errors.Join(err, crdErr); err != nil {
 		return admission.Errored(http.StatusInternalServerError, err)
 	}
 	prof := decideProfile(cluster, a.cfg, a.oauth, keepsToken && !olderVersion(req))
 	switch {
+	case other.inCharge:
+		return admission.Allowed("").WithWarnings(other.String())
 	case enforces(a.cfg, req.Namespace):
-		return a.create(req, cluster, prof)
+		return a.create(ctx, req, cluster, prof)
 	case a.validating:
 		return admission.Allowed("")
 	}
 	would := fmt.Sprintf("give it NetworkPolicies, auth %q and TLS %q", prof.Auth, prof.TLS)
-	if verdict := a.create(req, cluster, prof); !verdict.Allowed {
+	if verdict := a.create(ctx, req, cluster, prof); !verdict.Allowed {
 		would = "refuse it: " + verdict.Result.Message
 	}
 	return admission.Allowed("").WithWarnings("this cluster is not protected. Once keelson enforces in this namespace, it will " + would)
 }
 
-func (a admitter) create(req admission.Request, cluster *rayv1.RayCluster, prof profile) admission.Response {
+func (a admitter) create(ctx context.Context, req admission.Request, cluster *rayv1.RayCluster, prof profile) admission.Response {
 	// The API server would pick the name only later, and ours derive from it.
 	var naming patch
 	if cluster.Name == "" && cluster.GenerateName != "" {
 		cluster.Name = names.SimpleNameGenerator.GenerateName(cluster.GenerateName)
 		set(&naming, "/metadata/name", cluster.Name)
 	}
-	if errs := checkShape(cluster); len(errs) > 0 {
+	if errs := checkNew(cluster, prof, a.cfg); len(errs) > 0 {
 		return platform.Invalid(req, errs)
 	}
 	token := prof.Auth == authToken
-	errs := checkProfile(cluster, prof, token)
-	if a.cfg.RequireToken && prof.Auth == authNone {
-		errs = append(errs, field.Invalid(field.NewPath("spec", "rayVersion"), cluster.Spec.RayVersion, "token auth is required, and needs Ray 2.52.0 and a KubeRay CRD with authOptions"))
-	}
-	if len(errs) > 0 {
-		return platform.Invalid(req, errs)
-	}
 	if a.validating {
-		return a.verify(cluster, prof, token).WithWarnings(advice(cluster, prof, a.oauth)...)
+		warnings := advice(cluster, prof, a.oauth)
+		if token && !utils.IsK8sAuthEnabled(cluster.Spec.AuthOptions) && a.around.tokenBlocked(ctx, cluster) {
+			warnings = append(warnings, fmt.Sprintf("Secret %s has no key %s, so the pods cannot start; add it, or name another in spec.authOptions.secretName",
+				tokenSecretName(cluster), utils.RAY_AUTH_TOKEN_SECRET_KEY))
+		}
+		return a.verify(cluster, prof, token).WithWarnings(warnings...)
 	}
 	return admission.Patched("", append(mutate(cluster, nil, prof, token, a.cfg), naming...)...)
 }

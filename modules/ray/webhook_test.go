@@ -49,10 +49,16 @@ func decode(raw []byte) *rayv1.RayCluster {
 	return cluster
 }
 
+type plainCluster struct{}
+
+func (plainCluster) keepsToken(context.Context) (bool, error)             { return true, nil }
+func (plainCluster) codeFlare(context.Context) (codeFlare, error)         { return codeFlare{}, nil }
+func (plainCluster) tokenBlocked(context.Context, *rayv1.RayCluster) bool { return false }
+
 // admit runs both webhooks as the API server does, and checks that a second mutation changes nothing.
 func admit(t *testing.T, cfg KubeRayConfiguration, raw, old []byte) (stored []byte, verdict admission.Response) {
 	t.Helper()
-	mutator := admitter{cfg: &cfg, oauth: cfg.OAuthProxyImage != "", keepsToken: func(context.Context) (bool, error) { return true, nil }}
+	mutator := admitter{cfg: &cfg, oauth: cfg.OAuthProxyImage != "", around: plainCluster{}}
 	req := admission.Request{AdmissionRequest: admissionv1.AdmissionRequest{Namespace: "ns", Operation: admissionv1.Create}}
 	if req.Object.Raw, req.OldObject.Raw = raw, old; old != nil {
 		req.Operation = admissionv1.Update
@@ -66,7 +72,7 @@ func admit(t *testing.T, cfg KubeRayConfiguration, raw, old []byte) (stored []by
 	if again := mutator.Handle(t.Context(), req); len(again.Patches) > 0 {
 		t.Errorf("mutating twice adds %v", again.Patches)
 	}
-	if verdict = (admitter{&cfg, mutator.keepsToken, mutator.oauth, true}).Handle(t.Context(), req); !verdict.Allowed {
+	if verdict = (admitter{&cfg, mutator.around, mutator.oauth, true}).Handle(t.Context(), req); !verdict.Allowed {
 		t.Errorf("what we mutated is refused: %s", verdict.Result.Message)
 	}
 	return req.Object.Raw, verdict

@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -29,18 +28,22 @@ type survey struct {
 	tracker  *numa.Tracker
 	nodes    []corev1.Node
 	pods     []corev1.Pod
+	// These two go by node.
+	reports   map[string][]client.Object
+	malformed map[string]error
 }
 
-func takeSurvey(ctx context.Context, tool *platform.Tool) (s *survey, err error) {
-	s = &survey{}
-	if s.client, err = tool.Client(addToScheme); err != nil {
-		return nil, err
-	}
-	cfg, err := tool.Config(ctx, s.client, Check)
+func surveyWith(ctx context.Context, tool *platform.Tool) (*survey, error) {
+	in, err := tool.Inspect(ctx, []platform.Operations{Operations()}, Check)
 	if err != nil {
 		return nil, err
 	}
-	profiles, errs := loadProfiles(cfg.Modules.Scheduler)
+	return takeSurvey(ctx, in)
+}
+
+func takeSurvey(ctx context.Context, in platform.Inspection) (s *survey, err error) {
+	s = &survey{client: in, reports: map[string][]client.Object{}, malformed: map[string]error{}}
+	profiles, errs := loadProfiles(in.Config.Modules.Scheduler)
 	if err := config.Report(errs); err != nil {
 		return nil, err
 	}
@@ -53,13 +56,7 @@ func takeSurvey(ctx context.Context, tool *platform.Tool) (s *survey, err error)
 		cnrs     nodes.CustomNodeResourceList
 		nrts     numa.NodeResourceTopologyList
 	)
-	optional := func(list client.ObjectList) error {
-		if err := s.client.List(ctx, list); !meta.IsNoMatchError(err) {
-			return err
-		}
-		return nil
-	}
-	if err := errors.Join(optional(&cnrs), optional(&nrts), s.client.List(ctx, &allNodes),
+	if err := errors.Join(in.ListOptional(ctx, &cnrs), in.ListOptional(ctx, &nrts), s.client.List(ctx, &allNodes),
 		s.client.List(ctx, &pods, client.MatchingFieldsSelector{Selector: platform.UnfinishedPods()})); err != nil {
 		return nil, err
 	}
@@ -71,12 +68,16 @@ func takeSurvey(ctx context.Context, tool *platform.Tool) (s *survey, err error)
 	for i := range s.pods {
 		s.tracker.SetPod(&s.pods[i])
 	}
-	// A malformed report shows as its node's verdict.
+	note := func(report client.Object, fault error) {
+		if s.reports[report.GetName()] = append(s.reports[report.GetName()], report); fault != nil {
+			s.malformed[report.GetName()] = fault
+		}
+	}
 	for i := range cnrs.Items {
-		_ = s.tracker.SetCNR(&cnrs.Items[i])
+		note(&cnrs.Items[i], s.tracker.SetCNR(&cnrs.Items[i]))
 	}
 	for i := range nrts.Items {
-		_ = s.tracker.SetNRT(&nrts.Items[i])
+		note(&nrts.Items[i], s.tracker.SetNRT(&nrts.Items[i]))
 	}
 	s.tracker.MarkSynced()
 	return s, nil

@@ -36,8 +36,9 @@ func explainCommand() *cobra.Command {
 		Args:  cobra.ExactArgs(1),
 	}
 	tool := platform.NewTool(cmd)
+	cmd.ValidArgsFunction = tool.Names(corev1.SchemeGroupVersion.WithKind("PodList"))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		s, err := takeSurvey(cmd.Context(), tool)
+		s, err := surveyWith(cmd.Context(), tool)
 		if err != nil {
 			return err
 		}

@@ -48,11 +48,18 @@ func newFeed(mgr manager.Manager, p *profiles, crds *platform.CRDs, registry pro
 	metrics.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "keelson_scheduler_malformed_reports", Help: "Topology reports that cannot be read.",
 	}, func() float64 { return float64(tracker.Malformed()) })
+	rejections := metrics.NewCounterVec(prometheus.CounterOpts{
+		Name: "keelson_scheduler_kubelet_rejections_total", Help: "Aligned pods that a kubelet rejected, by their scheduler and its reason.",
+	}, []string{"scheduler", "reason"})
+	// An alert on the increase would miss a series' first count.
+	for profile := range p.scoring {
+		for _, reason := range rejectionReasons() {
+			rejections.WithLabelValues(profile, reason)
+		}
+	}
 	return &feed{
 		mgr: mgr, profiles: p, tracker: tracker, cnrs: cnrs, nrts: nrts, events: mgr.GetEventRecorder("keelson-scheduler"),
-		rejections: metrics.NewCounterVec(prometheus.CounterOpts{
-			Name: "keelson_scheduler_kubelet_rejections_total", Help: "Aligned pods that a kubelet rejected, by their scheduler and its reason.",
-		}, []string{"scheduler", "reason"}),
+		rejections: rejections,
 	}, errors.Join(trackerErr, cnrErr, nrtErr)
 }
 
@@ -136,6 +143,10 @@ func (f *feed) malformed(ctx context.Context, report client.Object, fault error)
 	}()
 }
 
+func rejectionReasons() []string {
+	return []string{"TopologyAffinityError", "SMTAlignmentError", "UnexpectedAdmissionError"}
+}
+
 // inquire reads a pod that vanished before it started. The cache hides failed
 // pods, so a rejection looks like a deletion.
 func (f *feed) inquire(ctx context.Context, last *corev1.Pod) {
@@ -149,8 +160,7 @@ func (f *feed) inquire(ctx context.Context, last *corev1.Pod) {
 	if !known && ours {
 		<-ctx.Done()
 	}
-	rejected := known &&
-		slices.Contains([]string{"TopologyAffinityError", "SMTAlignmentError", "UnexpectedAdmissionError"}, pod.Status.Reason)
+	rejected := known && slices.Contains(rejectionReasons(), pod.Status.Reason)
 	if rejected {
 		f.rejections.WithLabelValues(pod.Spec.SchedulerName, pod.Status.Reason).Inc()
 		klog.FromContext(ctx).Info("The kubelet rejected a pod", "pod", klog.KObj(&pod), "node", pod.Spec.NodeName, "reason", pod.Status.Reason)

@@ -1,11 +1,9 @@
 package scheduler
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/version"
@@ -23,9 +21,6 @@ import (
 	"github.com/keelson-io/keelson/modules/platform"
 	"github.com/keelson-io/keelson/modules/scheduler/numa"
 )
-
-// oldestKubernetes is as far back as this kube-scheduler's feature gates reach.
-const oldestKubernetes = "1.34"
 
 // runner keeps a scheduler warm on every replica, and runs its loop on the leader.
 type runner struct {
@@ -106,17 +101,12 @@ func (r *runner) build(ctx context.Context, kube kubernetes.Interface, informers
 // followServerVersion switches off the features that an older cluster lacks. The
 // scheduler would otherwise wait for ever on informers that are not served.
 func followServerVersion(ctx context.Context, kube kubernetes.Interface) error {
-	info, err := kube.Discovery().ServerVersion()
+	server, err := platform.ServerVersion(kube.Discovery())
 	if err != nil {
-		return fmt.Errorf("ask the API server's version: %w", err)
+		return err
 	}
-	// Some distributions write the minor version as "34+".
-	server, err := version.ParseMajorMinor(cmp.Or(info.EmulationMajor, info.Major) + "." + strings.TrimSuffix(cmp.Or(info.EmulationMinor, info.Minor), "+"))
-	if err != nil {
-		return fmt.Errorf("read the API server's version: %w", err)
-	}
-	if server.LessThan(version.MustParseMajorMinor(oldestKubernetes)) {
-		return fmt.Errorf("the cluster runs Kubernetes %s, and this module needs %s or later; switch it off with --modules='*,-scheduler'", server, oldestKubernetes)
+	if server.LessThan(version.MustParseMajorMinor(platform.OldestKubernetes)) {
+		return fmt.Errorf("the cluster runs Kubernetes %s, and this module needs %s or later; switch it off with --modules='*,-scheduler'", server, platform.OldestKubernetes)
 	}
 	gates := utilfeature.DefaultMutableFeatureGate
 	if !server.LessThan(gates.EmulationVersion()) {

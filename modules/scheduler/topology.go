@@ -41,8 +41,9 @@ func topologyCommand() *cobra.Command {
 		Args:  cobra.MaximumNArgs(1),
 	}
 	tool := platform.NewTool(cmd)
+	cmd.ValidArgsFunction = tool.Names(corev1.SchemeGroupVersion.WithKind("NodeList"))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		s, err := takeSurvey(cmd.Context(), tool)
+		s, err := surveyWith(cmd.Context(), tool)
 		if err == nil && len(args) > 0 {
 			err = s.keepNode(args[0])
 		}

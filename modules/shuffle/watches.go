@@ -40,7 +40,7 @@ func (r *reconciler) register(mgr manager.Manager) error {
 			return nil
 		})
 	}
-	owner := platform.EnqueueOwner(v1alpha1.GroupVersion().WithKind("RemoteShuffleService").GroupKind())
+	owner := platform.EnqueueOwner(serviceKind().GroupKind())
 	b := builder.ControllerManagedBy(mgr).Named("shuffle").
 		WithOptions(controller.Options{MaxConcurrentReconciles: 8}).
 		WatchesRawSource(r.services.Source()).

@@ -40,6 +40,7 @@ func main() {
 type flags struct {
 	sandbox.Options
 	configPath, manifestPath string
+	install                  bool
 }
 
 func command(use, short string, tour bool) *cobra.Command {
@@ -51,7 +52,7 @@ func command(use, short string, tour bool) *cobra.Command {
 				return err
 			}
 			out, began := cmd.OutOrStdout(), time.Now()
-			_, _ = fmt.Fprintf(out, "Starting etcd, the API server, %d simulated nodes and keelson. Logs go to %s\n", f.Nodes, f.Dir)
+			_, _ = fmt.Fprintf(out, "Starting a cluster of %d simulated nodes. Logs go to %s\n", f.Nodes, f.Dir)
 			return sandbox.Run(cmd.Context(), f.Options, func(ctx context.Context, cluster sandbox.Cluster) error {
 				_, _ = fmt.Fprintf(out, "Ready in %.1f s.\n", time.Since(began).Seconds())
 				if tour {
@@ -60,7 +61,7 @@ func command(use, short string, tour bool) *cobra.Command {
 					}
 				}
 				_, err := fmt.Fprintf(out, "\nThe cluster stays up until Ctrl-C. To use it from another terminal:\n\n"+
-					"  export KUBECONFIG=%s\n  kubectl get nodes,pods,rss,rayclusters -A\n  %s topology\n",
+					"  export KUBECONFIG=%s\n  kubectl get nodes,pods,rss,rayclusters -A\n  %s status\n",
 					shellescape.Quote(cluster.Kubeconfig), shellescape.Quote(f.Binary))
 				return err
 			})
@@ -77,6 +78,7 @@ func command(use, short string, tour bool) *cobra.Command {
 	set.IntVar(&f.Replicas, "replicas", 1, "number of keelson processes; 0 to run your own")
 	set.StringVar(&f.Binary, "keelson", "", "the keelson binary (default: beside this one)")
 	set.StringVar(&f.manifestPath, "manifest", "", "manifest that installs keelson (default: deploy/keelson.yaml, built in)")
+	set.BoolVar(&f.install, "install", true, "install keelson; false leaves that to helm or kubectl, and runs its pods when they come")
 	set.BoolVar(&f.CRDs, "crds", true, "install the CRDs")
 	set.StringVar(&f.KubernetesVersion, "kubernetes-version", "", "older Kubernetes to emulate, such as 1.34")
 	set.StringVar(&f.APIServer, "kube-apiserver", "", "kube-apiserver binary of --kubernetes-version to run instead; webhooks do not work with it")
@@ -97,6 +99,8 @@ func (f *flags) check(tour bool) error {
 		return fmt.Errorf("--topology-scope must be container or pod, not %q", f.Scope)
 	case !f.CRDs && f.Nodes > 0:
 		return errors.New("--crds=false needs --nodes 0, as nodes publish topology reports")
+	case !f.install && (tour || f.configPath != "" || f.manifestPath != ""):
+		return errors.New("--install=false cannot go with the demo, --config or --manifest")
 	case tour && (f.Nodes < 3 || f.Replicas == 0):
 		return errors.New("the demo needs at least 3 nodes and 1 replica")
 	default:
@@ -108,8 +112,11 @@ func (f *flags) complete(tour bool) (err error) {
 	if err := f.check(tour); err != nil {
 		return err
 	}
-	if f.Config, err = config.Load(f.configPath); err == nil && tour && f.configPath == "" {
+	switch {
+	case f.configPath == "" && tour:
 		f.Config, err = demo.Config()
+	case f.configPath != "" || f.Report == "cnr":
+		f.Config, err = config.Load(f.configPath)
 	}
 	if err != nil {
 		return err
@@ -118,8 +125,10 @@ func (f *flags) complete(tour bool) (err error) {
 	if f.Report == "cnr" {
 		f.Config.Modules.Scheduler.NUMA.ResourcePluginPolicy = config.PolicyNative
 	}
-	if f.Manifest, err = deploy.Files.ReadFile("keelson.yaml"); f.manifestPath != "" {
+	if f.manifestPath != "" {
 		f.Manifest, err = os.ReadFile(f.manifestPath)
+	} else if f.install {
+		f.Manifest, err = deploy.Files.ReadFile("keelson.yaml")
 	}
 	if err == nil && f.Binary == "" {
 		f.Binary, err = sandbox.FindBinary()

@@ -4,7 +4,6 @@ package daemon
 import (
 	"bufio"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"sync"
@@ -25,8 +25,8 @@ import (
 const (
 	// Kubeconfig has the rights of keelson's ServiceAccount, and no more.
 	Kubeconfig = "keelson.kubeconfig"
-	// Config is the configuration that the daemon runs with.
-	Config = "keelson-effective.yaml"
+	// Launches is a directory with the files that replicas mount.
+	Launches = "mounts"
 	// Endpoints is a directory with the webhook address of each ready replica.
 	Endpoints = "endpoints"
 )
@@ -45,20 +45,17 @@ type Process struct {
 	addresses map[string]string
 }
 
-// Start returns once the replica is ready. Later args beat the sandbox's own.
-func Start(ctx context.Context, binary, dir, name string, args ...string) (*Process, error) {
+// Start returns once the replica is ready. Only the addresses differ from the pod's, unless args say more.
+func (l Launch) Start(ctx context.Context, binary, dir, name string, args ...string) (*Process, error) {
 	const anyPort = "127.0.0.1:0"
 	p := &Process{
 		endpoint: filepath.Join(dir, Endpoints, name), Log: filepath.Join(dir, name+".log"),
 		Exited: make(chan struct{}), addresses: map[string]string{},
 	}
 	// The process outlives ctx, which only bounds the wait.
-	p.cmd = exec.CommandContext(context.WithoutCancel(ctx), binary, slices.Concat([]string{
-		"run", "--config", filepath.Join(dir, Config), "--kubeconfig", filepath.Join(dir, Kubeconfig),
+	p.cmd = l.Command(context.WithoutCancel(ctx), binary, slices.Concat([]string{
 		"--metrics-bind-address", anyPort, "--health-probe-bind-address", anyPort, "--webhook-bind-address", anyPort,
 	}, args)...)
-	// It gets Ctrl-C from us rather than from the terminal, and dies with us whatever happens.
-	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 	if err := p.launch(); err != nil {
 		return nil, err
 	}
@@ -89,7 +86,7 @@ func (p *Process) launch() error {
 	go func() {
 		p.follow(io.TeeReader(output, log))
 		p.err = errors.Join(p.cmd.Wait(), log.Close())
-		_ = os.Remove(p.endpoint)
+		p.Withdraw()
 		close(p.Exited)
 	}()
 	return nil
@@ -97,12 +94,13 @@ func (p *Process) launch() error {
 
 // follow learns the ports from the log. Picking free ones first would be a race.
 func (p *Process) follow(output io.Reader) {
+	// This fits both of the log's formats.
+	announcement := regexp.MustCompile(`"starting server".*name"?[:=]"?(metrics|webhook|health probe).*addr"?[:=]"?([0-9.:]+)`)
 	for lines := bufio.NewReader(output); ; {
-		line, err := lines.ReadBytes('\n')
-		var entry struct{ Msg, Name, Addr string }
-		if json.Unmarshal(line, &entry) == nil && entry.Msg == "starting server" {
+		line, err := lines.ReadString('\n')
+		if match := announcement.FindStringSubmatch(line); match != nil {
 			p.mu.Lock()
-			p.addresses[entry.Name] = entry.Addr
+			p.addresses[match[1]] = match[2]
 			p.mu.Unlock()
 		}
 		if err != nil {
@@ -139,9 +137,15 @@ func (p *Process) ready(ctx context.Context) (bool, error) {
 	return err == nil && resp.Body.Close() == nil && resp.StatusCode == http.StatusOK, nil
 }
 
+// Withdraw takes the replica out of the webhooks' Service.
+func (p *Process) Withdraw() { _ = os.Remove(p.endpoint) }
+
+// Signal sends a signal, such as SIGSTOP.
+func (p *Process) Signal(signal syscall.Signal) error { return p.cmd.Process.Signal(signal) }
+
 // Stop sends SIGTERM and returns how the process ended.
 func (p *Process) Stop() error {
-	_ = os.Remove(p.endpoint)
+	p.Withdraw()
 	_ = p.cmd.Process.Signal(syscall.SIGTERM)
 	select {
 	case <-p.Exited:

@@ -10,6 +10,8 @@ const (
 	Crashed = "crashed"
 	// Succeeded ends the pod.
 	Succeeded = "succeeded"
+	// Failed ends it with an error.
+	Failed = "failed"
 	// Unreachable keeps the pod Ready, while its Uniffle stand-in drops every connection.
 	Unreachable = "unreachable"
 

@@ -51,7 +51,7 @@ type Kubelets struct {
 	dynamic  dynamic.Interface
 	pods     toolscache.Indexer
 	nodeInfo corelisters.NodeLister
-	runtime  Runtime
+	runtimes []Runtime
 	network  *network
 	nodes    map[string]*node
 
@@ -59,7 +59,7 @@ type Kubelets struct {
 }
 
 // New registers the nodes and their first reports. Call it before the factory starts.
-func New(ctx context.Context, opts Options, cfg *rest.Config, factory informers.SharedInformerFactory, runtime Runtime) (*Kubelets, error) {
+func New(ctx context.Context, opts Options, cfg *rest.Config, factory informers.SharedInformerFactory, runtimes ...Runtime) (*Kubelets, error) {
 	kube, kubeErr := kubernetes.NewForConfig(cfg)
 	dyn, dynErr := dynamic.NewForConfig(cfg)
 	addresses, netErr := claimNetwork(ctx)
@@ -71,7 +71,7 @@ func New(ctx context.Context, opts Options, cfg *rest.Config, factory informers.
 	}
 	pods, nodes := factory.Core().V1().Pods().Informer(), factory.Core().V1().Nodes()
 	k := &Kubelets{
-		Options: opts, kube: kube, dynamic: dyn, pods: pods.GetIndexer(), nodeInfo: nodes.Lister(), runtime: runtime,
+		Options: opts, kube: kube, dynamic: dyn, pods: pods.GetIndexer(), nodeInfo: nodes.Lister(), runtimes: runtimes,
 		network: addresses, nodes: map[string]*node{}, work: queue(), reports: queue(),
 	}
 	registering, ctx := errgroup.WithContext(ctx)

@@ -114,7 +114,7 @@ func (k *Kubelets) sync(ctx context.Context, n *node) error {
 }
 
 func ending(pod *corev1.Pod) bool {
-	return pod.DeletionTimestamp != nil || podutil.IsPodTerminal(pod) || pod.Annotations[knobs.PodState] == knobs.Succeeded
+	return pod.DeletionTimestamp != nil || podutil.IsPodTerminal(pod) || slices.Contains([]string{knobs.Succeeded, knobs.Failed}, pod.Annotations[knobs.PodState])
 }
 
 func (k *Kubelets) admit(ctx context.Context, n *node, pod *corev1.Pod) *podState {
@@ -144,10 +144,16 @@ func (k *Kubelets) admit(ctx context.Context, n *node, pod *corev1.Pod) *podStat
 }
 
 func (k *Kubelets) release(ctx context.Context, n *node, state *podState) {
-	k.runtime.Stop(ctx, state.pod)
+	k.stop(ctx, state.pod)
 	n.machine.Release(state.pod.UID)
 	k.network.give(state.ip)
 	state.active = false
+}
+
+func (k *Kubelets) stop(ctx context.Context, pod *corev1.Pod) {
+	for _, runtime := range k.runtimes {
+		runtime.Stop(ctx, pod)
+	}
 }
 
 // run brings one pod's program and status in line, and finishes its deletion.
@@ -168,11 +174,13 @@ func (k *Kubelets) run(ctx context.Context, n *node, pod *corev1.Pod) error {
 	}
 	condition := conditionOf(pod, state)
 	if condition.running() {
-		if err := k.runtime.Run(ctx, pod, state.ip); err != nil {
-			return fmt.Errorf("start pod %s: %w", pod.Name, err)
+		for _, runtime := range k.runtimes {
+			if err := runtime.Run(ctx, pod, state.ip); err != nil {
+				return fmt.Errorf("start pod %s: %w", pod.Name, err)
+			}
 		}
 	} else {
-		k.runtime.Stop(ctx, pod)
+		k.stop(ctx, pod)
 	}
 	if state.written == string(condition) {
 		return nil

@@ -19,6 +19,7 @@ const (
 	crashed   podCondition = "CrashLoopBackOff"
 	unpulled  podCondition = "ImagePullBackOff"
 	succeeded podCondition = "succeeded"
+	failed    podCondition = "failed"
 	rejected  podCondition = "rejected"
 )
 
@@ -28,6 +29,8 @@ func conditionOf(pod *corev1.Pod, state *podState) podCondition {
 	switch knob := pod.Annotations[knobs.PodState]; {
 	case state.rejection != nil:
 		return rejected
+	case knob == knobs.Failed:
+		return failed
 	case !state.active:
 		return succeeded
 	case slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return strings.HasSuffix(c.Image, knobs.BrokenTag) }):
@@ -53,6 +56,8 @@ func statusPatch(pod *corev1.Pod, hostIP string, state *podState, condition podC
 		status = corev1.PodStatus{Phase: corev1.PodFailed, StartTime: &now, Reason: state.rejection.Reason, Message: "Pod was rejected: " + state.rejection.Message}
 	case succeeded:
 		status.Phase, container = corev1.PodSucceeded, corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Reason: "Completed", FinishedAt: now}}
+	case failed:
+		status.Phase, container = corev1.PodFailed, corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Reason: "Error", ExitCode: 1, FinishedAt: now}}
 	case unpulled:
 		status.Phase = corev1.PodPending
 		fallthrough

@@ -2,6 +2,7 @@
 package pki
 
 import (
+	"bytes"
 	"crypto"
 	"crypto/ecdsa"
 	"crypto/elliptic"
@@ -11,6 +12,7 @@ import (
 	"crypto/x509/pkix"
 	"errors"
 	"net"
+	"slices"
 	"time"
 
 	"k8s.io/client-go/util/cert"
@@ -92,6 +94,19 @@ func (a *Authority) IssueUntil(subject pkix.Name, hosts []string, now, expiry ti
 		}
 	}
 	return sign(template, key, a.cert, a.key)
+}
+
+// Bundle joins the certificates of PEM texts, once each and in a fixed order. It skips a damaged text.
+func Bundle(texts ...[]byte) []byte {
+	var all []*x509.Certificate
+	for _, text := range texts {
+		if parsed, err := cert.ParseCertsPEM(text); err == nil {
+			all = append(all, parsed...)
+		}
+	}
+	slices.SortFunc(all, func(a, b *x509.Certificate) int { return bytes.Compare(a.Raw, b.Raw) })
+	bundle, _ := cert.EncodeCertificates(slices.CompactFunc(all, (*x509.Certificate).Equal)...) // a buffer takes every write
+	return bundle
 }
 
 func newKey() (*ecdsa.PrivateKey, error) { return ecdsa.GenerateKey(elliptic.P256(), rand.Reader) }

@@ -9,7 +9,11 @@ app.kubernetes.io/name: keelson
 {{- end }}
 
 {{- define "keelson.config" -}}
-{{ merge (dict "apiVersion" "keelson.io/v1alpha1" "kind" "Configuration") .Values.config | toYaml }}
+{{- $file := dict "apiVersion" "keelson.io/v1alpha1" "kind" "Configuration" }}
+{{- if include "keelson.certManager" . }}
+{{- $_ := set $file "webhook" (dict "certDir" "/var/run/keelson/tls") }}
+{{- end }}
+{{- merge $file .Values.config | toYaml }}
 {{- end }}
 
 {{/* Not empty if a module with webhooks is on. */}}
@@ -17,10 +21,59 @@ app.kubernetes.io/name: keelson
 {{ if or .Values.config.modules.shuffle.enabled .Values.config.modules.ray.enabled }}true{{ end }}
 {{- end }}
 
-{{/* Takes (list $ name) and gives the metadata of a namespaced object. */}}
-{{- define "keelson.metadata" -}}
+{{- define "keelson.certManager" -}}
+{{ if and .Values.certManager.enabled (include "keelson.webhooks" .) }}true{{ end }}
+{{- end }}
+
+{{- define "keelson.metricsOn" -}}
+{{ if ne "0" (dig "metrics" "bindAddress" "" .Values.config | toString) }}true{{ end }}
+{{- end }}
+
+{{- define "keelson.metricsSecure" -}}
+{{ if and (include "keelson.metricsOn" .) (dig "metrics" "secure" true .Values.config) }}true{{ end }}
+{{- end }}
+
+{{/* Takes (list $ name) and gives the metadata of a webhook configuration. */}}
+{{- define "keelson.webhookMetadata" -}}
 {{ include "keelson.clusterMetadata" (index . 1) }}
-  namespace: {{ (index . 0).Release.Namespace }}
+{{- if (index . 0).Values.certManager.enabled }}
+  annotations:
+    cert-manager.io/inject-ca-from: {{ (index . 0).Release.Namespace }}/keelson-webhook
+{{- end }}
+{{- end }}
+
+{{/* What the daemon's pod and the hook's have in common. */}}
+{{- define "keelson.pod" -}}
+imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
+nodeSelector: {{ toJson .Values.nodeSelector }}
+tolerations: {{ toJson .Values.tolerations }}
+securityContext:
+  runAsNonRoot: true
+  seccompProfile: {type: RuntimeDefault}
+{{- end }}
+
+{{- define "keelson.container" -}}
+image: {{ include "keelson.image" . | quote }}
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+resources: {{ toJson .Values.resources }}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+{{- end }}
+
+{{/* Takes (list $ name) and gives the metadata of a namespaced object. More labels can follow. */}}
+{{- define "keelson.metadata" -}}
+metadata:
+  name: {{ index . 1 }}
+  namespace: {{ (index . 0).Release.Namespace | quote }}
+  labels:
+    {{- include "keelson.selector" . | nindent 4 }}
+{{- end }}
+
+{{- define "keelson.monitoringMetadata" -}}
+{{ include "keelson.metadata" . }}
+{{- with (index . 0).Values.monitoring.labels }}{{ toYaml . | nindent 4 }}{{ end }}
 {{- end }}
 
 {{- define "keelson.clusterMetadata" -}}
@@ -37,7 +90,7 @@ kind: ClusterRoleBinding
 {{ include "keelson.clusterMetadata" (index . 1) }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "{{ index . 2 }}"}
 subjects:
-  - {kind: ServiceAccount, name: keelson, namespace: {{ (index . 0).Release.Namespace }}}
+  - {kind: ServiceAccount, name: keelson, namespace: {{ (index . 0).Release.Namespace | quote }}}
 {{- end }}
 
 {{/* Takes (list $ name) and gives a binding, then the head of its ClusterRole. */}}
@@ -54,7 +107,7 @@ kind: ClusterRole
 admissionReviewVersions: [v1]
 timeoutSeconds: 5
 clientConfig:
-  service: {name: keelson-webhook, namespace: {{ (index . 0).Release.Namespace }}, path: {{ index . 1 }}}
+  service: {name: keelson-webhook, namespace: {{ (index . 0).Release.Namespace | quote }}, path: {{ index . 1 }}}
 {{- end }}
 
 {{/* Takes (list $ listener default) and gives the port that the configuration sets. */}}

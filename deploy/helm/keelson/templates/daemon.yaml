@@ -1,8 +1,11 @@
+{{- if ne .Release.Namespace (.Values.config.namespace | default .Release.Namespace) }}
+{{- fail "config.namespace: must be the release's namespace, where the daemon's rights are" }}
+{{- end }}
 {{- if .Values.createNamespace }}
 apiVersion: v1
 kind: Namespace
 metadata:
-  name: {{ .Release.Namespace }}
+  name: {{ .Release.Namespace | quote }}
   labels:
     pod-security.kubernetes.io/enforce: restricted
 ---
@@ -31,30 +34,28 @@ spec:
   template:
     metadata:
       labels:
-        {{- include "keelson.selector" . | nindent 8 }}
+        {{- merge (include "keelson.selector" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
       annotations:
-        keelson.io/config-checksum: {{ include "keelson.config" . | sha256sum }}
+        {{- merge (dict "keelson.io/config-checksum" (include "keelson.config" . | sha256sum)) .Values.podAnnotations | toYaml | nindent 8 }}
     spec:
       serviceAccountName: keelson
       priorityClassName: {{ .Values.priorityClassName | quote }}
-      imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
-      nodeSelector: {{ toJson .Values.nodeSelector }}
-      tolerations: {{ toJson .Values.tolerations }}
+      {{- include "keelson.pod" . | nindent 6 }}
+      {{- with .Values.affinity }}
+      affinity: {{ toJson . }}
+      {{- end }}
       terminationGracePeriodSeconds: 45
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname
           whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
           labelSelector:
             matchLabels:
               {{- include "keelson.selector" . | nindent 14 }}
-      securityContext:
-        runAsNonRoot: true
-        seccompProfile: {type: RuntimeDefault}
       containers:
         - name: keelson
-          image: {{ include "keelson.image" . | quote }}
-          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          {{- include "keelson.container" . | nindent 10 }}
           args: [run, --config=/etc/keelson/config.yaml]
           env:
             - name: POD_NAMESPACE
@@ -74,16 +75,18 @@ spec:
           lifecycle:
             # Lets the Service stop sending admission requests first.
             preStop: {sleep: {seconds: 5}}
-          resources: {{ toJson .Values.resources }}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: config, mountPath: /etc/keelson, readOnly: true}
+            {{- if include "keelson.certManager" . }}
+            - {name: tls, mountPath: /var/run/keelson/tls, readOnly: true}
+            {{- end }}
       volumes:
         - name: config
           configMap: {name: keelson}
+        {{- if include "keelson.certManager" . }}
+        - name: tls
+          secret: {secretName: keelson-webhook-tls}
+        {{- end }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

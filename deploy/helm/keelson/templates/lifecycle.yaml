@@ -43,5 +43,5 @@ kind: ClusterRoleBinding
 {{ include "keelson.clusterMetadata" "keelson-kubelet-probe" }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: keelson-kubelet-probe}
 subjects:
-  - {kind: ServiceAccount, name: keelson-kubelet-probe, namespace: {{ .Release.Namespace }}}
+  - {kind: ServiceAccount, name: keelson-kubelet-probe, namespace: {{ .Release.Namespace | quote }}}
 {{- end }}

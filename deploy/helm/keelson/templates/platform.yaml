@@ -11,6 +11,15 @@ rules:
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [keelson-ray, keelson-shuffle]
     verbs: [get, update]
+  {{- if include "keelson.metricsSecure" . }}
+  # To check who asks for metrics.
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -23,7 +32,7 @@ rules:
     resources: [leases]
     resourceNames: [keelson]
     verbs: [get, update]
-  {{- if include "keelson.webhooks" . }}
+  {{- if and (include "keelson.webhooks" .) (not .Values.certManager.enabled) }}
   - apiGroups: [""]
     resources: [secrets]
     verbs: [create]
@@ -44,4 +53,4 @@ kind: RoleBinding
 {{ include "keelson.metadata" (list . "keelson") }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: keelson}
 subjects:
-  - {kind: ServiceAccount, name: keelson, namespace: {{ .Release.Namespace }}}
+  - {kind: ServiceAccount, name: keelson, namespace: {{ .Release.Namespace | quote }}}

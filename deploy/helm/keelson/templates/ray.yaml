@@ -11,6 +11,10 @@ rules:
     resources: [customresourcedefinitions]
     resourceNames: [rayclusters.ray.io]
     verbs: [get]
+  # To notice the CodeFlare operator.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations]
+    verbs: [list, watch]
   # Each cluster's CA. RBAC cannot limit this to the Secrets that carry our label.
   - apiGroups: [""]
     resources: [secrets]
@@ -22,7 +26,7 @@ rules:
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: {{ $kind }}WebhookConfiguration
-{{ include "keelson.clusterMetadata" "keelson-ray" }}
+{{ include "keelson.webhookMetadata" (list $ "keelson-ray") }}
 webhooks:
   - name: {{ $path }}.ray.keelson.io
     {{- include "keelson.webhook" (list $ (printf "/%s-ray-io-v1-raycluster" $path)) | nindent 4 }}

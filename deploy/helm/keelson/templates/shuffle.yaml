@@ -40,7 +40,7 @@ rules:
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
-{{ include "keelson.clusterMetadata" "keelson-shuffle" }}
+{{ include "keelson.webhookMetadata" (list . "keelson-shuffle") }}
 webhooks:
   - name: spec.shuffle.keelson.io
     {{- include "keelson.webhook" (list . "/validate-remoteshuffleservice") | nindent 4 }}

@@ -291,6 +291,15 @@ func (l *Ledger) Nodes() int {
 	return len(l.nodes)
 }
 
+// Omits reports whether the node's report should show the pod, and on no reading does.
+func (l *Ledger) Omits(pod *corev1.Pod) bool {
+	n := l.lock(pod.Spec.NodeName)
+	defer n.mu.Unlock()
+	n.refresh(l.now())
+	e := n.entries[uidOf(pod)]
+	return e != nil && n.report != nil && n.shows(e) && !slices.ContainsFunc(n.readings, func(r reading) bool { return r.includes.Has(e) })
+}
+
 // Usage bounds what the node's kubelet holds. If that is unknown, why says so.
 func (l *Ledger) Usage(name string) (m *kubelet.Machine, used kubelet.Usage, why string) {
 	n := l.lock(name)
