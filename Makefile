@@ -6,6 +6,8 @@ GOLANGCI_LINT  ?= golangci-lint
 CONTROLLER_GEN ?= $(GO) run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0
 VERSION        ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 PLATFORMS      ?= linux/amd64 linux/arm64
+BENCH          ?= .
+RUNS           ?= 3
 CHART          := deploy/helm/keelson
 PEER_APIS      := github.com/kubewharf/katalyst-api/pkg/apis/node/v1alpha1 \
                   github.com/kubewharf/katalyst-api/pkg/apis/config/v1alpha1 \
@@ -13,7 +15,7 @@ PEER_APIS      := github.com/kubewharf/katalyst-api/pkg/apis/node/v1alpha1 \
                   github.com/ray-project/kuberay/ray-operator/apis/ray/v1
 PEER_CRDS      := customnoderesources customnodeconfigs noderesourcetopologies rayclusters
 
-.PHONY: help build demo test test-race test-peers test-install test-cluster test-long e2e-kind dist lint generate clean
+.PHONY: help build demo test test-race test-peers test-install test-cluster test-long bench chaos fuzz e2e-kind dist lint generate clean
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -52,6 +54,10 @@ e2e-kind: ## Build the image, install it in a new kind cluster and run that suit
 
 test-long: build ## Run the scheduler's and the shuffle module's long runs
 	$(GO) test -count=1 -timeout 60m -tags long -run Long -v ./e2e/...
+
+bench: build ## Compare with the stock kube-scheduler; BENCH=Scheduling/1.37 picks one part
+	$(GO) build -o bin/ ./e2e/bench/kube-scheduler
+	$(GO) test -timeout 90m -run '^$$' -bench '$(BENCH)' -benchtime 1x ./e2e/bench -runs $(RUNS)
 
 dist: ## Build release archives for PLATFORMS, and their checksums, in dist/
 	rm -rf dist

@@ -47,6 +47,9 @@ func (s *sandbox) startAPIServer(ctx context.Context, etcd string) (*credentials
 		// These add taints and finalizers that only controllers we do not run would remove.
 		"--disable-admission-plugins=TaintNodesByCondition,StorageObjectInUseProtection",
 	)
+	if !s.StreamLists {
+		flags = append(flags, "--feature-gates=WatchList=false")
+	}
 	if s.APIServer != "" {
 		err = errors.Join(listener.Close(), s.execAPIServer(flags))
 	} else {

@@ -18,6 +18,7 @@ func (s *sandbox) startEtcd(ctx context.Context) (endpoint string, _ error) {
 	cfg.ListenClientUrls, cfg.AdvertiseClientUrls = socket("client"), socket("client")
 	cfg.ListenPeerUrls, cfg.AdvertisePeerUrls = socket("peer"), socket("peer")
 	cfg.InitialCluster = cfg.InitialClusterFromName(cfg.Name)
+	cfg.QuotaBackendBytes = 8 << 30
 	cfg.TickMs, cfg.ElectionMs = 20, 200
 	cfg.LogLevel, cfg.LogOutputs = "error", []string{s.ws.log.Name()}
 	etcd, err := embed.StartEtcd(cfg)

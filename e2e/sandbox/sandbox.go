@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson-io/keelson/config"
+	"github.com/keelson-io/keelson/e2e/sandbox/knobs"
 	"github.com/keelson-io/keelson/e2e/sandbox/kubelet"
 )
 
@@ -34,6 +35,10 @@ type Options struct {
 	Replicas int
 	// CRDs is false to install none.
 	CRDs bool
+	// Bare runs no controller and no kubelet, which would take CPU from a benchmark.
+	Bare bool
+	// StreamLists is false for an API server that sends lists only whole.
+	StreamLists bool
 	// KubernetesVersion, such as 1.34, is emulated by the built-in API server.
 	KubernetesVersion string
 	// APIServer, if set, is a kube-apiserver binary of that version to run instead.
@@ -116,7 +121,12 @@ func (s *sandbox) start(ctx context.Context) (Cluster, error) {
 	if err != nil {
 		return Cluster{}, fmt.Errorf("install keelson: %w", err)
 	}
-	if err := s.startControllers(ctx, creds); err != nil {
+	if s.Bare {
+		err = os.WriteFile(filepath.Join(s.Dir, knobs.EtcdFile), []byte(etcd), 0o600)
+	} else {
+		err = s.startControllers(ctx, creds)
+	}
+	if err != nil {
 		return Cluster{}, fmt.Errorf("start the controllers: %w", err)
 	}
 	if deployment != nil {

@@ -12,6 +12,7 @@ import (
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/keelson-io/keelson/e2e/sandbox/daemon"
+	"github.com/keelson-io/keelson/e2e/sandbox/knobs"
 )
 
 const adminKubeconfig = "kubeconfig"
@@ -71,7 +72,7 @@ func (ws *workspace) claimDir() error {
 }
 
 func (ws *workspace) generated() (paths []string) {
-	for _, name := range []string{adminKubeconfig, daemon.Kubeconfig, daemon.Launches, daemon.Endpoints} {
+	for _, name := range []string{adminKubeconfig, daemon.Kubeconfig, daemon.Launches, daemon.Endpoints, knobs.EtcdFile} {
 		paths = append(paths, filepath.Join(ws.dir, name))
 	}
 	return paths

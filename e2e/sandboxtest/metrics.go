@@ -12,7 +12,6 @@ import (
 
 	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
-	"github.com/prometheus/common/model"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -25,15 +24,15 @@ import (
 type Metrics map[string]*dto.MetricFamily
 
 // APIServerMetrics scrapes the API server.
-func (c *Cluster) APIServerMetrics(t *testing.T) Metrics {
+func (c *Cluster) APIServerMetrics(t testing.TB) Metrics {
 	t.Helper()
 	text, err := c.Kube.Discovery().RESTClient().Get().AbsPath("/metrics").DoRaw(t.Context())
 	Must(t, err)
-	return parseMetrics(t, bytes.NewReader(text))
+	return parseMetrics(t, text, expfmt.TypeTextPlain)
 }
 
 // Scrape scrapes a replica of keelson as a Prometheus that was given the chart's role.
-func (c *Cluster) Scrape(t *testing.T, p *daemon.Process) Metrics {
+func (c *Cluster) Scrape(t testing.TB, p *daemon.Process) Metrics {
 	t.Helper()
 	if c.scraper.Load() == nil {
 		c.scraper.Store(new(c.Token(t, "keelson-metrics-reader")))
@@ -44,7 +43,7 @@ func (c *Cluster) Scrape(t *testing.T, p *daemon.Process) Metrics {
 		status, body, err = GetMetrics(t.Context(), p, *c.scraper.Load())
 		return errors.Join(err, Want("the status of /metrics", status, http.StatusOK))
 	})
-	return parseMetrics(t, bytes.NewReader(body))
+	return parseMetrics(t, body, expfmt.TypeProtoDelim)
 }
 
 // GetMetrics does not verify the replica, which is our own child on loopback.
@@ -54,6 +53,8 @@ func GetMetrics(ctx context.Context, p *daemon.Process, token string) (status in
 		return 0, nil, err
 	}
 	req.Header.Set("Authorization", "Bearer "+token)
+	// Only this format has the fine buckets of native histograms.
+	req.Header.Set("Accept", string(expfmt.NewFormat(expfmt.TypeProtoDelim)))
 	resp, err := (&http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}).RoundTrip(req)
 	if err != nil {
 		return 0, nil, err
@@ -64,7 +65,7 @@ func GetMetrics(ctx context.Context, p *daemon.Process, token string) (status in
 }
 
 // Token is that of a new ServiceAccount with the given ClusterRoles.
-func (c *Cluster) Token(t *testing.T, roles ...string) string {
+func (c *Cluster) Token(t testing.TB, roles ...string) string {
 	t.Helper()
 	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, GenerateName: "test-"}}
 	Must(t, c.Create(t.Context(), account))
@@ -79,12 +80,17 @@ func (c *Cluster) Token(t *testing.T, roles ...string) string {
 	return token.Status.Token
 }
 
-func parseMetrics(t *testing.T, text io.Reader) Metrics {
+func parseMetrics(t testing.TB, body []byte, format expfmt.FormatType) Metrics {
 	t.Helper()
-	parser := expfmt.NewTextParser(model.UTF8Validation)
-	families, err := parser.TextToMetricFamilies(text)
-	Must(t, err)
-	return families
+	for all, decoder := (Metrics{}), expfmt.NewDecoder(bytes.NewReader(body), expfmt.NewFormat(format)); ; {
+		family := &dto.MetricFamily{}
+		err := decoder.Decode(family)
+		if errors.Is(err, io.EOF) {
+			return all
+		}
+		Must(t, err)
+		all[family.GetName()] = family
+	}
 }
 
 // By sums the series of a gauge or counter that have the given label values, by another label.

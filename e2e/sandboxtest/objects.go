@@ -22,7 +22,7 @@ import (
 const patience = 90 * time.Second
 
 // Must ends the test on an error.
-func Must(t *testing.T, err error) {
+func Must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -30,13 +30,13 @@ func Must(t *testing.T, err error) {
 }
 
 // Eventually waits until check passes.
-func Eventually(t *testing.T, check func() error) {
+func Eventually(t testing.TB, check func() error) {
 	t.Helper()
 	Within(t, patience, check)
 }
 
 // Within is Eventually for conditions that take longer.
-func Within(t *testing.T, limit time.Duration, check func() error) {
+func Within(t testing.TB, limit time.Duration, check func() error) {
 	t.Helper()
 	for began, pause := time.Now(), 20*time.Millisecond; ; pause = min(pause+pause/4, 250*time.Millisecond) {
 		err := check()
@@ -59,7 +59,7 @@ func Want[T comparable](what string, got, want T) error {
 }
 
 // Namespace makes a namespace in which pods can be created.
-func (c *Cluster) Namespace(t *testing.T) string {
+func (c *Cluster) Namespace(t testing.TB) string {
 	t.Helper()
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "test-"}}
 	Must(t, c.Create(t.Context(), namespace))
@@ -74,12 +74,12 @@ func (c *Cluster) Namespace(t *testing.T) string {
 }
 
 // DeleteAfterTest cleans up an object, if it is still there.
-func (c *Cluster) DeleteAfterTest(t *testing.T, obj client.Object) {
+func (c *Cluster) DeleteAfterTest(t testing.TB, obj client.Object) {
 	t.Cleanup(func() { Must(t, client.IgnoreNotFound(c.Delete(context.WithoutCancel(t.Context()), obj))) })
 }
 
 // Example returns the objects of a file in deploy/examples, put in a namespace.
-func Example(t *testing.T, file, namespace string) []*unstructured.Unstructured {
+func Example(t testing.TB, file, namespace string) []*unstructured.Unstructured {
 	t.Helper()
 	objects, err := manifest.Read(deploy.Files, "examples/"+file)
 	Must(t, err)
@@ -90,7 +90,7 @@ func Example(t *testing.T, file, namespace string) []*unstructured.Unstructured 
 }
 
 // ApplyAll applies objects as a GitOps tool would.
-func (c *Cluster) ApplyAll(t *testing.T, objects ...*unstructured.Unstructured) {
+func (c *Cluster) ApplyAll(t testing.TB, objects ...*unstructured.Unstructured) {
 	t.Helper()
 	for _, obj := range objects {
 		Must(t, manifest.Apply(t.Context(), c, obj))
@@ -98,13 +98,13 @@ func (c *Cluster) ApplyAll(t *testing.T, objects ...*unstructured.Unstructured) 
 }
 
 // Merge sends a JSON merge patch.
-func (c *Cluster) Merge(t *testing.T, obj client.Object, format string, args ...any) {
+func (c *Cluster) Merge(t testing.TB, obj client.Object, format string, args ...any) {
 	t.Helper()
 	Must(t, c.Patch(t.Context(), obj, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, format, args...))))
 }
 
 // Annotate sets an annotation, or removes it if value is empty.
-func (c *Cluster) Annotate(t *testing.T, obj client.Object, key, value string) {
+func (c *Cluster) Annotate(t testing.TB, obj client.Object, key, value string) {
 	t.Helper()
 	if value == "" {
 		c.Merge(t, obj, `{"metadata":{"annotations":{%q:null}}}`, key)
@@ -117,7 +117,7 @@ func (c *Cluster) Annotate(t *testing.T, obj client.Object, key, value string) {
 func Read[T any, P interface {
 	*T
 	client.Object
-}](t *testing.T, c *Cluster, namespace, name string,
+}](t testing.TB, c *Cluster, namespace, name string,
 ) P {
 	t.Helper()
 	obj := P(new(T))
@@ -126,7 +126,7 @@ func Read[T any, P interface {
 }
 
 // Pods lists a namespace's pods.
-func (c *Cluster) Pods(t *testing.T, namespace string, options ...client.ListOption) []corev1.Pod {
+func (c *Cluster) Pods(t testing.TB, namespace string, options ...client.ListOption) []corev1.Pod {
 	t.Helper()
 	var list corev1.PodList
 	Must(t, c.List(t.Context(), &list, append(options, client.InNamespace(namespace))...))
@@ -134,7 +134,7 @@ func (c *Cluster) Pods(t *testing.T, namespace string, options ...client.ListOpt
 }
 
 // Events returns the messages of a namespace's Events that have the reason.
-func (c *Cluster) Events(t *testing.T, namespace, reason string) (messages []string) {
+func (c *Cluster) Events(t testing.TB, namespace, reason string) (messages []string) {
 	t.Helper()
 	var list corev1.EventList
 	Must(t, c.List(t.Context(), &list, client.InNamespace(namespace), client.MatchingFields{"reason": reason}))
@@ -145,7 +145,7 @@ func (c *Cluster) Events(t *testing.T, namespace, reason string) (messages []str
 }
 
 // AwaitEvent waits for an Event with the reason whose message has the text.
-func (c *Cluster) AwaitEvent(t *testing.T, namespace, reason, text string) {
+func (c *Cluster) AwaitEvent(t testing.TB, namespace, reason, text string) {
 	t.Helper()
 	Eventually(t, func() error {
 		messages := c.Events(t, namespace, reason)

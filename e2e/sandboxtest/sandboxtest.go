@@ -72,7 +72,7 @@ type Cluster struct {
 }
 
 // Start runs "keelson-sandbox up" with args. A test fails if keelson was refused a right.
-func (b Binaries) Start(t *testing.T, args ...string) *Cluster {
+func (b Binaries) Start(t testing.TB, args ...string) *Cluster {
 	t.Helper()
 	NeedSandbox(t)
 	c := &Cluster{Dir: t.TempDir(), binaries: b, exited: make(chan struct{})}
@@ -103,7 +103,7 @@ func (b Binaries) Start(t *testing.T, args ...string) *Cluster {
 const ExistingCluster = "KEELSON_E2E_KUBECONFIG"
 
 // NeedSandbox skips the test where an existing cluster is tested.
-func NeedSandbox(t *testing.T) {
+func NeedSandbox(t testing.TB) {
 	t.Helper()
 	if os.Getenv(ExistingCluster) != "" {
 		t.Skip("it needs the sandbox")
@@ -111,12 +111,12 @@ func NeedSandbox(t *testing.T) {
 }
 
 // Connect knows a cluster only by its kubeconfig.
-func (b Binaries) Connect(t *testing.T, kubeconfig string) *Cluster {
+func (b Binaries) Connect(t testing.TB, kubeconfig string) *Cluster {
 	t.Helper()
 	return (&Cluster{binaries: b}).connect(t, kubeconfig)
 }
 
-func (c *Cluster) connect(t *testing.T, kubeconfig string) *Cluster {
+func (c *Cluster) connect(t testing.TB, kubeconfig string) *Cluster {
 	t.Helper()
 	restConfig, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
 	Must(t, err)
@@ -130,7 +130,7 @@ func (c *Cluster) connect(t *testing.T, kubeconfig string) *Cluster {
 }
 
 // ConfigFile saves the given top-level keys as a configuration file.
-func ConfigFile(t *testing.T, keys string) string {
+func ConfigFile(t testing.TB, keys string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "config.yaml")
 	Must(t, os.WriteFile(path, []byte("apiVersion: keelson.io/v1alpha1\nkind: Configuration\n"+keys), 0o600))
@@ -153,7 +153,7 @@ func (c *Cluster) Interrupt() error {
 }
 
 // Daemon starts one more keelson, and returns when it is ready.
-func (c *Cluster) Daemon(t *testing.T, args ...string) *daemon.Process {
+func (c *Cluster) Daemon(t testing.TB, args ...string) *daemon.Process {
 	t.Helper()
 	launch, err := daemon.Load(c.Dir)
 	Must(t, err)
@@ -164,13 +164,13 @@ func (c *Cluster) Daemon(t *testing.T, args ...string) *daemon.Process {
 }
 
 // Run runs one of keelson's commands for people, as the administrator.
-func (c *Cluster) Run(t *testing.T, args ...string) (string, error) {
+func (c *Cluster) Run(t testing.TB, args ...string) (string, error) {
 	t.Helper()
 	return c.Exec(t, c.binaries.Keelson(), args...)
 }
 
 // Exec runs any program as the administrator.
-func (c *Cluster) Exec(t *testing.T, program string, args ...string) (string, error) {
+func (c *Cluster) Exec(t testing.TB, program string, args ...string) (string, error) {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), program, args...)
 	cmd.Env = append(os.Environ(), "KUBECONFIG="+c.Kubeconfig, "HOME="+t.TempDir())
@@ -178,7 +178,7 @@ func (c *Cluster) Exec(t *testing.T, program string, args ...string) (string, er
 	return string(out), err
 }
 
-func (c *Cluster) checkLogs(t *testing.T) {
+func (c *Cluster) checkLogs(t testing.TB) {
 	logs, _ := filepath.Glob(filepath.Join(c.Dir, "keelson-*.log"))
 	for _, path := range logs {
 		text, _ := os.ReadFile(path)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/spf13/cobra"
 	"go.uber.org/dig"
 	"go.uber.org/fx"
@@ -15,6 +16,9 @@ import (
 	"github.com/keelson-io/keelson/config"
 	"github.com/keelson-io/keelson/modules/platform"
 )
+
+// heapShare of the container's memory limit is for the Go runtime. The rest holds the program's code.
+const heapShare = 0.8
 
 // Run is the daemon, made of the given modules.
 func Run(modules func(*config.Configuration) fx.Option) *cobra.Command {
@@ -33,6 +37,9 @@ func Run(modules func(*config.Configuration) fx.Option) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			// Outside a container there is no limit to read, which is no reason to stop.
+			limit, err := memlimit.Set(memlimit.WithRatio(heapShare))
+			log.V(1).Info("Set the memory limit", "bytes", limit, "problem", err)
 			restConfig, err := connect(kubeconfig)
 			if err != nil {
 				return err

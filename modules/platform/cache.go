@@ -35,8 +35,11 @@ func UnfinishedPods() fields.Selector {
 
 func cacheOptions(all []Needs) cache.Options {
 	var unfiltered []client.Object
+	pods := &podTrimmer{}
 	for _, needs := range all {
-		unfiltered = append(unfiltered, needs.Unfiltered...)
+		if unfiltered = append(unfiltered, needs.Unfiltered...); needs.WholePod != nil {
+			pods.whole = append(pods.whole, needs.WholePod)
+		}
 	}
 	byObject := map[client.Object]cache.ByObject{&corev1.Pod{}: {Field: UnfinishedPods()}}
 	for _, child := range []client.Object{
@@ -48,11 +51,19 @@ func cacheOptions(all []Needs) cache.Options {
 		}
 	}
 	return cache.Options{
-		ByObject:         byObject,
-		DefaultTransform: trim,
+		ByObject: byObject,
+		DefaultTransform: func(obj any) (any, error) {
+			if pod, ok := obj.(*corev1.Pod); ok {
+				pods.trim(pod)
+			}
+			return trim(obj)
+		},
 		// A stray read must not open a watch that no module declared.
 		ReaderFailOnMissingInformer: true,
 		NewInformer: func(source toolscache.ListerWatcher, kind runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
+			if _, ok := kind.(*corev1.Pod); ok {
+				source = pods.paged(source)
+			}
 			for _, needs := range all {
 				if needs.Tap != nil {
 					source = needs.Tap(kind, source)

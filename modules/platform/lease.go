@@ -27,6 +27,8 @@ const (
 	Name = "keelson"
 	// moduleLabel, before a module's name, says on the Lease whether the leader runs it.
 	moduleLabel = "keelson.io/module-"
+	// maxWrites keeps a burst of binds on one connection, and within what the API server queues rather than refuses.
+	maxWrites = 64
 )
 
 var errNotLeader = errors.New("write refused: this replica does not hold a fresh lease")
@@ -132,11 +134,14 @@ func (l *lease) beginWrite() (time.Duration, bool) {
 	return l.duration - l.clock.Since(l.renewed), true
 }
 
-func (l *lease) fence(next http.RoundTripper) http.RoundTripper { return fenced{l, next} }
+func (l *lease) fence(next http.RoundTripper) http.RoundTripper {
+	return fenced{l, next, make(chan struct{}, maxWrites)}
+}
 
 type fenced struct {
 	lease *lease
 	next  http.RoundTripper
+	slots chan struct{}
 }
 
 func (f fenced) WrappedRoundTripper() http.RoundTripper { return f.next }
@@ -145,6 +150,8 @@ func (f fenced) RoundTrip(req *http.Request) (*http.Response, error) {
 	if req.Method == http.MethodGet {
 		return f.next.RoundTrip(req)
 	}
+	f.slots <- struct{}{}
+	defer func() { <-f.slots }()
 	limit, ok := f.lease.beginWrite()
 	if !ok {
 		if req.Body != nil {

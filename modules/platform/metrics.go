@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/http/pprof"
 	"slices"
 	"strings"
 	"time"
@@ -46,19 +47,21 @@ func serveMetrics(cfg *config.Configuration, mgr manager.Manager, own *prometheu
 	if err != nil {
 		return fmt.Errorf("metrics.bindAddress: %w", err)
 	}
-	handler := promhttp.HandlerFor(prometheus.Gatherers{own, ctrlmetrics.Registry, prometheus.GathererFunc(schedulerMetrics)}, promhttp.HandlerOpts{})
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(prometheus.Gatherers{own, ctrlmetrics.Registry, prometheus.GathererFunc(schedulerMetrics)}, promhttp.HandlerOpts{}))
+	var handler http.Handler = mux
 	if cfg.Metrics.Secure {
+		mux.HandleFunc("GET /debug/pprof/", pprof.Index)
+		mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
 		certificate, certErr := metricsCertificate(cfg, hooks)
 		if handler, err = authorized(handler, unfenced, mgr.GetLogger().WithName("metrics")); err != nil || certErr != nil {
 			return errors.Join(err, certErr)
 		}
 		listener = tls.NewListener(listener, &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: certificate})
 	}
-	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", handler)
 	return mgr.Add(&manager.Server{
 		Name: "metrics", Listener: listener,
-		Server: &http.Server{Handler: mux, ReadHeaderTimeout: readHeaderTimeout},
+		Server: &http.Server{Handler: handler, ReadHeaderTimeout: readHeaderTimeout},
 	})
 }
 

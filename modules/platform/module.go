@@ -9,6 +9,7 @@ import (
 	"github.com/go-logr/logr"
 	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/fx"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
@@ -48,6 +49,8 @@ type Needs struct {
 	// Unfiltered lists kinds of which the module must see every object, where
 	// the cache would otherwise hold only those with ManagedLabel.
 	Unfiltered []client.Object
+	// WholePod selects the bound pods that the cache must not trim.
+	WholePod func(*corev1.Pod) bool
 	// Tap may wrap the stream that feeds the informer of a kind.
 	Tap func(kind runtime.Object, source toolscache.ListerWatcher) toolscache.ListerWatcher
 }
@@ -84,6 +87,8 @@ func newManager(p managerParams) (manager.Manager, error) {
 	if restConfig.QPS == 0 {
 		restConfig.QPS = -1
 	}
+	// Within a cluster, compression costs both ends more than it saves.
+	restConfig.DisableCompression = true
 	restConfig.Wrap(p.Lease.fence)
 
 	election := p.Config.LeaderElection

@@ -3,6 +3,7 @@ package shuffle
 
 import (
 	"go.uber.org/fx"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/keelson-io/keelson/config"
 	"github.com/keelson-io/keelson/modules/platform"
@@ -16,7 +17,7 @@ func Module(cfg config.Shuffle) fx.Option {
 		return fx.Options()
 	}
 	return fx.Module("shuffle",
-		platform.Require(platform.Needs{Types: v1alpha1.AddToScheme}),
+		platform.Require(platform.Needs{Types: v1alpha1.AddToScheme, WholePod: func(pod *corev1.Pod) bool { return len(serviceOf(pod)) > 0 }}),
 		fx.Provide(fx.Private, uniffle.NewClient, newUpstream, newMetrics, newReconciler, newGuard),
 		fx.Invoke((*reconciler).register, registerWebhooks),
 	)

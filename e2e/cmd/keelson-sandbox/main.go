@@ -80,6 +80,8 @@ func command(use, short string, tour bool) *cobra.Command {
 	set.StringVar(&f.manifestPath, "manifest", "", "manifest that installs keelson (default: deploy/keelson.yaml, built in)")
 	set.BoolVar(&f.install, "install", true, "install keelson; false leaves that to helm or kubectl, and runs its pods when they come")
 	set.BoolVar(&f.CRDs, "crds", true, "install the CRDs")
+	set.BoolVar(&f.Bare, "bare", false, "run only etcd and the API server, for benchmarks")
+	set.BoolVar(&f.StreamLists, "stream-lists", true, "let the API server stream lists")
 	set.StringVar(&f.KubernetesVersion, "kubernetes-version", "", "older Kubernetes to emulate, such as 1.34")
 	set.StringVar(&f.APIServer, "kube-apiserver", "", "kube-apiserver binary of --kubernetes-version to run instead; webhooks do not work with it")
 	return cmd
@@ -99,6 +101,8 @@ func (f *flags) check(tour bool) error {
 		return fmt.Errorf("--topology-scope must be container or pod, not %q", f.Scope)
 	case !f.CRDs && f.Nodes > 0:
 		return errors.New("--crds=false needs --nodes 0, as nodes publish topology reports")
+	case f.Bare && f.Nodes+f.Replicas > 0:
+		return errors.New("--bare needs --nodes 0 and --replicas 0")
 	case !f.install && (tour || f.configPath != "" || f.manifestPath != ""):
 		return errors.New("--install=false cannot go with the demo, --config or --manifest")
 	case tour && (f.Nodes < 3 || f.Replicas == 0):

@@ -23,6 +23,9 @@ const (
 	// ReportLag on a Node is how late its topology reports are, such as 10s.
 	ReportLag = "sandbox.keelson.io/report-lag"
 
+	// EtcdFile, in the directory of a bare sandbox, holds the address of its etcd.
+	EtcdFile = "etcd"
+
 	// DataLost is the reason of the Event for a shuffle server that stopped while it held an app.
 	DataLost = "ShuffleDataLost"
 )

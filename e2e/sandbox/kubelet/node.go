@@ -176,7 +176,8 @@ func (k *Kubelets) run(ctx context.Context, n *node, pod *corev1.Pod) error {
 	if condition.running() {
 		for _, runtime := range k.runtimes {
 			if err := runtime.Run(ctx, pod, state.ip); err != nil {
-				return fmt.Errorf("start pod %s: %w", pod.Name, err)
+				// Wrapped, a missing Secret would read as a missing pod, and not be tried again.
+				return fmt.Errorf("start pod %s: %s", pod.Name, err.Error())
 			}
 		}
 	} else {

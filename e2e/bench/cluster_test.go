@@ -1,0 +1,180 @@
+package bench
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/uuid"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/kubernetes/pkg/apis/core/v1/helper/qos"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/keelson-io/keelson/e2e/sandbox/knobs"
+	"github.com/keelson-io/keelson/e2e/sandbox/machine"
+	. "github.com/keelson-io/keelson/e2e/sandboxtest"
+	"github.com/keelson-io/keelson/e2e/shapes"
+	"github.com/keelson-io/keelson/modules/scheduler/numa/ledger"
+)
+
+const (
+	podsPerNode = 20
+	// residents holds the bound pods, and arrivals those that are scheduled.
+	residents, arrivals = "default", "arrivals"
+)
+
+// cluster is a bare sandbox. Its pods go straight into etcd, so that making them costs next to nothing.
+type cluster struct {
+	*Cluster
+	b     *testing.B
+	nodes int
+	etcd  *clientv3.Client
+	// pending and running are one pod as the API server stored it, defaults and managed fields included.
+	pending, running *corev1.Pod
+}
+
+func newCluster(b *testing.B, nodes int, args ...string) *cluster {
+	c := &cluster{Cluster: bin.Start(b, append(args, "--bare", "--nodes", "0", "--replicas", "0")...), b: b, nodes: nodes}
+	endpoint, err := os.ReadFile(filepath.Join(c.Dir, knobs.EtcdFile))
+	Must(b, err)
+	c.etcd, err = clientv3.New(clientv3.Config{Endpoints: []string{string(endpoint)}, Context: b.Context()})
+	Must(b, errors.Join(err, c.Create(b.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: arrivals}}),
+		c.Create(b.Context(), &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: residents, Name: "default"}})))
+	c.makeTemplates()
+	var filling errgroup.Group
+	filling.SetLimit(8)
+	for i := range nodes {
+		filling.Go(func() error { return c.addNode(fmt.Sprint("node-", i)) })
+	}
+	Must(b, filling.Wait())
+	return c
+}
+
+func (c *cluster) makeTemplates() {
+	pod := shapes.Pod("template", "1")
+	pod.UID, pod.Labels = "", map[string]string{"app": "job", "role": "executor"}
+	container := &pod.Spec.Containers[0]
+	for i := range 25 {
+		container.Env = append(container.Env, corev1.EnvVar{Name: fmt.Sprint("APP_SETTING_", i), Value: fmt.Sprint("a-value-of-ordinary-length-", i)})
+	}
+	for i := range 5 {
+		name := fmt.Sprint("scratch-", i)
+		pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: name})
+		container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: name, MountPath: "/var/data/" + name})
+	}
+	Must(c.b, c.Create(c.b.Context(), pod))
+	c.pending = pod.DeepCopy()
+	now := metav1.Now()
+	pod.Status.Phase, pod.Status.StartTime, pod.Status.PodIP, pod.Status.HostIP = corev1.PodRunning, &now, "192.0.2.1", "192.0.2.2"
+	for _, kind := range []corev1.PodConditionType{corev1.PodReadyToStartContainers, corev1.PodInitialized, corev1.PodReady, corev1.ContainersReady, corev1.PodScheduled} {
+		pod.Status.Conditions = append(pod.Status.Conditions, corev1.PodCondition{Type: kind, Status: corev1.ConditionTrue, LastTransitionTime: now})
+	}
+	pod.Status.ContainerStatuses = []corev1.ContainerStatus{{
+		Name: "c0", Ready: true, Image: "app", ImageID: fmt.Sprintf("app@sha256:%064d", 0), ContainerID: fmt.Sprintf("containerd://%064d", 0),
+		State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: now}},
+	}}
+	Must(c.b, c.Status().Update(c.b.Context(), pod, client.FieldOwner("kubelet")))
+	c.running = pod.DeepCopy()
+	Must(c.b, c.Delete(c.b.Context(), pod))
+}
+
+// dressed gives a shape the template's bulk, which only its first container carries.
+func (c *cluster) dressed(shape *corev1.Pod, namespace, scheduler string) *corev1.Pod {
+	pod := c.pending.DeepCopy()
+	pod.Namespace, pod.Name, pod.UID, pod.CreationTimestamp = namespace, shape.Name, uuid.NewUUID(), metav1.Now()
+	first := pod.Spec.Containers[0]
+	first.Name, first.Resources = shape.Spec.Containers[0].Name, shape.Spec.Containers[0].Resources
+	pod.Spec.InitContainers, pod.Spec.Containers = shape.Spec.InitContainers, slices.Concat([]corev1.Container{first}, shape.Spec.Containers[1:])
+	pod.Spec.SchedulerName, pod.Status.QOSClass = scheduler, qos.ComputePodQOS(pod)
+	return pod
+}
+
+// started is the pod once its kubelet runs it.
+func (c *cluster) started(pod *corev1.Pod) *corev1.Pod {
+	class := pod.Status.QOSClass
+	pod.ManagedFields, pod.Status = c.running.ManagedFields, *c.running.Status.DeepCopy()
+	main, status := &pod.Spec.Containers[0], &pod.Status.ContainerStatuses[0]
+	pod.Status.QOSClass, status.Name, status.Resources, status.AllocatedResources = class, main.Name, &main.Resources, main.Resources.Requests
+	return pod
+}
+
+// addNode makes a node, its pods, of which one in ten is aligned, and a report that shows them.
+func (c *cluster) addNode(name string) error {
+	zone := machine.Zone{CPUs: 16, ReservedCPUs: 1, Memory: 65 << 30, ReservedMemory: 1 << 30}
+	m, err := machine.New(machine.Spec{Policy: "single-numa-node", Scope: "container", Zones: []machine.Zone{zone, zone}, ThreadsPerCore: 2, StaticMemory: true})
+	if err != nil {
+		return err
+	}
+	var pods []*corev1.Pod
+	var names []types.NamespacedName
+	for i := range podsPerNode {
+		pod := c.dressed(shapes.Burstable(shapes.Pod(fmt.Sprint(name, "-", i), "100m")), residents, corev1.DefaultSchedulerName)
+		if i%10 == 0 {
+			if pod = c.dressed(shapes.Pod(pod.Name, "1"), residents, "keelson"); m.Admit(c.b.Context(), pod) != nil {
+				return errors.New("a resident was rejected")
+			}
+		}
+		pod.Spec.NodeName = name
+		pods, names = append(pods, c.started(pod)), append(names, client.ObjectKeyFromObject(pod))
+	}
+	report, room := m.NRT(name), machine.Amounts{corev1.ResourceCPU: 30, corev1.ResourceMemory: 128 << 30, corev1.ResourcePods: 110}.List()
+	report.Attributes[2].Value = ledger.Fingerprint(names)
+	node := &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelHostname: name}}, Status: corev1.NodeStatus{Capacity: room, Allocatable: room},
+	}
+	return errors.Join(c.Create(c.b.Context(), node), c.Create(c.b.Context(), report), c.store(pods...))
+}
+
+func (c *cluster) store(pods ...*corev1.Pod) error {
+	codec := scheme.Codecs.EncoderForVersion(protobuf.NewSerializer(scheme.Scheme, scheme.Scheme), corev1.SchemeGroupVersion)
+	for batch := range slices.Chunk(pods, 100) {
+		var puts []clientv3.Op
+		for _, pod := range batch {
+			pod.ResourceVersion = ""
+			data, err := runtime.Encode(codec, pod)
+			if err != nil {
+				return err
+			}
+			puts = append(puts, clientv3.OpPut("/registry/pods/"+pod.Namespace+"/"+pod.Name, string(data)))
+		}
+		if _, err := c.etcd.Txn(c.b.Context()).Then(puts...).Commit(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// sweep removes the arrivals, and what else a scheduler leaves.
+func (c *cluster) sweep() {
+	for _, prefix := range []string{"/registry/pods/" + arrivals + "/", "/registry/events/", "/registry/leases/kube-system/kube-scheduler"} {
+		_, err := c.etcd.Delete(c.b.Context(), prefix, clientv3.WithPrefix())
+		Must(c.b, err)
+	}
+	Eventually(c.b, func() error { return Want("arrivals", len(c.Pods(c.b, arrivals, client.Limit(1))), 0) })
+}
+
+// settle runs keelson once, so that lifecycle's objects for each node exist before anything is measured.
+func (c *cluster) settle() {
+	keelson := c.Daemon(c.b)
+	for _, kind := range [][2]string{{"node", "CustomNodeResourceList"}, {"config", "CustomNodeConfigList"}} {
+		list := &unstructured.UnstructuredList{Object: map[string]any{"apiVersion": kind[0] + ".katalyst.kubewharf.io/v1alpha1", "kind": kind[1]}}
+		Within(c.b, 5*time.Minute, func() error {
+			err := c.List(c.b.Context(), list, client.Limit(1))
+			return errors.Join(err, Want(kind[1], ptr.Deref(list.GetRemainingItemCount(), 0), int64(c.nodes-1)))
+		})
+	}
+	Must(c.b, keelson.Stop())
+}

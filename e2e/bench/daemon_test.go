@@ -1,0 +1,141 @@
+package bench
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"regexp"
+	"slices"
+	"syscall"
+	"testing"
+	"time"
+
+	dto "github.com/prometheus/client_model/go"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/keelson-io/keelson/e2e/sandbox/daemon"
+	. "github.com/keelson-io/keelson/e2e/sandboxtest"
+	"github.com/keelson-io/keelson/e2e/shapes"
+	"github.com/keelson-io/keelson/modules/shuffle/api/v1alpha1"
+)
+
+func BenchmarkFailover(b *testing.B) {
+	c := newCluster(b, 1000)
+	c.settle()
+	leader := c.Daemon(b)
+	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
+		var seconds []float64
+		for i := range *runs {
+			c.schedule([]*corev1.Pod{shapes.Pod(fmt.Sprint("before-", int(signal), "-", i), "1")}, func() {})
+			follower := c.Daemon(b)
+			began := time.Now()
+			// The pod comes once the old leader cannot be the one to bind it.
+			bound := c.schedule([]*corev1.Pod{shapes.Pod(fmt.Sprint("after-", int(signal), "-", i), "1")}, func() {
+				Must(b, leader.Signal(signal))
+				<-leader.Exited
+			})
+			seconds, leader = append(seconds, bound.Sub(began).Seconds()), follower
+		}
+		fmt.Printf("\nleader %s to the next bind: %.2f s %.2f\n", signal, median(seconds), seconds)
+	}
+}
+
+func BenchmarkRestAndAdmission(b *testing.B) {
+	const services, clusters, window = 100, 500, 30 * time.Second
+	c := bin.Start(b, "--nodes", "20", "--replicas", "0")
+	busy, namespace := c.Daemon(b), c.Namespace(b)
+	shuffle, ray := Example(b, "shuffle.yaml", namespace), Example(b, "ray.yaml", namespace)[0]
+	// The example's short periods would keep the stand-ins busy.
+	for _, file := range []string{"coordinator.conf", "server.conf"} {
+		text, _, _ := unstructured.NestedString(shuffle[0].Object, "data", file)
+		Must(b, unstructured.SetNestedField(shuffle[0].Object, regexp.MustCompile(`(?m)^.* \d+$`).ReplaceAllString(text, ""), "data", file))
+	}
+	Eventually(b, func() error { return c.Create(b.Context(), ray.DeepCopy(), client.DryRunAll) })
+	c.ApplyAll(b, shuffle[0])
+	for obj, count := range map[*unstructured.Unstructured]int{shuffle[1]: services, ray: clusters} {
+		for i := range count {
+			named := obj.DeepCopy()
+			named.SetName(fmt.Sprint("n", i))
+			c.ApplyAll(b, named)
+		}
+	}
+	Within(b, 5*time.Minute, func() error {
+		var all v1alpha1.RemoteShuffleServiceList
+		var policies networkingv1.NetworkPolicyList
+		err := c.List(b.Context(), &all)
+		unready := slices.DeleteFunc(all.Items, func(rss v1alpha1.RemoteShuffleService) bool {
+			return meta.IsStatusConditionTrue(rss.Status.Conditions, "Ready")
+		})
+		if err = errors.Join(err, Want("unready services", len(unready), 0)); err != nil {
+			return err
+		}
+		return errors.Join(c.List(b.Context(), &policies), Want("policies", len(policies.Items), 2*clusters))
+	})
+	// A fresh replica's histograms hold none of the above.
+	Must(b, busy.Stop())
+	keelson := c.Daemon(b)
+	writes := func() map[string]float64 {
+		byKind, m := map[string]float64{}, c.APIServerMetrics(b)
+		for _, verb := range []string{"POST", "PUT", "PATCH", "APPLY", "DELETE"} {
+			for kind, count := range m.By("apiserver_request_total", "resource", "verb", verb) {
+				byKind[kind] += count
+			}
+		}
+		return byKind
+	}
+	Eventually(b, func() error {
+		m := c.Scrape(b, keelson)
+		return errors.Join(Want("queued work", m.Sum("workqueue_depth")+m.Sum("controller_runtime_active_workers"), 0),
+			Want("whether all is reconciled", m.Sum("controller_runtime_reconcile_total") >= services+clusters, true))
+	})
+	time.Sleep(restTime)
+	writesBefore, before := writes(), usageOf(b, keelson.PID())
+	time.Sleep(window)
+	after, written := usageOf(b, keelson.PID()), writes()
+	for kind := range written {
+		written[kind] -= writesBefore[kind]
+	}
+	maps.DeleteFunc(written, func(_ string, count float64) bool { return count == 0 })
+	fmt.Printf("\nat rest for %s: %.2f%% of a core, %.0f MiB resident; writes by anyone: %v\n", window, 100*(after.cpuSeconds-before.cpuSeconds)/window.Seconds(), after.residentMiB, written)
+
+	server := Read[corev1.Pod](b, c, namespace, "rss-shuffle-server-n0-0")
+	dryRun := metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}}
+	for range 500 {
+		Must(b, errors.Join(c.Create(b.Context(), ray.DeepCopy(), client.DryRunAll), c.Create(b.Context(), shuffle[1].DeepCopy(), client.DryRunAll),
+			Want("whether a deletion is refused", apierrors.IsTooManyRequests(c.Delete(b.Context(), server, client.DryRunAll)), true),
+			Want("whether an eviction is refused", apierrors.IsTooManyRequests(c.SubResource("eviction").Create(b.Context(), server, &policyv1.Eviction{DeleteOptions: &dryRun})), true)))
+	}
+	printLatencies(b, c, keelson)
+}
+
+func printLatencies(b *testing.B, c *Cluster, keelson *daemon.Process) {
+	for _, series := range c.Scrape(b, keelson)["controller_runtime_webhook_latency_seconds"].GetMetric() {
+		h := series.GetHistogram()
+		fmt.Printf("%s: %d requests, median under %.2f ms, p99 under %.2f ms\n", series.Label[0].GetValue(), h.GetSampleCount(), 1000*quantile(h, 0.5), 1000*quantile(h, 0.99))
+	}
+}
+
+// quantile is the upper bound of the native histogram's bucket that holds it.
+func quantile(h *dto.Histogram, q float64) float64 {
+	var count, seen int64
+	deltas, index := h.GetPositiveDelta(), int32(0)
+	for _, span := range h.GetPositiveSpan() {
+		index += span.GetOffset()
+		for range span.GetLength() {
+			count, deltas = count+deltas[0], deltas[1:]
+			if seen += count; float64(seen) >= q*float64(h.GetSampleCount()) {
+				return math.Exp2(float64(index) * math.Exp2(-float64(h.GetSchema())))
+			}
+			index++
+		}
+	}
+	return math.Inf(1)
+}

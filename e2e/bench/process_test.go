@@ -1,0 +1,76 @@
+package bench
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"sync"
+	"syscall"
+	"testing"
+
+	"github.com/prometheus/procfs"
+
+	"github.com/keelson-io/keelson/e2e/sandbox/daemon"
+	. "github.com/keelson-io/keelson/e2e/sandboxtest"
+)
+
+// binaries are built by "make bench", so that "make test" need not link them.
+const bin Binaries = "../../bin"
+
+const contenderLog = "keelson-contender.log"
+
+// usage is what a process has cost so far.
+type usage struct{ residentMiB, peakMiB, cpuSeconds float64 }
+
+func usageOf(b *testing.B, pid int) usage {
+	process, err := procfs.NewProc(pid)
+	Must(b, err)
+	stat, statErr := process.Stat()
+	status, err := process.NewStatus()
+	Must(b, errors.Join(statErr, err))
+	return usage{float64(status.VmRSS) / (1 << 20), float64(status.VmHWM) / (1 << 20), stat.CPUTime()}
+}
+
+func median(values []float64) float64 {
+	sorted := slices.Sorted(slices.Values(values))
+	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+}
+
+// contender starts a scheduler named keelson, and does not wait for it.
+type contender func(c *cluster) (pid int, stop func())
+
+func keelson(c *cluster) (int, func()) {
+	launch, err := daemon.Load(c.Dir)
+	Must(c.b, err)
+	const anyPort = "127.0.0.1:0"
+	return c.spawn(launch.Command(context.Background(), bin.Keelson(),
+		"--metrics-bind-address", anyPort, "--health-probe-bind-address", anyPort, "--webhook-bind-address", anyPort))
+}
+
+// stock has its defaults, but for keelson's name, keelson's account and no limit on requests.
+func stock(args ...string) contender {
+	return func(c *cluster) (int, func()) {
+		config := filepath.Join(c.Dir, "stock.yaml")
+		Must(c.b, os.WriteFile(config, fmt.Appendf(nil, `apiVersion: kubescheduler.config.k8s.io/v1
+kind: KubeSchedulerConfiguration
+clientConnection: {kubeconfig: %q, qps: -1}
+profiles: [{schedulerName: keelson}]`, filepath.Join(c.Dir, daemon.Kubeconfig)), 0o600))
+		return c.spawn(daemon.Launch{Args: args}.Command(context.Background(), filepath.Join(string(bin), "kube-scheduler"), "--config", config, "--secure-port=0"))
+	}
+}
+
+func (c *cluster) spawn(cmd *exec.Cmd) (int, func()) {
+	log, err := os.Create(filepath.Join(c.Dir, contenderLog))
+	cmd.Stderr = log
+	Must(c.b, errors.Join(err, cmd.Start(), log.Close()))
+	stop := sync.OnceFunc(func() {
+		_ = cmd.Process.Signal(syscall.SIGTERM)
+		_ = cmd.Wait()
+	})
+	c.b.Cleanup(stop)
+	return cmd.Process.Pid, stop
+}

@@ -1,0 +1,145 @@
+package bench
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"testing"
+	"text/tabwriter"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	. "github.com/keelson-io/keelson/e2e/sandboxtest"
+	"github.com/keelson-io/keelson/e2e/shapes"
+)
+
+var runs = flag.Int("runs", 3, "runs of each contender")
+
+const (
+	burst = 3000
+	// restTime is how long after the first bind memory is read.
+	restTime = 10 * time.Second
+	// startDelay is how long the stand-in for kubelets takes to run a bound pod.
+	startDelay = time.Second
+)
+
+func BenchmarkScheduling(b *testing.B) {
+	b.Run("1.37", func(b *testing.B) { compare(b, 1000, stock()) })
+	b.Run("1.34", func(b *testing.B) {
+		args := []string{"--kubernetes-version", "1.34", "--stream-lists=false"}
+		if binary := os.Getenv("KUBE_APISERVER_134"); binary != "" {
+			args = append(args, "--kube-apiserver", binary)
+		}
+		compare(b, 1000, stock("--emulated-version=1.34"), args...)
+	})
+	b.Run("small", func(b *testing.B) { compare(b, 500, stock()) })
+	b.Run("large", func(b *testing.B) { compare(b, 5000, stock()) })
+}
+
+// figure is one row of the result.
+type figure struct {
+	name  string
+	value float64
+}
+
+func compare(b *testing.B, nodes int, other contender, args ...string) {
+	c := newCluster(b, nodes, args...)
+	c.settle()
+	var all [2][][]figure
+	for range *runs {
+		for i, start := range []contender{keelson, other} {
+			all[i] = append(all[i], c.measure(start))
+		}
+	}
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	_, _ = fmt.Fprintf(table, "\n%s: %d nodes, %d pods\tkeelson\tstock\tratio\teach run\n", b.Name(), nodes, nodes*podsPerNode)
+	for row, f := range all[0][0] {
+		var values [2][]float64
+		for i := range all {
+			for _, run := range all[i] {
+				values[i] = append(values[i], run[row].value)
+			}
+		}
+		ours, theirs := median(values[0]), median(values[1])
+		_, _ = fmt.Fprintf(table, "%s\t%.4g\t%.4g\t%.2f\t%.4g\n", f.name, ours, theirs, ours/theirs, values)
+	}
+	Must(b, table.Flush())
+}
+
+func (c *cluster) measure(start contender) []figure {
+	var pid int
+	var stop func()
+	began := time.Now()
+	first := c.schedule([]*corev1.Pod{shapes.Pod("first", "1")}, func() { pid, stop = start(c) })
+	time.Sleep(time.Until(first.Add(restTime)))
+	figures := []figure{{"start to first bind, s", first.Sub(began).Seconds()}, {"resident at rest, MiB", usageOf(c.b, pid).residentMiB}}
+
+	r := rand.New(rand.NewPCG(1, 1))
+	for _, load := range []struct {
+		name  string
+		shape func(name string) *corev1.Pod
+	}{
+		{"identical", func(name string) *corev1.Pod { return shapes.Pod(name, "2") }},
+		{"mixed", func(name string) *corev1.Pod { return shapes.Random(r, name, shapes.Limits{CPUs: 3, MemoryGi: 6}) }},
+	} {
+		var pods []*corev1.Pod
+		// A node of the smallest cluster has room for both bursts only if they are cut to size.
+		for i := range min(burst, 3*c.nodes) {
+			pods = append(pods, load.shape(fmt.Sprint(load.name, "-", i)))
+		}
+		var began time.Time
+		before := usageOf(c.b, pid)
+		last := c.schedule(pods, func() { began = time.Now() })
+		figures = append(figures, figure{load.name + " pods/s", float64(len(pods)) / last.Sub(began).Seconds()},
+			figure{load.name + " CPU, ms a pod", 1000 * (usageOf(c.b, pid).cpuSeconds - before.cpuSeconds) / float64(len(pods))})
+	}
+	figures = append(figures, figure{"peak, MiB", usageOf(c.b, pid).peakMiB})
+	stop()
+	c.sweep()
+	return figures
+}
+
+// schedule calls begin, submits the shapes, marks each as running once it is bound, and returns when the last was bound.
+func (c *cluster) schedule(all []*corev1.Pod, begin func()) (last time.Time) {
+	for i, shape := range all {
+		all[i] = c.dressed(shape, arrivals, "keelson")
+	}
+	ctx, cancel := context.WithTimeout(c.b.Context(), 3*time.Minute)
+	defer cancel()
+	changes := c.etcd.Watch(ctx, "/registry/pods/"+arrivals+"/", clientv3.WithPrefix(), clientv3.WithCreatedNotify())
+	<-changes
+	begin()
+	Must(c.b, c.store(all...))
+	var starting errgroup.Group
+	for bound := sets.New[string](); len(bound) < len(all); last = time.Now() {
+		change, open := <-changes
+		if !open {
+			log, _ := os.ReadFile(filepath.Join(c.Dir, contenderLog))
+			c.b.Fatalf("only %d of %d pods were bound; the end of the log:\n%s", len(bound), len(all), log[max(0, len(log)-1000):])
+		}
+		var pods []*corev1.Pod
+		for _, event := range change.Events {
+			pod := &corev1.Pod{}
+			if event.IsModify() && runtime.DecodeInto(scheme.Codecs.UniversalDeserializer(), event.Kv.Value, pod) == nil &&
+				pod.Spec.NodeName != "" && pod.Status.StartTime == nil {
+				bound.Insert(pod.Name)
+				pods = append(pods, c.started(pod))
+			}
+		}
+		starting.Go(func() error {
+			time.Sleep(startDelay)
+			return c.store(pods...)
+		})
+	}
+	Must(c.b, starting.Wait())
+	return last
+}
