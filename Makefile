@@ -8,6 +8,7 @@ VERSION        ?= $(shell git describe --tags --always --dirty 2>/dev/null || ec
 PLATFORMS      ?= linux/amd64 linux/arm64
 BENCH          ?= .
 RUNS           ?= 3
+FUZZTIME       ?= 30s
 CHART          := deploy/helm/keelson
 PEER_APIS      := github.com/kubewharf/katalyst-api/pkg/apis/node/v1alpha1 \
                   github.com/kubewharf/katalyst-api/pkg/apis/config/v1alpha1 \
@@ -58,6 +59,14 @@ test-long: build ## Run the scheduler's and the shuffle module's long runs
 bench: build ## Compare with the stock kube-scheduler; BENCH=Scheduling/1.37 picks one part
 	$(GO) build -o bin/ ./e2e/bench/kube-scheduler
 	$(GO) test -timeout 90m -run '^$$' -bench '$(BENCH)' -benchtime 1x ./e2e/bench -runs $(RUNS)
+
+chaos: build ## Inject 210 faults, over ten seeds, into two replicas under load
+	$(GO) test -count=1 -timeout 90m -parallel 3 -tags long -run TestManyFaults -v ./e2e
+
+fuzz: ## Fuzz each parser for FUZZTIME
+	set -e; for package in shuffle/properties shuffle/uniffle nodes scheduler/numa; do \
+		$(GO) test -run '^$$' -fuzz . -fuzztime $(FUZZTIME) ./modules/$$package; \
+	done
 
 dist: ## Build release archives for PLATFORMS, and their checksums, in dist/
 	rm -rf dist

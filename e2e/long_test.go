@@ -21,3 +21,12 @@ func TestLongRunOfShuffleOperations(t *testing.T) {
 		t.Run(fmt.Sprint("seed ", seed+2), func(t *testing.T) { mixShuffleOperations(t, seed+2, 1000) })
 	}
 }
+
+func TestManyFaultsBreakNoPromise(t *testing.T) {
+	for seed := range uint64(10) {
+		t.Run(fmt.Sprint("seed ", seed+2), func(t *testing.T) {
+			t.Parallel()
+			injectFaults(t, seed+2, 21)
+		})
+	}
+}

@@ -39,7 +39,7 @@ func TestMetrics(t *testing.T) {
 		leaderOf(t, c, keelson)
 		follower := c.Daemon(t, "--modules", "lifecycle")
 		for token, want := range map[string]int{"": http.StatusUnauthorized, c.Token(t): http.StatusForbidden} {
-			status, _, err := GetMetrics(t.Context(), follower, token)
+			status, _, err := Get(t.Context(), follower, "/metrics", token)
 			Must(t, errors.Join(err, Want("the status", status, want)))
 		}
 		Must(t, errors.Join(Want("modules", c.Scrape(t, follower).Sum("keelson_module_enabled"), 1), follower.Stop()))

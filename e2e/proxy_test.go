@@ -1,8 +1,10 @@
 package e2e
 
 import (
+	"encoding/pem"
 	"errors"
 	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -29,7 +31,7 @@ type apiProxy struct {
 	hooks          map[string]func()
 }
 
-func newAPIProxy(t *testing.T, c *Cluster) *apiProxy {
+func newAPIProxy(t *testing.T, c *Cluster, wrappers ...func(http.Handler) http.Handler) *apiProxy {
 	p := &apiProxy{kubeconfig: filepath.Join(t.TempDir(), "kubeconfig"), deaf: map[string]bool{}, expiring: map[string]bool{}, hooks: map[string]func(){}}
 	target, urlErr := url.Parse(c.Config.Host)
 	transport, transportErr := rest.TransportFor(c.Config)
@@ -40,20 +42,31 @@ func newAPIProxy(t *testing.T, c *Cluster) *apiProxy {
 		}
 		return nil
 	}}
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	forward.ErrorLog = log.New(io.Discard, "", 0)
+	var handler http.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		hook, expired := p.intercept(r)
 		if hook(); expired {
 			w.WriteHeader(http.StatusGone)
 			return
 		}
 		forward.ServeHTTP(w, r)
-	}))
+	})
+	for _, wrap := range wrappers {
+		handler = wrap(handler)
+	}
+	server := httptest.NewUnstartedServer(handler)
+	server.EnableHTTP2, server.Config.ErrorLog = true, forward.ErrorLog
+	server.StartTLS()
 	t.Cleanup(server.Close)
 	Must(t, clientcmd.WriteToFile(clientcmdapi.Config{
-		Clusters: map[string]*clientcmdapi.Cluster{"proxy": {Server: server.URL}},
+		Clusters: map[string]*clientcmdapi.Cluster{"proxy": {Server: server.URL, CertificateAuthorityData: certificateOf(server)}},
 		Contexts: map[string]*clientcmdapi.Context{"proxy": {Cluster: "proxy"}}, CurrentContext: "proxy",
 	}, p.kubeconfig))
 	return p
+}
+
+func certificateOf(server *httptest.Server) []byte {
+	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
 }
 
 // before runs hook ahead of the next request whose method and path end so.

@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"context"
-	"encoding/pem"
 	"errors"
 	"net/http/httptest"
 	"testing"
@@ -29,7 +28,7 @@ func registerCodeFlare(t *testing.T, c *Cluster) *admissionv1.MutatingWebhookCon
 		ObjectMeta: metav1.ObjectMeta{Name: "codeflare-operator"},
 		Webhooks: []admissionv1.MutatingWebhook{{
 			Name: "mraycluster.ray.openshift.ai", AdmissionReviewVersions: []string{"v1"}, SideEffects: new(admissionv1.SideEffectClassNone),
-			ClientConfig: admissionv1.WebhookClientConfig{URL: &server.URL, CABundle: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})},
+			ClientConfig: admissionv1.WebhookClientConfig{URL: &server.URL, CABundle: certificateOf(server)},
 			Rules: []admissionv1.RuleWithOperations{{
 				Operations: []admissionv1.OperationType{admissionv1.Create},
 				Rule:       admissionv1.Rule{APIGroups: []string{"ray.io"}, APIVersions: []string{"v1"}, Resources: []string{"rayclusters"}},

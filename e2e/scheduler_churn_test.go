@@ -116,8 +116,7 @@ func (load churn) run(t *testing.T, scheduler string) (rejected []string) {
 
 // placeable draws pods, less the rare shapes that an empty node rejects.
 func placeable(t *testing.T, count int) (pods []*corev1.Pod) {
-	zone := machine.Zone{CPUs: 16, ReservedCPUs: 1, Memory: 65 << 30, ReservedMemory: 1 << 30}
-	empty, err := machine.New(machine.Spec{Policy: "single-numa-node", Scope: "container", Zones: []machine.Zone{zone, zone}, ThreadsPerCore: 2, StaticMemory: true})
+	empty, err := machine.New(machine.Standard("single-numa-node", "container"))
 	Must(t, err)
 	for r := rand.New(rand.NewPCG(1, 1)); len(pods) < count; {
 		pod := shapes.Random(r, fmt.Sprint("pod-", len(pods)), shapes.Limits{CPUs: 7, MemoryGi: 14})

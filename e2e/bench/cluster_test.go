@@ -51,7 +51,9 @@ func newCluster(b *testing.B, nodes int, args ...string) *cluster {
 	endpoint, err := os.ReadFile(filepath.Join(c.Dir, knobs.EtcdFile))
 	Must(b, err)
 	c.etcd, err = clientv3.New(clientv3.Config{Endpoints: []string{string(endpoint)}, Context: b.Context()})
-	Must(b, errors.Join(err, c.Create(b.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: arrivals}}),
+	Must(b, err)
+	b.Cleanup(func() { _ = c.etcd.Close() })
+	Must(b, errors.Join(c.Create(b.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: arrivals}}),
 		c.Create(b.Context(), &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: residents, Name: "default"}})))
 	c.makeTemplates()
 	var filling errgroup.Group
@@ -113,8 +115,7 @@ func (c *cluster) started(pod *corev1.Pod) *corev1.Pod {
 
 // addNode makes a node, its pods, of which one in ten is aligned, and a report that shows them.
 func (c *cluster) addNode(name string) error {
-	zone := machine.Zone{CPUs: 16, ReservedCPUs: 1, Memory: 65 << 30, ReservedMemory: 1 << 30}
-	m, err := machine.New(machine.Spec{Policy: "single-numa-node", Scope: "container", Zones: []machine.Zone{zone, zone}, ThreadsPerCore: 2, StaticMemory: true})
+	m, err := machine.New(machine.Standard("single-numa-node", "container"))
 	if err != nil {
 		return err
 	}

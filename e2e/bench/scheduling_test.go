@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes/scheme"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	. "github.com/keelson-io/keelson/e2e/sandboxtest"
 	"github.com/keelson-io/keelson/e2e/shapes"
@@ -113,7 +114,7 @@ func (c *cluster) schedule(all []*corev1.Pod, begin func()) (last time.Time) {
 	for i, shape := range all {
 		all[i] = c.dressed(shape, arrivals, "keelson")
 	}
-	ctx, cancel := context.WithTimeout(c.b.Context(), 3*time.Minute)
+	ctx, cancel := context.WithTimeout(c.b.Context(), time.Minute)
 	defer cancel()
 	changes := c.etcd.Watch(ctx, "/registry/pods/"+arrivals+"/", clientv3.WithPrefix(), clientv3.WithCreatedNotify())
 	<-changes
@@ -124,7 +125,8 @@ func (c *cluster) schedule(all []*corev1.Pod, begin func()) (last time.Time) {
 		change, open := <-changes
 		if !open {
 			log, _ := os.ReadFile(filepath.Join(c.Dir, contenderLog))
-			c.b.Fatalf("only %d of %d pods were bound; the end of the log:\n%s", len(bound), len(all), log[max(0, len(log)-1000):])
+			waiting := c.Pods(c.b, arrivals, client.MatchingFields{"spec.nodeName": ""})
+			c.b.Fatalf("%d of %d pods were seen bound, and %d have no node; the end of the log:\n%s", len(bound), len(all), len(waiting), log[max(0, len(log)-1000):])
 		}
 		var pods []*corev1.Pod
 		for _, event := range change.Events {

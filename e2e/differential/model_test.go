@@ -20,8 +20,7 @@ func TestTheModelNeverAcceptsWhatTheKubeletRejects(t *testing.T) { compareAdmiss
 func TestAnEmptyNodeTakesEveryPodThatItsKubeletAdmits(t *testing.T) { compareOnEmptyNode(t, 3000) }
 
 func compareOnEmptyNode(t *testing.T, pods int) {
-	zone := machine.Zone{CPUs: 16, ReservedCPUs: 1, Memory: 65 << 30, ReservedMemory: 1 << 30}
-	oracle, err := machine.New(machine.Spec{Policy: "single-numa-node", Scope: "container", Zones: []machine.Zone{zone, zone}, ThreadsPerCore: 2, StaticMemory: true})
+	oracle, err := machine.New(machine.Standard("single-numa-node", "container"))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -50,14 +50,6 @@ func (s *sandbox) startAPIServer(ctx context.Context, etcd string) (*credentials
 	if !s.StreamLists {
 		flags = append(flags, "--feature-gates=WatchList=false")
 	}
-	if s.APIServer != "" {
-		err = errors.Join(listener.Close(), s.execAPIServer(flags))
-	} else {
-		err = s.embedAPIServer(listener, flags)
-	}
-	if err != nil {
-		return nil, err
-	}
 	admin, err := creds.client("admin")
 	if err != nil {
 		return nil, err
@@ -66,7 +58,21 @@ func (s *sandbox) startAPIServer(ctx context.Context, etcd string) (*credentials
 	if err != nil {
 		return nil, err
 	}
-	return creds, await(ctx, func(ctx context.Context) error { return kube.RESTClient().Get().AbsPath("/readyz").Do(ctx).Error() })
+	ready := func(ctx context.Context) error { return kube.RESTClient().Get().AbsPath("/readyz").Do(ctx).Error() }
+	if s.APIServer != "" {
+		err = errors.Join(listener.Close(), s.execAPIServer(flags))
+	} else {
+		app.SetServiceResolverForTests(&resolver{dir: filepath.Join(s.Dir, daemon.Endpoints), services: &s.services})
+		var stop func()
+		first := &severable{Listener: listener}
+		if stop, err = s.embedAPIServer(first, flags); err == nil {
+			go s.keepAPIServer(first, flags, stop, ready)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return creds, await(ctx, ready)
 }
 
 // await retries until check passes, and returns its last error if it never does.
@@ -78,7 +84,7 @@ func await(ctx context.Context, check func(context.Context) error) (err error) {
 	return errors.Join(timeout, err)
 }
 
-func (s *sandbox) embedAPIServer(listener net.Listener, flags []string) error {
+func (s *sandbox) embedAPIServer(listener net.Listener, flags []string) (stop func(), _ error) {
 	if s.KubernetesVersion != "" {
 		flags = append(flags, "--emulated-version="+s.KubernetesVersion)
 	}
@@ -88,38 +94,42 @@ func (s *sandbox) embedAPIServer(listener net.Listener, flags []string) error {
 	}
 	opts.SecureServing.Listener = listener
 	if err := errors.Join(parser.Parse(flags), opts.GenericServerRunOptions.ComponentGlobalsRegistry.Set()); err != nil {
-		return err
+		return nil, err
 	}
 	completed, err := opts.Complete(s.life)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if err := errors.Join(completed.Validate()...); err != nil {
-		return err
+		return nil, err
 	}
-	app.SetServiceResolverForTests(&resolver{dir: filepath.Join(s.Dir, daemon.Endpoints), services: &s.services})
 	cfg, err := app.NewConfig(completed)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	for _, part := range []*genericserver.Config{&cfg.Aggregator.GenericConfig.Config, cfg.KubeAPIs.ControlPlane.Generic, &cfg.ApiExtensions.GenericConfig.Config} {
 		part.EffectiveVersion = releasedVersion{part.EffectiveVersion}
 	}
 	chain, err := cfg.Complete()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	server, err := app.CreateServerChain(chain)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	prepared, err := server.PrepareRun()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	// It ends with the process: stopping it during start-up would be fatal, and it keeps nothing.
-	go func() { s.fail(fmt.Errorf("the API server stopped: %w", prepared.Run(context.WithoutCancel(s.life)))) }()
-	return nil
+	// Unless restarted, it ends with the process: it keeps nothing.
+	ctx, stop := context.WithCancel(context.WithoutCancel(s.life))
+	go func() {
+		if err := prepared.Run(ctx); ctx.Err() == nil {
+			s.fail(fmt.Errorf("the API server stopped: %w", err))
+		}
+	}()
+	return stop, nil
 }
 
 // releasedVersion names the Kubernetes that is linked in. Its own build would stamp

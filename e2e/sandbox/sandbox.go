@@ -39,6 +39,8 @@ type Options struct {
 	Bare bool
 	// StreamLists is false for an API server that sends lists only whole.
 	StreamLists bool
+	// Restarts asks for restarts of the built-in API server.
+	Restarts <-chan os.Signal
 	// KubernetesVersion, such as 1.34, is emulated by the built-in API server.
 	KubernetesVersion string
 	// APIServer, if set, is a kube-apiserver binary of that version to run instead.

@@ -40,15 +40,15 @@ func (c *Cluster) Scrape(t testing.TB, p *daemon.Process) Metrics {
 	var body []byte
 	Eventually(t, func() (err error) {
 		var status int
-		status, body, err = GetMetrics(t.Context(), p, *c.scraper.Load())
+		status, body, err = Get(t.Context(), p, "/metrics", *c.scraper.Load())
 		return errors.Join(err, Want("the status of /metrics", status, http.StatusOK))
 	})
 	return parseMetrics(t, body, expfmt.TypeProtoDelim)
 }
 
-// GetMetrics does not verify the replica, which is our own child on loopback.
-func GetMetrics(ctx context.Context, p *daemon.Process, token string) (status int, body []byte, _ error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+p.Address("metrics")+"/metrics", nil)
+// Get asks the metrics port. It does not verify the replica, which is our own child on loopback.
+func Get(ctx context.Context, p *daemon.Process, path, token string) (status int, body []byte, _ error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+p.Address("metrics")+path, nil)
 	if err != nil {
 		return 0, nil, err
 	}

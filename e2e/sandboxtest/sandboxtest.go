@@ -137,6 +137,9 @@ func ConfigFile(t testing.TB, keys string) string {
 	return path
 }
 
+// Signal signals the sandbox.
+func (c *Cluster) Signal(signal syscall.Signal) error { return c.cmd.Process.Signal(signal) }
+
 // Interrupt is Ctrl-C. It fails unless the sandbox then ends with success.
 func (c *Cluster) Interrupt() error {
 	_ = c.cmd.Process.Signal(syscall.SIGINT)

@@ -60,3 +60,15 @@ func TestOnlyTheKubeletsOwnFailureCountsAgainstIt(t *testing.T) {
 		kubelet.Close()
 	}
 }
+
+func FuzzAnIDLeadsOnlyToItsNodesOwnAddress(f *testing.F) {
+	for _, id := range []string{"n", "n:80", "https:n:10250", "http:n:"} {
+		f.Add(id)
+	}
+	f.Fuzz(func(t *testing.T, id string) {
+		location, _, err := ResourceLocation(t.Context(), nodeAt("192.0.2.1", 0), Connection{}, id)
+		if err == nil && (location.Hostname() != "192.0.2.1" || location.Port() == "" || location.Path != "" || location.Scheme != "" && location.Scheme != "http" && location.Scheme != "https") {
+			t.Errorf("%q leads to %s", id, location)
+		}
+	})
+}

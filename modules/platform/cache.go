@@ -97,6 +97,7 @@ func Informer(ctx context.Context, mgr manager.Manager, obj client.Object) (tool
 
 // Handler adapts typed callbacks to an informer. set sees additions and updates.
 func Handler[T client.Object](set, remove func(T)) toolscache.ResourceEventHandler {
+	set, remove = surviving(set), surviving(remove)
 	return toolscache.ResourceEventHandlerFuncs{
 		AddFunc: func(obj any) { set(obj.(T)) },
 		UpdateFunc: func(old, current any) {

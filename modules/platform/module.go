@@ -35,7 +35,7 @@ func Module(cfg *config.Configuration) fx.Option {
 			func() clock.WithTicker { return clock.RealClock{} },
 			func(r *prometheus.Registry) prometheus.Registerer { return r },
 		),
-		fx.Invoke(serveMetrics, retireWebhooks),
+		fx.Invoke(survivePanics, serveMetrics, retireWebhooks),
 	)
 }
 

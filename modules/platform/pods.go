@@ -49,6 +49,9 @@ func (t *podTrimmer) trim(pod *corev1.Pod) {
 			statuses[i] = corev1.ContainerStatus{Name: s.Name, Resources: t.shareBoth(s.Resources), AllocatedResources: t.share(s.AllocatedResources)}
 		}
 	}
+	pod.Status.Conditions = append([]corev1.PodCondition(nil), slices.DeleteFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodInitialized || c.Type == corev1.ContainersReady || c.Type == corev1.PodReadyToStartContainers
+	})...)
 	pod.Status.Resources, pod.Status.AllocatedResources = t.shareBoth(pod.Status.Resources), t.share(pod.Status.AllocatedResources)
 }
 

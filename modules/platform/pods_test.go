@@ -28,7 +28,7 @@ spec:
   initContainers: [{name: sidecar, restartPolicy: Always, command: [sh], resources: {limits: {cpu: 1}}}]
   containers: [{name: app, env: [{name: A}], ports: [{hostPort: 80}], resources: {requests: {cpu: 2}, claims: [{name: gpu}]}}]
 status:
-  conditions: [{type: Ready}]
+  conditions: [{type: Initialized}, {type: Ready}]
   containerStatuses: [{name: app, imageID: x, allocatedResources: {cpu: 3}, resources: {requests: {cpu: 4}}}]`
 	const trimmed = `
 metadata: {labels: {app: a}, annotations: {qos: b}}

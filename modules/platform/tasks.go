@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"runtime/debug"
 	"sync/atomic"
 )
 
@@ -19,8 +20,13 @@ func (EveryReplica) NeedLeaderElection() bool { return false }
 // Gate is a readiness check that fails until it is opened.
 type Gate struct{ open atomic.Bool }
 
-// Open makes the check pass.
-func (g *Gate) Open() { g.open.Store(true) }
+// Open makes the check pass. It also hands start-up's garbage back to the
+// system, which the runtime would keep for minutes.
+func (g *Gate) Open() {
+	if !g.open.Swap(true) {
+		go debug.FreeOSMemory()
+	}
+}
 
 // Check is a healthz.Checker.
 func (g *Gate) Check(*http.Request) error {

@@ -17,6 +17,7 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/klog/v2"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -67,6 +68,7 @@ func newFeed(mgr manager.Manager, p *profiles, crds *platform.CRDs, registry pro
 // start returns once the tracker knows the cluster.
 func (f *feed) start(ctx context.Context) error {
 	t := f.tracker
+	t.Locate = func(pod *corev1.Pod) string { return f.locate(ctx, pod) }
 	synced := []toolscache.InformerSynced{f.cnrs.Synced, f.nrts.Synced}
 	for obj, handler := range map[client.Object]toolscache.ResourceEventHandler{
 		&corev1.Node{}: platform.Handler(t.SetNode, t.RemoveNode),
@@ -156,6 +158,18 @@ func (f *feed) malformed(ctx context.Context, report client.Object, fault error)
 		case <-ctx.Done():
 		}
 	}()
+}
+
+func (f *feed) locate(ctx context.Context, pod *corev1.Pod) (node string) {
+	_ = wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
+		var now corev1.Pod
+		err := f.mgr.GetAPIReader().Get(ctx, client.ObjectKeyFromObject(pod), &now)
+		if now.UID == pod.UID && !podutil.IsPodTerminal(&now) {
+			node = now.Spec.NodeName
+		}
+		return client.IgnoreNotFound(err) == nil, nil
+	})
+	return node
 }
 
 func rejectionReasons() []string {

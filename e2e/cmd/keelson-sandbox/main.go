@@ -51,6 +51,9 @@ func command(use, short string, tour bool) *cobra.Command {
 			if err := f.complete(tour); err != nil {
 				return err
 			}
+			restarts := make(chan os.Signal, 1)
+			signal.Notify(restarts, syscall.SIGUSR1)
+			f.Restarts = restarts
 			out, began := cmd.OutOrStdout(), time.Now()
 			_, _ = fmt.Fprintf(out, "Starting a cluster of %d simulated nodes. Logs go to %s\n", f.Nodes, f.Dir)
 			return sandbox.Run(cmd.Context(), f.Options, func(ctx context.Context, cluster sandbox.Cluster) error {

@@ -22,6 +22,8 @@ const (
 	Paused = "sandbox.keelson.io/paused"
 	// ReportLag on a Node is how late its topology reports are, such as 10s.
 	ReportLag = "sandbox.keelson.io/report-lag"
+	// Republish on a Node makes it write its report again, each time that the value changes.
+	Republish = "sandbox.keelson.io/republish"
 
 	// EtcdFile, in the directory of a bare sandbox, holds the address of its etcd.
 	EtcdFile = "etcd"

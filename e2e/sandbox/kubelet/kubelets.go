@@ -77,8 +77,7 @@ func New(ctx context.Context, opts Options, cfg *rest.Config, factory informers.
 	registering, ctx := errgroup.WithContext(ctx)
 	registering.SetLimit(workers)
 	for i := range opts.Nodes {
-		zone := machine.Zone{CPUs: 16, ReservedCPUs: 1, Memory: 65 << 30, ReservedMemory: 1 << 30}
-		m, err := machine.New(machine.Spec{Policy: opts.Policy, Scope: opts.Scope, Zones: []machine.Zone{zone, zone}, ThreadsPerCore: 2, StaticMemory: true})
+		m, err := machine.New(machine.Standard(opts.Policy, opts.Scope))
 		if err != nil {
 			return nil, err
 		}

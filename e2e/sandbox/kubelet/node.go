@@ -27,6 +27,8 @@ type node struct {
 	object   *corev1.Node
 	machine  *machine.Machine
 	pods     map[types.UID]*podState
+	// republished is the last value of that knob.
+	republished string
 
 	mu     sync.Mutex
 	unsent []snapshot
@@ -80,7 +82,9 @@ func (k *Kubelets) sync(ctx context.Context, n *node) error {
 	for _, obj := range objects {
 		present[obj.(*corev1.Pod).UID] = obj.(*corev1.Pod)
 	}
-	changed := false
+	asked := k.annotation(n, knobs.Republish)
+	changed := asked != n.republished
+	n.republished = asked
 	for uid, state := range n.pods {
 		pod := present[uid]
 		if state.active && (pod == nil || ending(pod)) {

@@ -66,6 +66,12 @@ type Machine struct {
 	pods     map[types.UID]*corev1.Pod
 }
 
+// Standard is a node of the sandbox: two zones of 16 CPUs, one reserved in each, and 64 GiB to give in each.
+func Standard(policy, scope string) Spec {
+	zone := Zone{CPUs: 16, ReservedCPUs: 1, Memory: 65 << 30, ReservedMemory: 1 << 30}
+	return Spec{Policy: policy, Scope: scope, Zones: []Zone{zone, zone}, ThreadsPerCore: 2, StaticMemory: true}
+}
+
 // New returns an empty machine.
 func New(spec Spec) (m *Machine, err error) {
 	log := logr.Discard()

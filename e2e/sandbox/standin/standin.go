@@ -23,6 +23,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/klog/v2"
 
@@ -129,14 +130,20 @@ func (u *Uniffle) Stop(ctx context.Context, pod *corev1.Pod) {
 		return
 	}
 	// In the default namespace, which outlives the pod's.
-	if _, err := u.kube.CoreV1().Events(metav1.NamespaceDefault).Create(ctx, &corev1.Event{
+	event := &corev1.Event{
 		ObjectMeta:     metav1.ObjectMeta{GenerateName: pod.Name + "."},
 		InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: pod.Spec.NodeName},
 		Type:           corev1.EventTypeWarning, Reason: knobs.DataLost, LastTimestamp: metav1.Now(),
 		Message: fmt.Sprintf("%s/%s stopped while it held data of %s", pod.Namespace, pod.Name, strings.Join(lost, ", ")),
-	}, metav1.CreateOptions{}); err != nil {
-		klog.FromContext(ctx).Error(err, "Cannot record lost shuffle data", "pod", klog.KObj(pod))
 	}
+	// A loss must not go unseen because the API server was restarting.
+	_ = wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
+		_, err := u.kube.CoreV1().Events(metav1.NamespaceDefault).Create(ctx, event, metav1.CreateOptions{})
+		if err != nil {
+			klog.FromContext(ctx).Error(err, "Cannot record lost shuffle data; trying again", "pod", klog.KObj(pod))
+		}
+		return err == nil, nil
+	})
 }
 
 // read returns a file from the main container's ConfigMap mounts, or "" if there is none.

@@ -58,6 +58,7 @@ func (*TopologyMatch) Name() string { return TopologyMatchName }
 // state belongs to one pod's attempt.
 type state struct {
 	demand *kubelet.Demand // nil if only taints matter
+	memo   *ledger.Memo
 	// removed and added are what preemption and nomination suppose of the node.
 	removed map[types.UID]*corev1.Pod
 	added   []*corev1.Pod
@@ -65,7 +66,7 @@ type state struct {
 }
 
 func (s *state) Clone() fwk.StateData {
-	return &state{demand: s.demand, removed: maps.Clone(s.removed), added: slices.Clone(s.added)}
+	return &state{demand: s.demand, memo: s.memo, removed: maps.Clone(s.removed), added: slices.Clone(s.added)}
 }
 
 // stateOf is empty if PreFilter found nothing to do.
@@ -76,7 +77,8 @@ func stateOf(cycle fwk.CycleState) *state {
 	return &state{}
 }
 
-func (s *state) change(node string) (change ledger.Change) {
+func (s *state) change(node string) ledger.Change {
+	change := ledger.Change{Memo: s.memo}
 	for _, pod := range s.removed {
 		if pod.Spec.NodeName == node {
 			change.Removed = append(change.Removed, pod)
@@ -97,7 +99,7 @@ func (p *TopologyMatch) PreFilter(_ context.Context, cycle fwk.CycleState, pod *
 		return nil, fwk.NewStatus(fwk.Skip)
 	}
 	p.tracker.waiting.enter(pod, shapeOf(demand), p.queue)
-	cycle.Write(stateKey, &state{demand: demand, removed: map[types.UID]*corev1.Pod{}})
+	cycle.Write(stateKey, &state{demand: demand, memo: &ledger.Memo{}, removed: map[types.UID]*corev1.Pod{}})
 	return nil, nil
 }
 
@@ -173,8 +175,7 @@ func (p *TopologyMatch) Reserve(_ context.Context, cycle fwk.CycleState, pod *co
 // Unreserve gives the zones back, and has the pod tried again.
 func (p *TopologyMatch) Unreserve(_ context.Context, cycle fwk.CycleState, pod *corev1.Pod, node string) {
 	if s := stateOf(cycle); s.demand != nil {
-		p.tracker.Unreserve(node, pod.UID)
-		p.tracker.waiting.leave(pod.UID, "")
+		p.tracker.withdraw(pod, node)
 		p.tracker.waiting.retry(pod, p.queue)
 	}
 }

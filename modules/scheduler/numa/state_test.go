@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
@@ -78,6 +79,23 @@ func TestAPodThatEndsUnreportedFreesItsReservation(t *testing.T) {
 		r.Resolve(testNode, false)
 		r.fits(probe("8"))
 	})
+}
+
+func TestABindWhoseAnswerIsLostKeepsItsZoneIfItLanded(t *testing.T) {
+	for landedOn, room := range map[string]bool{testNode: false, "elsewhere": true, "": true} {
+		synctest.Test(t, func(t *testing.T) {
+			r, answer, pod := newRig(t).report(nrtOf(single, "8")), make(chan string), shapes.Pod("pod", "8")
+			r.Locate = func(*corev1.Pod) string { return <-answer }
+			r.plugin.Unreserve(r.Context(), r.reserve(pod), pod, testNode)
+			r.refuses(probe("8"), "not known yet")
+			answer <- landedOn
+			if synctest.Wait(); room {
+				r.fits(probe("8"))
+			} else {
+				r.refuses(probe("8"), "zone 0 has 0")
+			}
+		})
+	}
 }
 
 func TestALivePodKeepsItsReservationUntilItEnds(t *testing.T) {
@@ -281,7 +299,7 @@ func TestANodeBacksOffAfterARejection(t *testing.T) {
 	r := newRig(t).report(nrtOf(single, "8", "8"))
 	for i, pause := range []time.Duration{10 * time.Second, 20 * time.Second} {
 		r.RemovePod(r.bind(shapes.Pod(fmt.Sprint("rejected-", i), "4")))
-		r.refuses(probe("1"), "rejected a pod")
+		r.refuses(probe("1"), "not known yet")
 		r.Resolve(testNode, true)
 		r.report(nrtOf(single, fmt.Sprint(7-i, "/8"), "8")).pass(pause - time.Second)
 		r.refuses(probe("1"), "rejected a pod")

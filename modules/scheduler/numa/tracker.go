@@ -24,6 +24,9 @@ import (
 // All profiles of a scheduler share one, since they share the nodes.
 type Tracker struct {
 	*ledger.Ledger
+	// Locate, if set, asks the API server for a pod's node, and does not give up.
+	Locate func(*corev1.Pod) string
+
 	args          config.NUMA
 	unconstrained labels.Selector
 	kubelets      []labels.Selector

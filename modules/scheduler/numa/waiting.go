@@ -131,6 +131,24 @@ func (t *Tracker) RemovePod(pod *corev1.Pod) (suspect bool) {
 	return pod.Spec.NodeName != "" && t.Ledger.RemovePod(pod)
 }
 
+// withdraw ends a reservation. A bind whose answer was lost may have landed, and a
+// watch that lags would not say so before the zone had gone to another pod.
+func (t *Tracker) withdraw(pod *corev1.Pod, node string) {
+	t.waiting.leave(pod.UID, "")
+	if t.Locate == nil {
+		t.Unreserve(node, pod.UID)
+	} else if t.Doubt(node, pod.UID) {
+		go func() {
+			defer t.Resolve(node, false)
+			if t.Locate(pod) == node {
+				t.waiting.leave(pod.UID, node)
+			} else {
+				t.Unreserve(node, pod.UID)
+			}
+		}()
+	}
+}
+
 // Run wakes the pods that would now fit, and keeps the ledger tidy.
 func (t *Tracker) Run(ctx context.Context) {
 	wake, sweep := time.NewTicker(wakeInterval), time.NewTicker(sweepInterval)

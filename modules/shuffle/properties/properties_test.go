@@ -1,7 +1,9 @@
 package properties
 
 import (
+	"maps"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/google/go-cmp/cmp"
 )
@@ -39,4 +41,20 @@ func TestAManagedValueStaysText(t *testing.T) {
 			t.Errorf("%v (-want +got):\n%s", err, diff)
 		}
 	}
+}
+
+func FuzzMergeSetsItsKeyAndKeepsEveryOther(f *testing.F) {
+	f.Add("\ufeffa=1\r\n# b \\\nmanaged: old\\\n  more\nc\\", "=x\\y")
+	f.Fuzz(func(t *testing.T, text, value string) {
+		want, err := Parse(text)
+		if err != nil || !utf8.ValidString(text+" "+value) {
+			t.Skip()
+		}
+		want["managed"] = value
+		merged, err := Merge(text, map[Key]string{"managed": value})
+		got, parseErr := Parse(merged)
+		if err != nil || parseErr != nil || !maps.Equal(got, want) {
+			t.Errorf("%q becomes %q, which reads as %q (%v, %v), want %q", text, merged, got, err, parseErr, want)
+		}
+	})
 }

@@ -89,3 +89,21 @@ func TestACoordinatorsFailureIsNotAnEmptyList(t *testing.T) {
 		}
 	}
 }
+
+func FuzzNoReplyMakesAServerLookEmptyUnlessItSaysSo(f *testing.F) {
+	f.Add(`{"metrics":[{"name":"app_num_with_node","value":0.0}]}`)
+	f.Add(`{"code":0,"data":[{"id":"a","ip":"192.0.2.1","grpcPort":1}]}`)
+	f.Fuzz(func(t *testing.T, body string) {
+		c, address := answering(&reply{status: 200, body: body}), netip.MustParseAddrPort("127.0.0.1:1")
+		// An escape can spell any name.
+		says := func(word string) bool {
+			return strings.Contains(strings.ToLower(body), word) || strings.Contains(body, `\u`)
+		}
+		if apps, err := c.Apps(t.Context(), address); err == nil && (apps < 0 || !says(appMetric) || !says("value")) {
+			t.Errorf("%q counts as %d apps", body, apps)
+		}
+		if _, err := c.View(t.Context(), address); err == nil && !says("code") {
+			t.Errorf("%q counts as a success", body)
+		}
+	})
+}

@@ -12,6 +12,10 @@ groups:
         for: 30m
         labels: {severity: warning}
         annotations: {summary: "Controller {{ $labels.controller }} keeps failing."}
+      - alert: KeelsonPanicked
+        expr: sum(increase(keelson_panics_total[1h])) > 0
+        labels: {severity: warning}
+        annotations: {summary: A part of keelson panicked.}
       - alert: KeelsonPodsRejected
         expr: max by (reason) (increase(keelson_scheduler_kubelet_rejections_total{scheduler!="default-scheduler"}[15m])) > 0
         labels: {severity: warning}

@@ -19,7 +19,7 @@ type Prediction struct {
 	Effort int
 }
 
-// Outcome is one way of being admitted.
+// Outcome is one way of being admitted. Admit fills in its Placement, and Judge its Steps.
 type Outcome struct {
 	Placement
 	Steps []Step
@@ -34,30 +34,44 @@ type Step struct {
 
 // Admit predicts the kubelet's answer on a machine of which used is taken.
 func (m *Machine) Admit(used Usage, d *Demand) Prediction {
-	p := m.explore(used, d, false)
+	return m.predict(used, d, detail{placements: true})
+}
+
+// Judge is Admit for a caller that needs no Placement, and is quicker.
+func (m *Machine) Judge(used Usage, d *Demand) Prediction { return m.predict(used, d, detail{}) }
+
+// detail is how much a prediction works out.
+type detail struct{ placements, packed bool }
+
+func (m *Machine) predict(used Usage, d *Demand, how detail) Prediction {
+	p := m.explore(used, d, how)
 	// Reports do not say how cores are packed, so that is relied on only where it decides.
 	if p.Refusal == nil || !m.PacksCores || !m.Stepwise(d) || !asks(m.sum(d, func(r role) bool { return r == initial })) {
 		return p
 	}
-	packed := m.explore(used, d, true)
+	how.packed = true
+	packed := m.explore(used, d, how)
 	if p.Effort += packed.Effort; packed.Refusal == nil && len(packed.Outcomes) > 0 {
 		return Prediction{Outcomes: packed.Outcomes, Effort: p.Effort}
 	}
 	return p
 }
 
-func (m *Machine) explore(used Usage, d *Demand, packed bool) (p Prediction) {
-	var b branches
-	for more := true; more; more = b.next() {
-		a := newAttempt(m, used, &b)
-		a.packed = packed
-		if a.impossible {
+func (m *Machine) explore(used Usage, d *Demand, how detail) (p Prediction) {
+	a, reused := d.attempts.Get().(*attempt)
+	if !reused {
+		a = &attempt{}
+	}
+	defer d.attempts.Put(a)
+	a.branches = branches{trail: a.trail[:0]}
+	for more := true; more; more = a.next() {
+		if a.begin(m, used, how.packed); a.impossible {
 			return p
 		}
 		refusal := a.admit(d)
-		b.effort += 50 + 10*len(m.Zones)*len(d.containers)
-		switch p.Effort = b.effort; {
-		case b.effort > effortLimit:
+		a.effort += 50 + 10*len(m.Zones)*len(d.containers)
+		switch p.Effort = a.effort; {
+		case a.effort > effortLimit:
 			p.Refusal, p.Incomplete = TooManyCases(), true
 			return p
 		case a.impossible:
@@ -65,9 +79,11 @@ func (m *Machine) explore(used Usage, d *Demand, packed bool) (p Prediction) {
 			if p.Refusal == nil {
 				p.Refusal = refusal
 			}
+		case !how.placements:
+			p.Outcomes = append(p.Outcomes, Outcome{Steps: a.keptSteps()})
 		default:
 			if placement := a.placement(); !slices.ContainsFunc(p.Outcomes, func(o Outcome) bool { return o.Equal(placement) }) {
-				p.Outcomes = append(p.Outcomes, Outcome{placement, a.steps})
+				p.Outcomes = append(p.Outcomes, Outcome{Placement: placement})
 			}
 		}
 	}
@@ -79,7 +95,7 @@ func (m *Machine) explore(used Usage, d *Demand, packed bool) (p Prediction) {
 func (m *Machine) Footprints(d *Demand) []Placement {
 	const most = 64
 	everything := m.NewUsage(func(r, zone int) int64 { return m.Resources[r].Allocatable[zone] })
-	p := m.explore(everything.Maybe(), d, false)
+	p := m.explore(everything.Maybe(), d, detail{placements: true})
 	var all []Placement
 	for _, o := range p.Outcomes {
 		all = append(all, o.Placement)
@@ -124,7 +140,9 @@ func (b *branches) next() bool {
 // attempt is one run through the kubelet's admission of one pod.
 type attempt struct {
 	*Machine
-	*branches
+	branches
+	spans   scratch[Span]
+	amounts scratch[int64]
 	// impossible is set when the answers chosen contradict each other.
 	impossible bool
 
@@ -138,11 +156,18 @@ type attempt struct {
 	steps                 []Step
 }
 
-func newAttempt(m *Machine, used Usage, b *branches) *attempt {
-	a := &attempt{Machine: m, branches: b, reusable: m.noUsage(), taken: m.noUsage()}
-	a.pool = m.NewUsage(func(r, zone int) int64 { return m.Resources[r].Allocatable[zone] })
+// begin starts the attempt over, and keeps only its branches and its buffers.
+func (a *attempt) begin(m *Machine, used Usage, packed bool) {
+	a.spans.reset()
+	a.amounts.reset()
+	a.Machine, a.impossible, a.lastInit, a.packed = m, false, initCPUs{}, packed
+	a.packings, a.steps, a.memory = a.packings[:0], a.steps[:0], memoryState{a.memory.groups[:0], a.memory.reusable[:0]}
+	a.pool, a.reusable, a.taken = a.noUsage(), a.noUsage(), a.noUsage()
 	for r := range m.Resources {
 		free := m.spread(a.pool, r)
+		for zone, amount := range m.Resources[r].Allocatable {
+			free[zone], *free.total() = Exactly(amount), free.total().plus(Exactly(amount))
+		}
 		for i, amount := range m.spread(used, r) {
 			free[i] = free[i].minus(amount).within(Span{0, free[i].Hi})
 		}
@@ -153,7 +178,6 @@ func newAttempt(m *Machine, used Usage, b *branches) *attempt {
 			a.memory.groups = append(a.memory.groups, liveGroup{g.set, spread{count, count}})
 		}
 	}
-	return a
 }
 
 func (a *attempt) admit(d *Demand) *Refusal {
@@ -168,7 +192,7 @@ func (a *attempt) admit(d *Demand) *Refusal {
 		}
 	}
 	for i, c := range d.containers {
-		want := a.vector(c.requests, false)
+		want := a.layOut(a.amounts.take(len(a.Resources)), c.requests, false)
 		if !asks(want) {
 			continue
 		}
@@ -206,10 +230,10 @@ func (a *attempt) allocate(container int, isInit bool, want []int64, h hint) *Re
 }
 
 func (a *attempt) memoryOf(want []int64) []int64 {
-	part := slices.Clone(want)
-	for r := range part {
-		if a.Resources[r].Kind != Memory {
-			part[r] = 0
+	part := a.amounts.take(len(want))
+	for r, amount := range want {
+		if a.Resources[r].Kind == Memory {
+			part[r] = amount
 		}
 	}
 	return part
@@ -221,7 +245,7 @@ func (a *attempt) placement() Placement {
 	for i, amount := range used.amounts {
 		used.amounts[i] = amount.floored()
 	}
-	return Placement{Used: used, Held: a.reusable, Init: leftover}
+	return Placement{Used: used, Held: a.reusable.clone(), Init: leftover}
 }
 
 // claim says that a set of zones holds an amount within bound.

@@ -60,7 +60,7 @@ func (a *attempt) grant(r int, amount int64, set Mask, isInit bool) {
 // the rest spills over the other zones.
 func (a *attempt) draw(pool spread, set Mask, amount int64) (got spread, drained Mask) {
 	if a.holds(atLeast(pool, set, amount)) {
-		return pool.split(set, Exactly(amount)), 0
+		return a.split(pool, set, Exactly(amount)), 0
 	}
 	got = slices.Clone(pool)
 	for zone := range (a.All() &^ set).Zones() {
@@ -69,6 +69,17 @@ func (a *attempt) draw(pool spread, set Mask, amount int64) (got spread, drained
 	*got.total() = Exactly(amount)
 	got.tighten()
 	return got, set
+}
+
+// split bounds each zone's part when n is taken from a set in an unknown way.
+func (a *attempt) split(from spread, set Mask, n Span) spread {
+	parts := spread(a.spans.take(len(from)))
+	for zone := range set.Zones() {
+		parts[zone] = Span{0, from[zone].Hi}
+	}
+	*parts.total() = n
+	parts.tighten()
+	return parts
 }
 
 // fullCoresAllow applies full-pcpus-only, which hints ignore. It takes the

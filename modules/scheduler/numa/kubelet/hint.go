@@ -44,25 +44,31 @@ func (a *attempt) preferredSet(want []int64) Mask {
 	if !agreed || a.Policy == SingleNUMANode && width > 1 {
 		return 0
 	}
-	sets := a.Sets(width)
 	if a.PreferClosest && a.Policy != SingleNUMANode {
-		var all []Mask
-		for set := range sets {
-			if a.effort += width; a.effort > effortLimit {
-				return 0
-			}
-			all = append(all, set)
-		}
-		slices.SortStableFunc(all, a.byDistance)
-		sets = slices.Values(all)
+		return a.closestSet(width, want)
 	}
-	for set := range sets {
+	for set := range a.Sets(width) {
 		if a.offers(set, want) {
 			return set
 		}
 		if a.gaveUp() {
 			break
 		}
+	}
+	return 0
+}
+
+func (a *attempt) closestSet(width int, want []int64) Mask {
+	var all []Mask
+	for set := range a.Sets(width) {
+		if a.effort += width; a.effort > effortLimit {
+			return 0
+		}
+		all = append(all, set)
+	}
+	slices.SortStableFunc(all, a.byDistance)
+	if i := slices.IndexFunc(all, func(set Mask) bool { return a.offers(set, want) }); i >= 0 {
+		return all[i]
 	}
 	return 0
 }
@@ -209,7 +215,7 @@ func (a *attempt) narrowestSure(want []int64) Mask {
 }
 
 func (a *attempt) record(set Mask, want []int64) {
-	step := Step{Zones: set, Request: want, Free: make([]int64, len(want))}
+	step := Step{Zones: set, Request: want, Free: a.amounts.take(len(want))}
 	for r := range want {
 		step.Free[r] = a.In(a.pool, r, set).Lo
 	}

@@ -88,7 +88,12 @@ func KindOf(name corev1.ResourceName) Kind {
 
 // Index finds a resource, or returns -1.
 func (m *Machine) Index(name corev1.ResourceName) int {
-	return slices.IndexFunc(m.Resources, func(r Resource) bool { return r.Name == name })
+	for i := range m.Resources {
+		if m.Resources[i].Name == name {
+			return i
+		}
+	}
+	return -1
 }
 
 // All is the set of every zone.
@@ -138,6 +143,9 @@ func (m *Machine) Sets(width int) iter.Seq[Mask] {
 
 // fewestZones is how many of the largest amounts it takes to cover need, or all of them.
 func fewestZones(amounts []int64, need int64) int {
+	if slices.Max(amounts) >= need {
+		return 1
+	}
 	sorted := slices.Sorted(slices.Values(amounts))
 	for width := 1; width < len(sorted); width++ {
 		if need -= sorted[len(sorted)-width]; need <= 0 {

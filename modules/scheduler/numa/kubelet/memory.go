@@ -51,7 +51,7 @@ func (a *attempt) memoryWidth(want []int64) int {
 
 // memoryMayUse applies the rule that a zone serves one set at a time.
 func (a *attempt) memoryMayUse(set Mask) bool {
-	var claims []claim
+	claims := make([]claim, 0, 8)
 	for _, g := range a.memory.groups {
 		switch {
 		case g.set == set && a.holds(atLeast(g.count, 1, 1)):
@@ -60,8 +60,8 @@ func (a *attempt) memoryMayUse(set Mask) bool {
 			claims = append(claims, none(g.count, 1))
 		}
 	}
-	for r, resource := range a.Resources {
-		if set.Width() > 1 && resource.Kind == Memory {
+	for r := range a.Resources {
+		if resource := &a.Resources[r]; set.Width() > 1 && resource.Kind == Memory {
 			claims = append(claims, atLeast(a.spread(a.pool, r), set, sumIn(resource.Allocatable, set)))
 		}
 	}
@@ -70,7 +70,7 @@ func (a *attempt) memoryMayUse(set Mask) bool {
 
 // grantMemory uses the hinted set if that has room, and else the narrowest that contains it.
 func (a *attempt) grantMemory(want []int64, h hint, isInit bool) bool {
-	var room []claim
+	room := make([]claim, 0, 8)
 	for r, amount := range want {
 		if amount > 0 {
 			room = append(room, atLeast(a.spread(a.pool, r), h.set, amount))
@@ -107,7 +107,7 @@ func (a *attempt) assign(set Mask, want []int64, isInit bool) {
 	at := slices.IndexFunc(a.memory.reusable, func(m initMemory) bool { return m.set == set })
 	if at < 0 && isInit {
 		at = len(a.memory.reusable)
-		a.memory.reusable = append(a.memory.reusable, initMemory{set, make([]int64, len(want))})
+		a.memory.reusable = append(a.memory.reusable, initMemory{set, a.amounts.take(len(want))})
 	}
 	for r, amount := range want {
 		left := a.memory.reusableOn(set, r)
@@ -134,7 +134,7 @@ func (a *attempt) drain(r int, set Mask, amount int64) {
 		return
 	}
 	pool := a.spread(a.pool, r)
-	got, rest := make(spread, len(pool)), Exactly(amount)
+	got, rest := spread(a.spans.take(len(pool))), Exactly(amount)
 	for zone := range set.Zones() {
 		free := pool[zone]
 		got[zone] = Span{min(free.Lo, rest.Lo), min(free.Hi, rest.Hi)}
@@ -151,7 +151,7 @@ func (a *attempt) leftoverMemory() (left Usage) {
 	for _, m := range a.memory.reusable {
 		part := a.noUsage()
 		for r, amount := range m.amounts {
-			copy(a.spread(part, r), a.spread(a.taken, r).split(m.set, Exactly(amount)))
+			copy(a.spread(part, r), a.split(a.spread(a.taken, r), m.set, Exactly(amount)))
 		}
 		if left = left.Plus(part); m.set.Width() > 1 {
 			left = left.WithGroup(m.set)

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
+	"unique"
 
 	"github.com/kubewharf/katalyst-api/pkg/consts"
 	corev1 "k8s.io/api/core/v1"
@@ -23,9 +25,12 @@ const (
 // Demand is all about a pod that decides its zones.
 type Demand struct {
 	// Key is the same for pods that every machine treats alike.
-	Key        string
+	Key string
+	// Shape is Key, as a pointer that compares without a look at memory.
+	Shape      unique.Handle[string]
 	containers []container // in the order of admission
 	binding    *binding
+	attempts   sync.Pool
 }
 
 type container struct {
@@ -86,6 +91,7 @@ func DemandOf(pod *corev1.Pod) *Demand {
 	if d.Key = fmt.Sprint(d.containers); d.binding != nil {
 		d.Key += fmt.Sprint(*d.binding)
 	}
+	d.Shape = unique.Make(d.Key)
 	return d
 }
 
@@ -144,13 +150,28 @@ func bindingOf(pod *corev1.Pod) *binding {
 
 // vector lays requests out by the machine's resources, leaving out those it does not align.
 func (m *Machine) vector(requests []request, bound bool) []int64 {
-	amounts := make([]int64, len(m.Resources))
+	return m.layOut(make([]int64, len(m.Resources)), requests, bound)
+}
+
+func (m *Machine) layOut(amounts []int64, requests []request, bound bool) []int64 {
 	for _, r := range requests {
-		if i := m.Index(r.name); i >= 0 && (bound || !m.Dynamic || m.Resources[i].Kind == Device) {
+		if i := m.aligned(r.name, bound); i >= 0 {
 			amounts[i] = r.amount
 		}
 	}
 	return amounts
+}
+
+// aligned is Index, or -1 for a resource that only a bound pod gets aligned.
+func (m *Machine) aligned(name corev1.ResourceName, bound bool) int {
+	if i := m.Index(name); i >= 0 && (bound || !m.Dynamic || m.Resources[i].Kind == Device) {
+		return i
+	}
+	return -1
+}
+
+func (m *Machine) alignsPartOf(c container) bool {
+	return slices.ContainsFunc(c.requests, func(r request) bool { return m.aligned(r.name, false) >= 0 })
 }
 
 func (m *Machine) binds(d *Demand) bool { return m.Dynamic && d.binding != nil }
@@ -160,7 +181,7 @@ func (m *Machine) Aligns(d *Demand) bool {
 	if d == nil {
 		return false
 	}
-	return m.binds(d) || slices.ContainsFunc(d.containers, func(c container) bool { return asks(m.vector(c.requests, false)) })
+	return m.binds(d) || slices.ContainsFunc(d.containers, m.alignsPartOf)
 }
 
 // Stepwise reports whether the kubelet picks zones for the pod more than once.
@@ -168,7 +189,8 @@ func (m *Machine) Stepwise(d *Demand) bool {
 	if d == nil || m.PodScope || m.binds(d) {
 		return false
 	}
-	return len(slices.DeleteFunc(slices.Clone(d.containers), func(c container) bool { return !asks(m.vector(c.requests, false)) })) > 1
+	first := slices.IndexFunc(d.containers, m.alignsPartOf)
+	return first >= 0 && slices.ContainsFunc(d.containers[first+1:], m.alignsPartOf)
 }
 
 // Lasting sums, by resource, what a report will show for the pod.

@@ -2,6 +2,7 @@ package kubelet
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
@@ -39,7 +40,8 @@ func (r *Refusal) Explain(pod *corev1.Pod) string {
 
 // misaligned names the resources that some zone is short of, and what each zone has.
 func (a *attempt) misaligned(container int, want []int64) *Refusal {
-	return &Refusal{container, sync.OnceValue(func() string { return a.shortage(want) })}
+	then, want := &attempt{Machine: a.Machine, pool: a.pool.clone(), reusable: a.reusable.clone()}, slices.Clone(want)
+	return &Refusal{container, sync.OnceValue(func() string { return then.shortage(want) })}
 }
 
 func (a *attempt) shortage(want []int64) string {
@@ -76,8 +78,9 @@ func (a *attempt) shortage(want []int64) string {
 }
 
 func (a *attempt) partialCores(container, r int, amount int64) *Refusal {
+	m := a.Machine
 	return &Refusal{container, func() string {
-		return fmt.Sprintf("it needs %s cpu, and full-pcpus-only grants only free cores of %d threads", Format(a.Resources[r].Name, amount), a.FullCores)
+		return fmt.Sprintf("it needs %s cpu, and full-pcpus-only grants only free cores of %d threads", Format(m.Resources[r].Name, amount), m.FullCores)
 	}}
 }
 

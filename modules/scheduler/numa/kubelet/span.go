@@ -59,17 +59,6 @@ func (s spread) limit(set Mask, bound Span) bool {
 // tighten makes the zones and the total agree.
 func (s spread) tighten() bool { return s.limit(^Mask(0), *s.total()) }
 
-// split bounds each zone's part when n is taken from a set in an unknown way.
-func (s spread) split(set Mask, n Span) spread {
-	parts := make(spread, len(s))
-	for zone := range set.Zones() {
-		parts[zone] = Span{0, s[zone].Hi}
-	}
-	*parts.total() = n
-	parts.tighten()
-	return parts
-}
-
 func (s spread) add(t spread) {
 	for i := range s {
 		s[i] = s[i].plus(t[i])

@@ -65,6 +65,8 @@ func (m *Machine) In(u Usage, resource int, set Mask) Span { return m.spread(u, 
 // WithGroup adds a memory assignment over several zones.
 func (u Usage) WithGroup(set Mask) Usage { return u.Plus(Usage{groups: []group{{set, Exactly(1)}}}) }
 
+func (u Usage) clone() Usage { return Usage{slices.Clone(u.amounts), slices.Clone(u.groups)} }
+
 // Groups is u without its amounts.
 func (u Usage) Groups() Usage { return Usage{groups: u.groups} }
 

@@ -24,9 +24,10 @@ const NoReport = "the node has no topology report"
 
 // Ledger is safe for concurrent use.
 type Ledger struct {
-	clock  clock.PassiveClock
-	last   atomic.Int64
-	synced atomic.Bool
+	clock    clock.PassiveClock
+	last     atomic.Int64
+	synced   atomic.Bool
+	machines machines
 
 	mu    sync.RWMutex
 	nodes map[string]*node
@@ -87,6 +88,7 @@ func (l *Ledger) SetReport(name string, r *Report) {
 		if len(n.readings) > 0 && reflect.DeepEqual(n.readings[0].Machine, r.Machine) {
 			r.Machine = n.readings[0].Machine
 		} else {
+			r.Machine = l.machines.share(r.Machine)
 			clear(n.shapes)
 			for _, e := range n.entries {
 				e.footprints = nil
@@ -163,7 +165,7 @@ func (l *Ledger) RemovePod(pod *corev1.Pod) (suspect bool) {
 	return suspect
 }
 
-// Resolve ends the doubt that RemovePod raised.
+// Resolve ends the doubt that RemovePod or Doubt raised.
 func (l *Ledger) Resolve(name string, rejected bool) {
 	l.update(name, func(n *node) {
 		n.checking--
@@ -182,8 +184,10 @@ func (l *Ledger) Resolve(name string, rejected bool) {
 func (l *Ledger) Fit(name string, demand *kubelet.Demand, change Change) *Verdict {
 	n := l.lock(name)
 	defer n.mu.Unlock()
-	v := n.verdict(demand, change, n.held, l.now())
-	wary := change.Wary && l.now() < n.restlessUntil && n.report != nil && n.report.Machine.Stepwise(demand)
+	// Filters run in parallel, and would contend for a tick that orders nothing.
+	now := max(tick(l.last.Load()), tick(l.clock.Now().UnixNano()))
+	v := n.verdict(demand, change, n.held, now)
+	wary := change.Wary && now < n.restlessUntil && n.report != nil && n.report.Machine.Stepwise(demand)
 	if wary && v.Fits() && n.exposed(demand, change, n.held) {
 		v = &Verdict{Blocked: "pods are leaving the node, and room that opens could draw a container to a zone too small for the rest", Hopeless: true}
 	}
@@ -226,6 +230,21 @@ func (l *Ledger) Unreserve(name string, uid types.UID) {
 			n.drop(e)
 		}
 	})
+}
+
+// Doubt is Unreserve for a pod whose bind may have been sent. If it returns true, the
+// reservation stays, and the node takes no aligned pod until Resolve is called.
+func (l *Ledger) Doubt(name string, uid types.UID) (open bool) {
+	l.update(name, func(n *node) {
+		switch e := n.entries[uid]; {
+		case e == nil || e.arrived != never:
+		case e.turn != nil:
+			n.drop(e)
+		default:
+			n.checking, open = n.checking+1, true
+		}
+	})
+	return open
 }
 
 // Reopened returns the shapes that some node refused and would now take. A shape
@@ -278,9 +297,11 @@ func (l *Ledger) each(visit func(*node)) {
 	all := slices.Collect(maps.Values(l.nodes))
 	l.mu.RUnlock()
 	for _, n := range all {
-		n.mu.Lock()
-		visit(n)
-		n.mu.Unlock()
+		func() {
+			n.mu.Lock()
+			defer n.mu.Unlock()
+			visit(n)
+		}()
 	}
 }
 

@@ -21,8 +21,8 @@ const (
 	maxOrders = maxEffort / 8
 	// maxHeld bounds the binds that wait on one node.
 	maxHeld = 16
-	// maxShapes bounds the verdicts that are kept for one node.
-	maxShapes = 256
+	// These bound the verdicts that are kept for one node.
+	maxShapes, recentFits = 256, 8
 )
 
 type node struct {
@@ -43,7 +43,7 @@ type node struct {
 	// unread says that news of a pod may change how the report reads.
 	unread, stale bool
 
-	// checking counts the pods whose end may turn out to be a rejection.
+	// checking counts the pods whose end may turn out to be a rejection, or whose failed bind a success.
 	checking        int
 	rejected, pause tick
 
@@ -82,7 +82,9 @@ func (n *node) verdict(demand *kubelet.Demand, change Change, held []*entry, now
 		return blocked(n.blocked)
 	case !n.report.Machine.Aligns(demand):
 		return &Verdict{}
-	case n.checking > 0 || n.paused(now):
+	case n.checking > 0:
+		return blocked("what became of a pod on the node is not known yet")
+	case n.paused(now):
 		return blocked("the node's kubelet rejected a pod a moment ago")
 	case len(n.readings) == 0 || n.readings[0].Machine != n.report.Machine:
 		return blocked("the node's topology report does not match its pods yet")
@@ -93,14 +95,14 @@ func (n *node) verdict(demand *kubelet.Demand, change Change, held []*entry, now
 	case !n.isPlain(change, held):
 		return n.judge(demand, change, held)
 	}
-	verdicts := n.outlook().verdicts
-	if verdicts[demand.Key] == nil {
-		if len(verdicts) > maxShapes {
-			clear(verdicts)
-		}
-		verdicts[demand.Key] = n.judge(demand, change, held)
+	o := n.outlook()
+	v := o.recall(demand)
+	if v == nil {
+		n.viewsAfter(change, held)
+		v = change.Memo.verdict(o.situation, func() *Verdict { return n.judge(demand, change, held) })
+		o.remember(demand, v)
 	}
-	return verdicts[demand.Key]
+	return v
 }
 
 // mayGoNow reports whether a held pod, which fits if it is admitted last, also

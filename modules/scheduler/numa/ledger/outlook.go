@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"slices"
+	"unique"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -12,9 +13,39 @@ import (
 // outlook is the states that the kubelet can be in once all that is in flight
 // has landed. It holds until the node's next change.
 type outlook struct {
-	outcomes []outcome // one for each reading
-	views    []kubelet.Usage
-	verdicts map[string]*Verdict
+	outcomes  []outcome // one for each reading
+	views     []kubelet.Usage
+	situation situation
+	// refusals are asked for again and again while pods wait. Of the shapes that fit,
+	// only the latest are kept, as a burst of mixed pods would leave one each on every node.
+	refusals map[string]*Verdict
+	fits     [recentFits]fit
+	nextFit  int
+}
+
+type fit struct {
+	shape   unique.Handle[string]
+	verdict *Verdict
+}
+
+func (o *outlook) recall(d *kubelet.Demand) *Verdict {
+	for i := range o.fits {
+		if f := &o.fits[(o.nextFit+recentFits-1-i)%recentFits]; f.shape == d.Shape {
+			return f.verdict
+		}
+	}
+	return o.refusals[d.Key]
+}
+
+func (o *outlook) remember(d *kubelet.Demand, v *Verdict) {
+	if v.Fits() {
+		o.fits[o.nextFit], o.nextFit = fit{d.Shape, v}, (o.nextFit+1)%recentFits
+		return
+	}
+	if o.refusals == nil || len(o.refusals) > maxShapes {
+		o.refusals = map[string]*Verdict{}
+	}
+	o.refusals[d.Key] = v
 }
 
 // Verdict says whether a pod of some shape can be bound to a node next. It is shared.
@@ -47,6 +78,8 @@ type Change struct {
 	Added   []*kubelet.Demand
 	// Wary also refuses a pod that the next departure could undo, while pods are leaving the node.
 	Wary bool
+	// Memo, if set, belongs to the shape that is judged.
+	Memo *Memo
 	// emptied supposes that the pods which are terminating have gone.
 	emptied bool
 }
@@ -55,7 +88,7 @@ func (n *node) outlook() *outlook {
 	if n.cached != nil {
 		return n.cached
 	}
-	n.cached = &outlook{outcomes: n.replay(maxEffort), verdicts: map[string]*Verdict{}}
+	n.cached = &outlook{outcomes: n.replay(maxEffort)}
 	learnt := map[*entry][]kubelet.Placement{}
 	for _, o := range n.cached.outcomes {
 		for _, r := range o.residents {
@@ -103,6 +136,7 @@ func (n *node) viewsAfter(change Change, held []*entry) []kubelet.Usage {
 	o := n.outlook()
 	if o.views == nil {
 		o.views = n.views(change, held)
+		o.situation = situationOf(n.report.Machine, o.views)
 	}
 	return o.views
 }
@@ -184,19 +218,19 @@ func (n *node) exposed(demand *kubelet.Demand, change Change, held []*entry) boo
 	for _, view := range n.viewsAfter(change, held) {
 		most = most.Hull(view)
 	}
-	return n.report.Machine.Admit(most, demand).Refusal != nil
+	return n.report.Machine.Judge(most, demand).Refusal != nil
 }
 
 func (n *node) judge(demand *kubelet.Demand, change Change, held []*entry) *Verdict {
 	m := n.report.Machine
 	v, budget := &Verdict{Machine: m}, maxEffort
 	for _, view := range n.viewsAfter(change, held) {
-		prediction := m.Admit(view, demand)
+		prediction := m.Judge(view, demand)
 		if budget -= prediction.Effort; budget < 0 {
 			return &Verdict{Refusal: kubelet.TooManyCases()}
 		}
 		if prediction.Refusal != nil {
-			return &Verdict{Refusal: prediction.Refusal, Hopeless: m.Admit(kubelet.Usage{}, demand).Refusal != nil}
+			return &Verdict{Refusal: prediction.Refusal, Hopeless: m.Judge(kubelet.Usage{}, demand).Refusal != nil}
 		}
 		for _, o := range prediction.Outcomes {
 			v.Choices = append(v.Choices, o.Steps)

@@ -21,8 +21,8 @@ import (
 
 func TestNoServerGoesWhileItHoldsAnAppWhateverHappens(t *testing.T) { mixShuffleOperations(t, 1, 1000) }
 
-// chaos does random things to one service. Most of them may rightly be refused.
-type chaos struct {
+// mixer does random things to one service. Most of them may rightly be refused.
+type mixer struct {
 	*service
 	r        *rand.Rand
 	replicas []*daemon.Process
@@ -34,7 +34,7 @@ type chaos struct {
 
 func mixShuffleOperations(t *testing.T, seed uint64, operations int) {
 	c := bin.Start(t, "--replicas", "0", "--config", ConfigFile(t, quickElection))
-	x := &chaos{
+	x := &mixer{
 		service: newService(t, c), r: rand.New(rand.NewPCG(seed, 0)), images: []string{firstImage},
 		replicas: []*daemon.Process{c.Daemon(t), c.Daemon(t)}, seen: map[types.UID]bool{}, done: map[string]int{},
 	}
@@ -65,7 +65,7 @@ func mixShuffleOperations(t *testing.T, seed uint64, operations int) {
 	}
 }
 
-func (x *chaos) some(role string) *corev1.Pod {
+func (x *mixer) some(role string) *corev1.Pod {
 	pods := slices.DeleteFunc(x.c.Pods(x.T, x.namespace), func(p corev1.Pod) bool { return p.Spec.Containers[0].Name != role })
 	if len(pods) == 0 {
 		return &corev1.Pod{}
@@ -85,7 +85,7 @@ func outcome(what string, err error) string {
 	return what
 }
 
-func (x *chaos) startApp() string {
+func (x *mixer) startApp() string {
 	app := fmt.Sprint("app-", x.r.Uint64())
 	_, err := standin.StartApp(x.Context(), x.some("rss-coordinator"), app)
 	if err == nil {
@@ -94,7 +94,7 @@ func (x *chaos) startApp() string {
 	return outcome("app started", err)
 }
 
-func (x *chaos) endApp() string {
+func (x *mixer) endApp() string {
 	// Keeping few apps lets drains finish.
 	for first := true; len(x.apps) > 6 || first && len(x.apps) > 2; first = false {
 		i := x.r.IntN(len(x.apps))
@@ -104,17 +104,17 @@ func (x *chaos) endApp() string {
 	return "apps ended"
 }
 
-func (x *chaos) evictOne() string { return outcome("eviction", x.evict(x.some("rss-shuffle-server"))) }
-func (x *chaos) deleteOne() string {
+func (x *mixer) evictOne() string { return outcome("eviction", x.evict(x.some("rss-shuffle-server"))) }
+func (x *mixer) deleteOne() string {
 	return outcome("deletion", x.remove(x.some("rss-shuffle-server")))
 }
 
-func (x *chaos) scale() string {
+func (x *mixer) scale() string {
 	x.edit(fmt.Sprintf(`{shuffleServer: {replicas: %d}}`, 2+x.r.IntN(6))).apply()
 	return "scaling"
 }
 
-func (x *chaos) upgrade() string {
+func (x *mixer) upgrade() string {
 	image := fmt.Sprint("uniffle:", x.r.IntN(1000))
 	if x.r.IntN(5) == 0 {
 		image = "uniffle:broken"
@@ -126,20 +126,20 @@ func (x *chaos) upgrade() string {
 	return "upgrade"
 }
 
-func (x *chaos) rollBack() string {
+func (x *mixer) rollBack() string {
 	x.edit(fmt.Sprintf(`{shuffleServer: {image: %q}}`, x.images[max(0, len(x.images)-2)])).apply()
 	return "rollback"
 }
 
-func (x *chaos) setState(pod *corev1.Pod, state string) error {
+func (x *mixer) setState(pod *corev1.Pod, state string) error {
 	return x.c.Patch(x.Context(), pod, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, knobs.PodState, state)))
 }
 
-func (x *chaos) cutOff() string {
+func (x *mixer) cutOff() string {
 	return outcome("cut-off", x.setState(x.some("rss-shuffle-server"), knobs.Unreachable))
 }
 
-func (x *chaos) reconnect() string {
+func (x *mixer) reconnect() string {
 	for _, pod := range x.servers() {
 		if pod.Annotations[knobs.PodState] != "" {
 			Must(x.T, client.IgnoreNotFound(x.setState(&pod, "")))
@@ -148,7 +148,7 @@ func (x *chaos) reconnect() string {
 	return "reconnection"
 }
 
-func (x *chaos) killLeader() {
+func (x *mixer) killLeader() {
 	leader := leaderOf(x.T, x.c, x.replicas...)
 	x.replicas[leader].Kill()
 	x.replicas[leader] = x.c.Daemon(x.T)
@@ -156,7 +156,7 @@ func (x *chaos) killLeader() {
 }
 
 // letUpgradeEnd takes away every good reason to wait, and keeps the strategy.
-func (x *chaos) letUpgradeEnd() {
+func (x *mixer) letUpgradeEnd() {
 	x.reconnect()
 	for _, app := range x.apps {
 		x.end(x.coordinator(0), app)

@@ -1,0 +1,33 @@
+package numa
+
+import (
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/keelson-io/keelson/e2e/shapes"
+	"github.com/keelson-io/keelson/modules/nodes"
+	"github.com/keelson-io/keelson/modules/scheduler/numa/kubelet"
+	"github.com/keelson-io/keelson/modules/scheduler/numa/ledger"
+)
+
+func FuzzAReportIsUsedOrKeepsAlignedPodsOff(f *testing.F) {
+	f.Add([]byte(nrtOf(single, "4/8 memory=8Gi gpu=1", "8").Zones), restricted)
+	f.Add([]byte(`{"topologyPolicy":"None","topologyZone":[{"type":"Socket","children":[{"type":"Numa","name":"0","attributes":[{"name":"numa_distance","value":"10"}],`+
+		`"resources":{"allocatable":{"cpu":"8"}},"allocations":[{"consumer":"a/b/c","requests":{"cpu":"2"}}]}]}]}`), "")
+	f.Fuzz(func(t *testing.T, body []byte, policy string) {
+		meta, pod := metav1.ObjectMeta{Name: testNode}, shapes.Pod("pod", "init 2", "3 gpu=1", "1")
+		for _, set := range []func(*rig) error{
+			func(r *rig) error {
+				return r.SetNRT(&NodeResourceTopology{ObjectMeta: meta, TopologyPolicies: []string{policy}, Zones: body})
+			},
+			func(r *rig) error { return r.SetCNR(&nodes.CustomNodeResource{ObjectMeta: meta, Status: body}) },
+		} {
+			r := newRig(t, native)
+			fault := set(r)
+			if v := r.Fit(testNode, kubelet.DemandOf(pod), ledger.Change{}); v.Fits() && fault != nil || !v.Fits() && v.Explain(pod) == "" {
+				t.Errorf("under a report with fault %v, the verdict is %+v", fault, v)
+			}
+		}
+	})
+}
