@@ -35,11 +35,12 @@ type load struct {
 	witness *witness
 	seed    uint64
 	// work is the namespace of the scheduler's pods and of the RayClusters.
-	work    string
-	shapes  []*corev1.Pod
-	cluster *unstructured.Unstructured
-	agent   *corev1.Pod
-	apps    []string
+	work     string
+	shapes   []*corev1.Pod
+	cluster  *unstructured.Unstructured
+	agent    *corev1.Pod
+	apps     []string
+	clusters []client.Object
 }
 
 func newLoad(t *testing.T, c *Cluster, w *witness, seed uint64) *load {
@@ -77,14 +78,6 @@ func (l *load) start(ctx context.Context, running *sync.WaitGroup) {
 			}
 		})
 	}
-}
-
-// awaitProgress waits for keelson to work again, so that each fault hits something.
-func (l *load) awaitProgress() {
-	before := l.witness.count("pods started")
-	Eventually(l.T, func() error {
-		return Want("whether more pods have started", l.witness.count("pods started") >= before+5, true)
-	})
 }
 
 func (l *load) list(ctx context.Context, namespace string, keep func(corev1.Pod) bool) []corev1.Pod {
@@ -163,9 +156,11 @@ func (l *load) agentBecomesReady(ctx context.Context) bool {
 
 func (l *load) churnRay(ctx context.Context, r *rand.Rand) {
 	cluster := l.cluster.DeepCopy()
-	if cluster.SetName(fmt.Sprint("ray-", r.IntN(8))); r.IntN(3) == 0 {
-		_ = l.c.Delete(ctx, cluster)
+	// No name comes twice: Kubernetes' garbage collector misses an owner that is replaced during a gap in its watch.
+	if cluster.SetName(fmt.Sprint("ray-", r.Uint32())); len(l.clusters) > 6 {
+		_, l.clusters = l.c.Delete(ctx, l.clusters[0]), l.clusters[1:]
 	} else if l.c.Create(ctx, cluster) == nil {
+		l.clusters = append(l.clusters, cluster)
 		mode, _, _ := unstructured.NestedString(cluster.Object, "spec", "authOptions", "mode")
 		l.witness.note("RayClusters", Want("the protection of "+cluster.GetName(), mode+cluster.GetAnnotations()[ray.ProfileAnnotation], `token{"auth":"token","tls":"keelson"}`))
 	}

@@ -72,16 +72,14 @@ func injectFaults(t *testing.T, seed uint64, count int) {
 		order = append(order, round...)
 	}
 	for _, name := range order[:count] {
-		s.revive()
-		load.awaitProgress()
+		s.awaitProgress()
 		faults[name]()
 	}
 	// A leak shows only in a process that has lived through faults.
 	s.revive()
 	s.cutWatches()
 	s.removeCRD()
-	s.revive()
-	load.awaitProgress()
+	s.awaitProgress()
 	stop()
 	loading.Wait()
 
@@ -91,13 +89,25 @@ func injectFaults(t *testing.T, seed uint64, count int) {
 	t.Logf("faults %v; %s", order[:count], s.watch)
 }
 
-// revive restarts the replicas that have exited, as their kubelets would.
+// revive restarts the replicas that have exited, as their kubelets would. Only a lost Lease may have ended one.
 func (s *storm) revive() {
 	for i, p := range s.replicas {
+		if p != nil && exited(p) {
+			Must(s.T, contains(readFile(s.T, p.Log), "leader election lost"))
+		}
 		if p == nil || exited(p) {
 			s.replicas[i] = s.c.Daemon(s.T, "--kubeconfig", s.links[i].kubeconfig)
 		}
 	}
+}
+
+// awaitProgress waits for keelson to work again, so that each fault hits something.
+func (s *storm) awaitProgress() {
+	before := s.watch.count("pods started")
+	Eventually(s.T, func() error {
+		s.revive()
+		return Want("whether more pods have started", s.watch.count("pods started") >= before+5, true)
+	})
 }
 
 func exited(p *daemon.Process) bool {
@@ -123,16 +133,21 @@ func (s *storm) leader() (leader int) {
 // lasting is how long a fault goes on.
 func (s *storm) lasting() { <-time.After(time.Second + time.Duration(s.r.IntN(2000))*time.Millisecond) }
 
-func (s *storm) killLeader() { s.replicas[s.leader()].Kill() }
+func (s *storm) killLeader() {
+	leader := s.leader()
+	s.replicas[leader].Kill()
+	s.replicas[leader] = nil
+}
 
 func (s *storm) freezeLeader() {
 	frozen := s.leader()
 	if s.replicas[frozen].Signal(syscall.SIGSTOP) != nil {
 		return
 	}
+	process := s.replicas[frozen]
 	Eventually(s.T, func() error { return Want("whether the other leads", s.leader() != frozen, true) })
-	Must(s.T, s.replicas[frozen].Signal(syscall.SIGCONT))
-	Eventually(s.T, func() error { return Want("whether the deposed leader has exited", exited(s.replicas[frozen]), true) })
+	Must(s.T, process.Signal(syscall.SIGCONT))
+	Eventually(s.T, func() error { return Want("whether the deposed leader has exited", exited(process), true) })
 }
 
 func (s *storm) restartAPIServer() {

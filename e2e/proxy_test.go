@@ -103,6 +103,7 @@ func (p *apiProxy) intercept(r *http.Request) (hook func(), expired bool) {
 	resource := path.Base(r.URL.Path)
 	if expired = p.expiring[resource] && r.Method == http.MethodGet; expired {
 		delete(p.expiring, resource)
+		delete(p.deaf, resource)
 	}
 	return func() {}, expired
 }

@@ -64,7 +64,7 @@ func (s *sandbox) startAPIServer(ctx context.Context, etcd string) (*credentials
 	} else {
 		app.SetServiceResolverForTests(&resolver{dir: filepath.Join(s.Dir, daemon.Endpoints), services: &s.services})
 		var stop func()
-		first := &severable{Listener: listener}
+		first := newSeverable(listener)
 		if stop, err = s.embedAPIServer(first, flags); err == nil {
 			go s.keepAPIServer(first, flags, stop, ready)
 		}

@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/restmapper"
 	"k8s.io/client-go/scale"
+	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/client-go/util/flowcontrol"
 	"k8s.io/controller-manager/pkg/informerfactory"
@@ -37,6 +38,7 @@ import (
 
 	"github.com/keelson-io/keelson/e2e/sandbox/kubelet"
 	"github.com/keelson-io/keelson/e2e/sandbox/standin"
+	"github.com/keelson-io/keelson/modules/platform"
 )
 
 const controllerWorkers = 5
@@ -106,7 +108,10 @@ func (s *sandbox) startControllers(ctx context.Context, creds *credentials) erro
 }
 
 func (s *sandbox) startScheduler(ctx context.Context, kube kubernetes.Interface) error {
-	factory := scheduler.NewInformerFactory(kube, 0, nil)
+	factory := informers.NewSharedInformerFactory(kube, 0)
+	factory.InformerFor(&corev1.Pod{}, func(kubernetes.Interface, time.Duration) toolscache.SharedIndexInformer {
+		return platform.SplitReplacements{SharedIndexInformer: scheduler.NewInformerFactory(kube, 0, nil).Core().V1().Pods().Informer()}
+	})
 	broadcaster := events.NewBroadcaster(&events.EventSinkImpl{Interface: kube.EventsV1()})
 	sched, err := scheduler.New(s.life, kube, factory, nil, profile.NewRecorderFactory(broadcaster))
 	if err != nil {

@@ -7,26 +7,47 @@ import (
 	"sync"
 )
 
-// severable is a listener that can end its connections, as the death of its process would.
+// severable is a listener that can end as the death of its process would.
 type severable struct {
 	net.Listener
-	mu    sync.Mutex
-	conns []net.Conn
+	closed chan struct{}
+
+	mu      sync.Mutex
+	conns   []net.Conn
+	severed bool
 }
 
+func newSeverable(l net.Listener) *severable {
+	return &severable{Listener: l, closed: make(chan struct{})}
+}
+
+// Accept keeps a severance from the server, which panics at an error that it did not cause.
 func (l *severable) Accept() (net.Conn, error) {
 	conn, err := l.Listener.Accept()
+	l.mu.Lock()
+	severed := l.severed
 	if err == nil {
-		l.mu.Lock()
-		defer l.mu.Unlock()
 		l.conns = append(l.conns, conn)
 	}
-	return conn, err
+	l.mu.Unlock()
+	if !severed {
+		return conn, err
+	}
+	l.sever()
+	<-l.closed
+	return nil, net.ErrClosed
+}
+
+// Close is called once by net/http.
+func (l *severable) Close() error {
+	close(l.closed)
+	return l.Listener.Close()
 }
 
 func (l *severable) sever() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.severed, _ = true, l.Listener.Close()
 	for _, conn := range l.conns {
 		_ = conn.Close()
 	}
@@ -38,16 +59,15 @@ func (s *sandbox) keepAPIServer(listener *severable, flags []string, stop func()
 		// Stopping it during start-up would be fatal.
 		err := await(s.life, ready)
 		if err == nil {
+			listener.sever()
 			stop()
-			var fresh net.Listener
-			err = await(s.life, func(ctx context.Context) (err error) {
-				listener.sever()
-				fresh, err = new(net.ListenConfig).Listen(ctx, "tcp", listener.Addr().String())
+			err = await(s.life, func(ctx context.Context) error {
+				fresh, err := new(net.ListenConfig).Listen(ctx, "tcp", listener.Addr().String())
+				if err == nil {
+					listener = newSeverable(fresh)
+				}
 				return err
 			})
-			// Connections come until the old server has closed its port.
-			listener.sever()
-			listener = &severable{Listener: fresh}
 		}
 		if err == nil {
 			stop, err = s.embedAPIServer(listener, flags)

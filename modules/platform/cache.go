@@ -94,26 +94,3 @@ func Informer(ctx context.Context, mgr manager.Manager, obj client.Object) (tool
 	// It is this type unless the cache is split by namespace, and ours is not.
 	return informer.(toolscache.SharedIndexInformer), nil
 }
-
-// Handler adapts typed callbacks to an informer. set sees additions and updates.
-func Handler[T client.Object](set, remove func(T)) toolscache.ResourceEventHandler {
-	set, remove = surviving(set), surviving(remove)
-	return toolscache.ResourceEventHandlerFuncs{
-		AddFunc: func(obj any) { set(obj.(T)) },
-		UpdateFunc: func(old, current any) {
-			// After a gap in the watch, a replacement arrives as an update.
-			if old.(T).GetUID() != current.(T).GetUID() {
-				remove(old.(T))
-			}
-			set(current.(T))
-		},
-		DeleteFunc: func(obj any) {
-			if tombstone, ok := obj.(toolscache.DeletedFinalStateUnknown); ok {
-				obj = tombstone.Obj
-			}
-			if last, ok := obj.(T); ok {
-				remove(last)
-			}
-		},
-	}
-}

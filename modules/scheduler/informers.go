@@ -56,7 +56,7 @@ func (f *sharedInformers) InformerFor(obj runtime.Object, own internalinterfaces
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.synced[reflect.TypeOf(obj)] = informer.HasSynced
-	return informer
+	return platform.SplitReplacements{SharedIndexInformer: informer}
 }
 
 func (f *sharedInformers) waitForSync(ctx context.Context) bool {
