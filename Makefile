@@ -60,8 +60,8 @@ bench: build ## Compare with the stock kube-scheduler; BENCH=Scheduling/1.37 pic
 	$(GO) build -o bin/ ./e2e/bench/kube-scheduler
 	$(GO) test -timeout 90m -run '^$$' -bench '$(BENCH)' -benchtime 1x ./e2e/bench -runs $(RUNS)
 
-chaos: build ## Inject 210 faults, over ten seeds, into two replicas under load
-	$(GO) test -count=1 -timeout 90m -parallel 3 -tags long -run TestManyFaults -v ./e2e
+chaos: build ## Inject 200 faults, of ten seeds, into two replicas under load
+	$(GO) test -count=1 -timeout 90m -parallel 4 -tags long -run TestManyFaults -v ./e2e
 
 fuzz: ## Fuzz each parser for FUZZTIME
 	set -e; for package in shuffle/properties shuffle/uniffle nodes scheduler/numa; do \

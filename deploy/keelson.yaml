@@ -6,6 +6,10 @@ metadata:
   name: "keelson-system"
   labels:
     pod-security.kubernetes.io/enforce: restricted
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
 ---
 # Source: keelson/templates/daemon.yaml
 apiVersion: policy/v1
@@ -156,7 +160,7 @@ metadata:
 rules:
   - apiGroups: [ray.io]
     resources: [rayclusters]
-    verbs: [list, watch, patch] # patch is for a finalizer
+    verbs: [get, list, watch, patch] # patch is for a finalizer
   - apiGroups: [ray.io]
     resources: [rayclusters/finalizers]
     verbs: [update]

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	. "github.com/keelson-io/keelson/e2e/sandboxtest"
 )
@@ -21,8 +22,9 @@ type link struct {
 	*apiProxy
 	witness *witness
 	// stall, while locked, holds back what watches say.
-	stall   sync.RWMutex
-	failing atomic.Bool
+	stall sync.RWMutex
+	// failing is for every write but the Lease's, and shutOut for that one.
+	failing, shutOut atomic.Bool
 
 	mu      sync.Mutex
 	r       *rand.Rand
@@ -83,23 +85,39 @@ func (s stalling) Write(data []byte) (int, error) {
 	return s.ResponseWriter.Write(data)
 }
 
-// serveWrite, while failing, loses a third of the requests and a third of the answers.
+// What becomes of a write while the link is failing.
+const (
+	delivered = iota
+	requestLost
+	answerLost
+	landsLate
+	fates
+)
+
 func (l *link) serveWrite(next http.Handler, w http.ResponseWriter, r *http.Request) {
 	body, _ := io.ReadAll(r.Body)
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	after := l.witness.sees(l, r, body)
 	l.mu.Lock()
-	fate := l.r.IntN(3)
+	fate := l.r.IntN(fates)
 	l.mu.Unlock()
-	if !l.failing.Load() || strings.Contains(r.URL.Path, "/leases") {
-		fate = 0
+	switch lease := strings.Contains(r.URL.Path, "/leases"); {
+	case lease && l.shutOut.Load():
+		fate = requestLost
+	case lease || !l.failing.Load():
+		fate = delivered
 	}
-	answer := httptest.NewRecorder()
-	if fate != 1 {
-		next.ServeHTTP(answer, r)
+	answer, detached := httptest.NewRecorder(), r.Clone(context.Background())
+	forward := func() {
+		next.ServeHTTP(answer, detached)
 		after(answer.Code < http.StatusMultipleChoices)
 	}
-	if fate != 0 {
+	if fate == landsLate {
+		time.AfterFunc(200*time.Millisecond, forward)
+	} else if fate != requestLost {
+		forward()
+	}
+	if fate != delivered {
 		http.Error(w, "injected fault", http.StatusBadGateway)
 		return
 	}

@@ -24,11 +24,12 @@ import (
 
 func TestNoFaultBreaksAPromise(t *testing.T) {
 	t.Parallel()
-	injectFaults(t, 1, 7)
+	injectFaults(t, 1, 8)
 }
 
 const (
 	chaosNodes  = 5
+	chaosLease  = 5 * time.Second
 	chaosConfig = `leaderElection: {leaseDuration: 5s, renewDeadline: 4s, retryPeriod: 250ms}
 modules: {lifecycle: {coolDown: 1s, evictionsPerSecond: 5, agents: [{name: agent, namespace: default, selector: app=node-agent,
   handler: node, taintAfter: 500ms, evictAfter: 1s, evictSelector: app=victim, recoverAfter: 300ms}]}}
@@ -63,7 +64,7 @@ func injectFaults(t *testing.T, seed uint64, count int) {
 	load.start(ctx, &loading)
 	faults := map[string]func(){
 		"kill": s.killLeader, "freeze": s.freezeLeader, "restart": s.restartAPIServer,
-		"cut": s.cutWatches, "delay": s.delayWatches, "fail": s.failWrites, "crd": s.removeCRD,
+		"cut": s.cutWatches, "delay": s.delayWatches, "fail": s.failWrites, "crd": s.removeCRD, "shut out": s.shutOutLeader,
 	}
 	var order []string
 	for len(order) < count {
@@ -71,22 +72,28 @@ func injectFaults(t *testing.T, seed uint64, count int) {
 		s.r.Shuffle(len(round), func(i, j int) { round[i], round[j] = round[j], round[i] })
 		order = append(order, round...)
 	}
-	for _, name := range order[:count] {
+	done := order[:count]
+	for _, name := range done {
 		s.awaitProgress()
 		faults[name]()
 	}
 	// A leak shows only in a process that has lived through faults.
-	s.revive()
-	s.cutWatches()
-	s.removeCRD()
-	s.awaitProgress()
+	for lived := false; !lived; {
+		leader := s.replicas[s.leader()]
+		for _, name := range []string{"fail", "delay", "crd", "cut"} {
+			faults[name]()
+			done = append(done, name)
+			s.awaitProgress()
+		}
+		lived = !exited(leader)
+	}
 	stop()
 	loading.Wait()
 
 	load.converge()
 	Must(t, s.watch.verdict())
 	Eventually(t, func() error { return s.footprint().within(before) })
-	t.Logf("faults %v; %s", order[:count], s.watch)
+	t.Logf("%d faults %q; %s", len(done), done, s.watch)
 }
 
 // revive restarts the replicas that have exited, as their kubelets would. Only a lost Lease may have ended one.
@@ -131,7 +138,7 @@ func (s *storm) leader() (leader int) {
 }
 
 // lasting is how long a fault goes on.
-func (s *storm) lasting() { <-time.After(time.Second + time.Duration(s.r.IntN(2000))*time.Millisecond) }
+func (s *storm) lasting() { <-time.After(time.Second + time.Duration(s.r.IntN(3000))*time.Millisecond) }
 
 func (s *storm) killLeader() {
 	leader := s.leader()
@@ -148,6 +155,15 @@ func (s *storm) freezeLeader() {
 	Eventually(s.T, func() error { return Want("whether the other leads", s.leader() != frozen, true) })
 	Must(s.T, process.Signal(syscall.SIGCONT))
 	Eventually(s.T, func() error { return Want("whether the deposed leader has exited", exited(process), true) })
+}
+
+// shutOutLeader lets the leader write all but its Lease.
+func (s *storm) shutOutLeader() {
+	leader := s.leader()
+	s.links[leader].shutOut.Store(true)
+	defer s.links[leader].shutOut.Store(false)
+	process := s.replicas[leader]
+	Eventually(s.T, func() error { return Want("whether the leader has exited", exited(process), true) })
 }
 
 func (s *storm) restartAPIServer() {

@@ -12,9 +12,12 @@ import (
 	"testing"
 	"time"
 
+	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/informers"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson-io/keelson/e2e/sandbox/knobs"
 	. "github.com/keelson-io/keelson/e2e/sandboxtest"
@@ -34,6 +37,7 @@ type witness struct {
 	t          *testing.T
 	c          *Cluster
 	adminToken string
+	keys       sync.Map // of CAs, by cluster
 
 	mu      sync.Mutex
 	broken  []error
@@ -42,14 +46,13 @@ type witness struct {
 	renewed time.Time
 	// wellSince is zero while the sick node's agent is down.
 	wellSince time.Time
-	keys      map[types.UID]string // of CAs, by cluster
 	started   map[types.UID]bool
 }
 
 func newWitness(t *testing.T, c *Cluster) *witness {
 	w := &witness{
 		t: t, c: c, adminToken: c.Token(t, "cluster-admin"), wellSince: time.Now(),
-		counts: map[string]int{}, keys: map[types.UID]string{}, started: map[types.UID]bool{},
+		counts: map[string]int{}, started: map[types.UID]bool{},
 	}
 	factory := informers.NewSharedInformerFactory(c.Kube, 0)
 	_, podErr := factory.Core().V1().Pods().Informer().AddEventHandler(platform.Handler(w.seePod, w.seePod))
@@ -94,13 +97,14 @@ func (w *witness) seePod(pod *corev1.Pod) {
 }
 
 func (w *witness) seeSecret(secret *corev1.Secret) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if key := string(secret.Data["ca.key"]); key != "" {
-		cluster := secret.OwnerReferences[0].UID
-		w.record("CAs", Want("whether "+secret.Name+" has a second key", w.keys[cluster] != "" && w.keys[cluster] != key, false))
-		w.keys[cluster] = key
+	key := string(secret.Data["ca.key"])
+	if key == "" {
+		return
 	}
+	cluster := secret.OwnerReferences[0]
+	first, _ := w.keys.LoadOrStore(cluster.UID, key)
+	replaced := first != key && !apierrors.IsNotFound(w.c.Get(w.t.Context(), client.ObjectKey{Namespace: secret.Namespace, Name: cluster.Name}, &rayv1.RayCluster{}))
+	w.note("CAs", Want("whether living cluster "+cluster.Name+" has a second CA", replaced, false))
 }
 
 func (w *witness) setAgent(well bool) {
@@ -128,7 +132,10 @@ func (w *witness) sees(from *link, r *http.Request, body []byte) (after func(suc
 	case slices.ContainsFunc([]string{"keelson-system/secrets", "webhookconfigurations", "reviews"}, names), bytes.Contains(body, []byte(`"keelson.io/drain-requested":"`)):
 		return func(bool) {} // any replica may
 	}
-	w.record("leader's writes", Want("whether the Lease's holder sent "+r.Method+" "+r.URL.Path, w.holder == from, true))
+	w.record("leader's writes", Want("whether the holder of a running Lease sent "+r.Method+" "+r.URL.Path, w.holder == from && time.Since(w.renewed) < chaosLease, true))
+	if r.Method == http.MethodDelete && names("/default/pods/") {
+		w.record("deletions", fmt.Errorf("%s was deleted, past its budget", r.URL.Path))
+	}
 	pod, excused := path.Base(path.Dir(r.URL.Path)), w.wellSince.IsZero() || time.Since(w.wellSince) < evictionSlack
 	return func(succeeded bool) {
 		if names("/eviction") && succeeded {
@@ -154,5 +161,5 @@ func (w *witness) verdict() (err error) {
 	lost := w.c.Events(w.t, "default", knobs.DataLost)
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return errors.Join(err, Want("lost data", fmt.Sprint(lost), "[]"), errors.Join(w.broken...))
+	return errors.Join(err, Want("lost data", fmt.Sprint(lost), "[]"), errors.Join(w.broken[:min(10, len(w.broken))]...))
 }

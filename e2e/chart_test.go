@@ -75,17 +75,21 @@ func TestChartInstallsUpgradesAndUninstalls(t *testing.T) {
 	c.RightsMayLapse = true
 	stop, before := streamAdmissions(t, c), awaitRollout(t, c)
 	shell(t, c, "helm upgrade"+release+"--wait --set config.modules.shuffle.enabled=false")
-	awaitRollout(t, c)
-	awaitStatus(t, c, true, "switched off")
-	Must(t, errors.Join(gone(t, c, &before[0])(), refused(c.Get(t.Context(), client.ObjectKey{Name: "keelson-shuffle"}, &rbacv1.ClusterRole{}), "not found")))
 	out, err := c.Run(t, "uninstall", "--modules", "shuffle")
-	Must(t, errors.Join(err, contains(out, "delete PodDisruptionBudget"), Want("finalizers", len(s.rss().Finalizers), 0)))
+	Must(t, errors.Join(err, contains(out, "delete PodDisruptionBudget"), Want("finalizers", len(s.rss().Finalizers), 0), gone(t, c, &before[0])(),
+		refused(c.Get(t.Context(), client.ObjectKey{Name: "keelson-shuffle"}, &rbacv1.ClusterRole{}), "not found")))
+	awaitStatus(t, c, true, "switched off")
 
 	shell(t, c, "helm upgrade"+release+"--wait --reset-values")
 	awaitRollout(t, c)
 	stop()
 	Read[policyv1.PodDisruptionBudget](t, c, s.namespace, serverSet)
 	Eventually(t, func() error { return refused(c.Delete(t.Context(), s.server(0), client.DryRunAll), "may hold data") })
+
+	shell(t, c, "helm upgrade"+release+"--set image.tag=broken,config.modules.ray.mistyped=true")
+	awaitStatus(t, c, false, "a rollout is under way, or stuck", "modules.ray.mistyped")
+	_, err = c.Run(t, "uninstall", "--dry-run", "--force")
+	Must(t, err)
 
 	shell(t, c, "helm uninstall keelson --namespace keelson-system")
 	check()
@@ -99,6 +103,8 @@ func TestChartHookUninstalls(t *testing.T) {
 	c.ApplyAll(t, pinned)
 	out, err := c.Exec(t, program("helm"), "uninstall", "keelson", "--namespace", "keelson-system")
 	Must(t, errors.Join(refused(err), contains(out, "keelson-uninstall")))
+	shell(t, c, "helm rollback keelson 1 --namespace keelson-system")
+	shell(t, c, "helm upgrade"+release+"--reset-then-reuse-values")
 	awaitStatus(t, c, true, "2 of 2 replicas")
 
 	Must(t, c.Delete(t.Context(), pinned))

@@ -43,6 +43,8 @@ func TestStatusNamesWhatNeedsAttention(t *testing.T) {
 	t.Parallel()
 	c := bin.Start(t, "--replicas", "0", "--config", ConfigFile(t, twoAgents))
 	awaitStatus(t, c, false, "no replica holds the Lease", "no CA bundle")
+	out, _ := c.Run(t, "uninstall", "--modules", "ray")
+	Must(t, contains(out, "still runs module ray"))
 
 	off := c.Daemon(t, "--modules", "scheduler")
 	awaitStatus(t, c, true, "switched off", "4 of 4 nodes report")
@@ -116,13 +118,14 @@ func TestPreflightSaysWhatWouldChangeOrBreak(t *testing.T) {
 func TestUninstallLeavesWorkloadsAndNothingThatBlocksThem(t *testing.T) {
 	t.Parallel()
 	c := bin.Start(t, "--replicas", "2", "--config", ConfigFile(t, twoAgents))
-	s, deleted := newService(t, c).apply().settle(), newService(t, c).apply().settle()
+	s, deleted := newService(t, c).edit(`{shuffleServer: {autoscaler: {enable: true, hpaSpec: {minReplicas: 3, maxReplicas: 5}}}}`).apply().settle(), newService(t, c).apply().settle()
 	deleted.hold(0, "app")
 	Must(t, c.Delete(t.Context(), deleted.rss()))
 	idle := Example(t, "numa.yaml", "default")[0]
 	Must(t, unstructured.SetNestedField(idle.Object, int64(0), "spec", "replicas"))
 	c.ApplyAll(t, idle, Example(t, "lifecycle.yaml", "default")[1])
 	cluster, _ := createRay(t, c, "default")
+	c.Merge(t, cluster, `{"metadata":{"finalizers":["ray.openshift.ai/oauth-finalizer"]}}`)
 	// On a node of its own, the taint starts no drain.
 	sick := bareNode(t, c, nil)
 	c.Merge(t, sick, `{"spec":{"taints":[{"key":"example.com/theirs","effect":"PreferNoSchedule"}]}}`)
@@ -142,7 +145,7 @@ func TestUninstallLeavesWorkloadsAndNothingThatBlocksThem(t *testing.T) {
 	says(true, "--force --dry-run", "Would:", "delete Deployment keelson-system/keelson", "Node "+sick.Name)
 	Read[appsv1.Deployment](t, c, "keelson-system", "keelson")
 
-	says(true, "--force", "Done:", "which is being deleted")
+	says(true, "--force", "Done:", "delete HorizontalPodAutoscaler", "which is being deleted")
 	var budgets policyv1.PodDisruptionBudgetList
 	var hooks admissionv1.ValidatingWebhookConfigurationList
 	var mutators admissionv1.MutatingWebhookConfigurationList
@@ -154,6 +157,8 @@ func TestUninstallLeavesWorkloadsAndNothingThatBlocksThem(t *testing.T) {
 		Want("the node's taints", len(node.Spec.Taints), 1), Want("its annotations", len(node.Annotations), 0), Want("a taint in\n"+nodes, strings.Contains(nodes, "NoSchedule"), false),
 		Want("the pods", s.uids(), pods), Want("lost data", len(s.lostData())+len(deleted.lostData()), 0), p.spared(deleted.server(0))))
 	Read[corev1.Secret](t, c, cluster.Namespace, demoCA)
+	Must(t, c.Delete(t.Context(), cluster))
+	Eventually(t, gone(t, c, cluster))
 	Eventually(t, func() error { return s.evict(s.server(0)) })
 	says(true, "--force", "Kept:")
 }

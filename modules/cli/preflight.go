@@ -31,6 +31,7 @@ func Preflight(modules []platform.Operations) *cobra.Command {
 			return err
 		}
 		sections := []section{checkVersion(server)}
+		sections[0].alertConfig(in)
 		for _, module := range modules {
 			s := section{Name: module.Module, State: stateOff}
 			if slices.Contains(in.Config.Modules.Enabled(), module.Module) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/printers"
@@ -31,6 +32,12 @@ const (
 func (s *section) examine(ctx context.Context, in platform.Inspection, look func(context.Context, platform.Inspection, *platform.Findings) error) {
 	if err := look(ctx, in, &s.Findings); err != nil {
 		s.Findings.Alertf("cannot tell: %v", err)
+	}
+}
+
+func (s *section) alertConfig(in platform.Inspection) {
+	if in.ConfigFault != nil {
+		s.Findings.Alertf("no replica can start: %s", strings.Join(strings.Fields(in.ConfigFault.Error()), " "))
 	}
 }
 

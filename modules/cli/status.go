@@ -27,7 +27,7 @@ func Status(modules []platform.Operations) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		sections := []section{daemonStatus(installed, in.Config.Namespace)}
+		sections := []section{daemonStatus(installed, in)}
 		for _, module := range modules {
 			s, on := section{Name: module.Module, State: stateOff}, installed.Runs(module.Module, in)
 			if on {
@@ -44,13 +44,13 @@ func Status(modules []platform.Operations) *cobra.Command {
 	return cmd
 }
 
-func daemonStatus(installed *platform.Installation, namespace string) section {
+func daemonStatus(installed *platform.Installation, in platform.Inspection) section {
 	s, deployment := section{Name: platform.Name, State: stateOK}, &installed.Deployment
 	switch leader := installed.Leader(); {
 	case leader != "":
 		s.Findings.Notef("the leader is %s", leader)
 	case deployment.UID == "" && installed.Lease.UID == "":
-		s.Findings.Alertf("not installed in namespace %s; name another with --keelson-namespace", namespace)
+		s.Findings.Alertf("not installed in namespace %s; name another with --keelson-namespace", in.Config.Namespace)
 	default:
 		s.Findings.Alertf("no replica holds the Lease, so nothing is scheduled or reconciled")
 	}
@@ -59,5 +59,9 @@ func daemonStatus(installed *platform.Installation, namespace string) section {
 	} else if want > 0 {
 		s.Findings.Notef("%d of %d replicas are ready", ready, want)
 	}
+	if status := deployment.Status; status.UpdatedReplicas < status.Replicas {
+		s.Findings.Alertf("a rollout is under way, or stuck: %d pod(s) are not up to date", status.Replicas-status.UpdatedReplicas)
+	}
+	s.alertConfig(in)
 	return s
 }

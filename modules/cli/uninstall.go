@@ -19,6 +19,9 @@ import (
 	"github.com/keelson-io/keelson/modules/platform"
 )
 
+// configChecksum is the chart's annotation on each pod.
+const configChecksum = "keelson.io/config-checksum"
+
 type uninstall struct {
 	in      platform.Inspection
 	modules []platform.Operations
@@ -68,9 +71,8 @@ func (u *uninstall) run(ctx context.Context) (*platform.Removal, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A mistyped namespace would otherwise strip the webhooks from a keelson that runs on.
-	if namespace := installed.WebhookNamespace(); namespace != "" && namespace != u.in.Config.Namespace {
-		return nil, fmt.Errorf("keelson's webhooks lead to namespace %[1]s; pass --keelson-namespace %[1]s", namespace)
+	if err := u.checkNamespace(ctx, installed); err != nil {
+		return nil, err
 	}
 	plan, err := u.plan(ctx, installed)
 	if err != nil {
@@ -100,6 +102,18 @@ func (u *uninstall) run(ctx context.Context) (*platform.Removal, error) {
 	return done, take(ctx, plan.Steps, done)
 }
 
+// checkNamespace keeps a mistyped one from stripping everything from a keelson that runs on.
+func (u *uninstall) checkNamespace(ctx context.Context, installed *platform.Installation) error {
+	if namespace := installed.WebhookNamespace(); namespace != "" && namespace != u.in.Config.Namespace {
+		return fmt.Errorf("keelson's webhooks lead to namespace %[1]s; pass --keelson-namespace %[1]s", namespace)
+	}
+	elsewhere, err := u.in.Deployed(ctx, platform.Name)
+	if installed.Deployment.UID == "" && len(elsewhere) > 0 {
+		return fmt.Errorf("keelson's Deployment is %s; name its namespace with --keelson-namespace", elsewhere[0])
+	}
+	return err
+}
+
 func take(ctx context.Context, steps []platform.Step, done *platform.Removal) error {
 	for _, step := range steps {
 		if err := step.Do(ctx); err != nil {
@@ -113,10 +127,10 @@ func take(ctx context.Context, steps []platform.Step, done *platform.Removal) er
 func (u *uninstall) plan(ctx context.Context, installed *platform.Installation) (*platform.Removal, error) {
 	plan := &platform.Removal{}
 	for _, module := range u.modules {
-		installed.RemoveWebhooks(module.Module, u.in, plan)
 		if err := module.Leftovers(ctx, u.in, plan); err != nil {
 			return nil, fmt.Errorf("%s: %w", module.Module, err)
 		}
+		installed.RemoveWebhooks(module.Module, u.in, plan)
 	}
 	if !u.whole {
 		return plan, nil
@@ -126,8 +140,10 @@ func (u *uninstall) plan(ctx context.Context, installed *platform.Installation) 
 
 func (u *uninstall) refusal(installed *platform.Installation, plan *platform.Removal) error {
 	for _, module := range u.modules {
-		if !u.whole && installed.Leader() != "" && installed.Runs(module.Module, u.in) {
-			return fmt.Errorf("keelson still runs module %[1]s, and would put everything back; first set modules.%[1]s.enabled to false, and let the pods roll", module.Module)
+		// With no leader just now, the next one would still run it.
+		if !u.whole && slices.Contains(u.in.Config.Modules.Enabled(), module.Module) && installed.Runs(module.Module, u.in) &&
+			(installed.Leader() != "" || installed.Deployment.UID != "") {
+			return fmt.Errorf("keelson still runs module %[1]s, and would put everything back; first set modules.%[1]s.enabled to false", module.Module)
 		}
 	}
 	if len(plan.Obstacles) > 0 && !u.force {
@@ -145,6 +161,9 @@ func (u *uninstall) stopDaemon(installed *platform.Installation) []platform.Step
 	if u.whole && (installed.Deployment.UID != "" || installed.Leader() != "") {
 		stop.Steps = append(stop.Steps, platform.Step{What: "wait for the daemon to stop", Do: u.awaitStop})
 	}
+	if !u.whole {
+		stop.Steps = append(stop.Steps, platform.Step{What: "wait until no replica runs the module", Do: u.awaitStop})
+	}
 	return stop.Steps
 }
 
@@ -158,15 +177,26 @@ func (u *uninstall) awaitStop(ctx context.Context) error {
 		if err = errors.Join(err, listErr); err != nil {
 			return false, err
 		}
-		if running = installed.Leader(); len(pods.Items) > 0 {
-			running = pods.Items[0].Name
-		}
+		running = u.stillRunning(installed, pods.Items)
 		return running == "", nil
 	})
 	if err != nil && running != "" {
 		return fmt.Errorf("keelson still runs on %s: %w", running, err)
 	}
 	return err
+}
+
+// stillRunning names a replica that runs, or may come to run, what is being removed.
+func (u *uninstall) stillRunning(installed *platform.Installation, pods []corev1.Pod) string {
+	for _, pod := range pods {
+		if u.whole || pod.Annotations[configChecksum] != installed.Deployment.Spec.Template.Annotations[configChecksum] {
+			return pod.Name
+		}
+	}
+	if u.whole || slices.ContainsFunc(u.modules, func(m platform.Operations) bool { return installed.Runs(m.Module, u.in) }) {
+		return installed.Leader()
+	}
+	return ""
 }
 
 func (u *uninstall) write(r *platform.Removal, out io.Writer) error {

@@ -4,13 +4,13 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 // Handler adapts typed callbacks to an informer. set sees additions and updates.
 func Handler[T client.Object](set, remove func(T)) toolscache.ResourceEventHandler {
-	set, remove = surviving(set), surviving(remove)
 	return splitter{toolscache.ResourceEventHandlerFuncs{
 		AddFunc:    func(obj any) { set(obj.(T)) },
 		UpdateFunc: func(_, current any) { set(current.(T)) },
@@ -26,9 +26,15 @@ func Handler[T client.Object](set, remove func(T)) toolscache.ResourceEventHandl
 }
 
 // splitter tells of a replaced object as a deletion and an addition. After a gap in
-// its watch, an informer goes by name, and reports that as an update.
+// its watch, an informer goes by name, and reports that as an update. It also ends a
+// handler's panic: further out, the informer would never count as synced.
 type splitter struct {
 	toolscache.ResourceEventHandler
+}
+
+func (s splitter) OnAdd(obj any, initial bool) {
+	defer utilruntime.HandleCrash()
+	s.ResourceEventHandler.OnAdd(obj, initial)
 }
 
 func (s splitter) OnUpdate(old, current any) {

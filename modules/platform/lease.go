@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"path"
 	"slices"
 	"strconv"
 	"sync"
@@ -27,7 +28,7 @@ const (
 	Name = "keelson"
 	// moduleLabel, before a module's name, says on the Lease whether the leader runs it.
 	moduleLabel = "keelson.io/module-"
-	// maxWrites keeps a burst of binds on one connection, and within what the API server queues rather than refuses.
+	// maxWrites keeps a burst of binds and Events on one connection, and within what the API server queues rather than refuses.
 	maxWrites = 64
 )
 
@@ -103,8 +104,11 @@ func (l *lease) store(ctx context.Context, record resourcelock.LeaderElectionRec
 	write func(context.Context, resourcelock.LeaderElectionRecord) error,
 ) error {
 	if record.HolderIdentity != l.Identity() {
-		// A release: the next leader must see all that this one wrote.
-		l.setRenewed(time.Time{})
+		// client-go releases without looking at who holds the Lease now, so a deposed leader would free its successor's.
+		if !l.resign() {
+			return nil
+		}
+		// The next leader must see all that this one wrote.
 		l.writes.Wait()
 		return write(ctx, record)
 	}
@@ -115,6 +119,15 @@ func (l *lease) store(ctx context.Context, record resourcelock.LeaderElectionRec
 	}
 	l.setRenewed(sent)
 	return nil
+}
+
+// resign ends all writing, and reports whether the Lease was still ours.
+func (l *lease) resign() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	held := l.isFresh()
+	l.renewed = time.Time{}
+	return held
 }
 
 func (l *lease) setRenewed(at time.Time) {
@@ -150,14 +163,24 @@ func (f fenced) RoundTrip(req *http.Request) (*http.Response, error) {
 	if req.Method == http.MethodGet {
 		return f.next.RoundTrip(req)
 	}
-	f.slots <- struct{}{}
-	defer func() { <-f.slots }()
-	limit, ok := f.lease.beginWrite()
-	if !ok {
+	refuse := func(why error) (*http.Response, error) {
 		if req.Body != nil {
 			_ = req.Body.Close()
 		}
-		return nil, errNotLeader
+		return nil, why
+	}
+	// Other writes, such as an eviction, must not wait behind a burst.
+	if name := path.Base(req.URL.Path); name == "binding" || name == "events" {
+		select {
+		case f.slots <- struct{}{}:
+			defer func() { <-f.slots }()
+		case <-req.Context().Done():
+			return refuse(req.Context().Err())
+		}
+	}
+	limit, ok := f.lease.beginWrite()
+	if !ok {
+		return refuse(errNotLeader)
 	}
 	defer f.lease.writes.Done()
 	// A cancelled write may still land, so shutdown waits for the answer instead.

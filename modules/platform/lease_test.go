@@ -101,3 +101,16 @@ func TestTheLeaseIsReleasedOnlyOnceWritesHaveEnded(t *testing.T) {
 		}
 	})
 }
+
+func TestADeposedLeaderLeavesItsSuccessorsLeaseAlone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		lock := &memoryLock{}
+		l := &lease{Interface: lock, clock: clock.RealClock{}, fresh: 10 * time.Second, duration: 15 * time.Second}
+		renewErr := l.Update(t.Context(), resourcelock.LeaderElectionRecord{HolderIdentity: "me"})
+		time.Sleep(16 * time.Second)
+		lock.holder = "successor"
+		if err := errors.Join(renewErr, l.Update(t.Context(), resourcelock.LeaderElectionRecord{})); err != nil || lock.holder != "successor" {
+			t.Errorf("after the release, the holder is %q (%v)", lock.holder, err)
+		}
+	})
+}

@@ -33,6 +33,8 @@ type Inspection struct {
 	client.Client
 	Discovery discovery.ServerVersionInterface
 	Config    *config.Configuration
+	// ConfigFault is why the installed configuration is invalid. Config then holds what could be read of it.
+	ConfigFault error
 	// StaleAfter is how late a topology report may be.
 	StaleAfter time.Duration
 }

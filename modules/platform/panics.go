@@ -2,6 +2,7 @@ package platform
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
@@ -16,10 +17,12 @@ func survivePanics(registry prometheus.Registerer) {
 	utilruntime.PanicHandlers = append(utilruntime.PanicHandlers, func(context.Context, any) { panics.Inc() })
 }
 
-// surviving ends a panic within a handler. Further out, its informer would never count as synced.
-func surviving[T any](handle func(T)) func(T) {
-	return func(obj T) {
-		defer utilruntime.HandleCrash()
-		handle(obj)
+// Survive, when deferred, turns a panic into a call of failed, for work that others wait on.
+func Survive(ctx context.Context, failed func(error)) {
+	if cause := recover(); cause != nil {
+		for _, handle := range utilruntime.PanicHandlers {
+			handle(ctx, cause)
+		}
+		failed(fmt.Errorf("panic: %v", cause))
 	}
 }

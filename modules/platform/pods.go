@@ -3,11 +3,13 @@ package platform
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	toolscache "k8s.io/client-go/tools/cache"
@@ -95,6 +97,10 @@ func (t *podTrimmer) paged(source toolscache.ListerWatcher) toolscache.ListerWat
 			// The server ignores the limit for version 0, and the latest is as new as any asked for.
 			opts.Limit, opts.ResourceVersion, opts.ResourceVersionMatch = podsPerPage, "", ""
 			page, err := from.ListWithContext(ctx, opts)
+			// Told of this, the pager would ask for everything at once, and take our first page for that.
+			if opts.Continue != "" && apierrors.IsResourceExpired(err) {
+				return nil, errors.New("the list of pods expired before its end, and has to start over")
+			}
 			if list, ok := page.(*corev1.PodList); ok && err == nil {
 				for i := range list.Items {
 					list.Items[i].ManagedFields = nil

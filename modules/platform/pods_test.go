@@ -1,11 +1,17 @@
 package platform
 
 import (
+	"context"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	toolscache "k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/pager"
 	"sigs.k8s.io/yaml"
 )
 
@@ -72,5 +78,17 @@ func TestOnlyEqualAmountsAreShared(t *testing.T) {
 	}
 	if len(trimmer.lists) != 18 {
 		t.Errorf("%d lists are kept, want one for each of 9 amounts of 2 resources", len(trimmer.lists))
+	}
+}
+
+func TestAListThatExpiresIsNeverTakenForComplete(t *testing.T) {
+	source := (&podTrimmer{}).paged(&toolscache.ListWatch{ListWithContextFunc: func(_ context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+		if opts.Continue != "" {
+			return nil, apierrors.NewResourceExpired("too old")
+		}
+		return &corev1.PodList{ListMeta: metav1.ListMeta{Continue: "more"}, Items: make([]corev1.Pod, opts.Limit)}, nil
+	}})
+	if _, _, err := pager.New(toolscache.ToListerWatcherWithContext(source).ListWithContext).List(t.Context(), metav1.ListOptions{}); err == nil {
+		t.Error("the first page counts as the whole list")
 	}
 }

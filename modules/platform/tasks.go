@@ -20,13 +20,8 @@ func (EveryReplica) NeedLeaderElection() bool { return false }
 // Gate is a readiness check that fails until it is opened.
 type Gate struct{ open atomic.Bool }
 
-// Open makes the check pass. It also hands start-up's garbage back to the
-// system, which the runtime would keep for minutes.
-func (g *Gate) Open() {
-	if !g.open.Swap(true) {
-		go debug.FreeOSMemory()
-	}
-}
+// Open makes the check pass.
+func (g *Gate) Open() { g.open.Store(true) }
 
 // Check is a healthz.Checker.
 func (g *Gate) Check(*http.Request) error {
@@ -38,6 +33,8 @@ func (g *Gate) Check(*http.Request) error {
 
 func (g *Gate) holdOpen(ctx context.Context) error {
 	g.Open()
+	// The runtime would keep start-up's garbage for minutes.
+	debug.FreeOSMemory()
 	<-ctx.Done()
 	g.open.Store(false)
 	return nil

@@ -1,6 +1,7 @@
 package platform
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -124,6 +125,9 @@ func (t *Tool) Names(kind schema.GroupVersionKind) cobra.CompletionFunc {
 	}
 }
 
+// installedFault comes with a configuration. It must not keep anyone from looking at keelson, or from removing it.
+type installedFault struct{ error }
+
 // Config is the file that the user names, else the installed one, else the defaults.
 func (t *Tool) Config(ctx context.Context, c client.Reader, checks ...config.Check) (*config.Configuration, error) {
 	if t.configPath != "" {
@@ -136,7 +140,11 @@ func (t *Tool) Config(ctx context.Context, c client.Reader, checks ...config.Che
 	} else if err != nil {
 		return nil, fmt.Errorf("read ConfigMap %s: %w", key, err)
 	}
-	return config.Parse([]byte(installed.Data["config.yaml"]), checks...)
+	cfg, err := config.Parse([]byte(installed.Data["config.yaml"]), checks...)
+	if err != nil {
+		return cmp.Or(cfg, config.Default()), installedFault{fmt.Errorf("ConfigMap %s: %w", key, err)}
+	}
+	return cfg, nil
 }
 
 // Inspect connects with the modules' types, and reads the configuration.
@@ -151,7 +159,10 @@ func (t *Tool) Inspect(ctx context.Context, modules []Operations, checks ...conf
 	if in.Discovery, err = t.kubectl.ToDiscoveryClient(); err != nil {
 		return in, err
 	}
-	if in.Config, err = t.Config(ctx, in, checks...); err != nil {
+	in.Config, err = t.Config(ctx, in, checks...)
+	if fault, ok := errors.AsType[installedFault](err); ok {
+		in.ConfigFault = fault
+	} else if err != nil {
 		return in, err
 	}
 	if t.configPath == "" || t.flags.Changed("keelson-namespace") {

@@ -2,6 +2,7 @@ package ray
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -10,6 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/keelson-io/keelson/modules/platform"
 )
 
 const (
@@ -48,4 +51,24 @@ func (c codeFlare) String() string {
 		return "keelson stands down while the CodeFlare operator's webhook configuration " + c.configuration + " exists"
 	}
 	return "the CodeFlare operator's webhook configuration " + c.configuration + " changes some new clusters too; delete it"
+}
+
+// alert also finds what is left of an operator that is half removed.
+func (c codeFlare) alert(ctx context.Context, in platform.Inspection, f *platform.Findings) error {
+	if c.configuration != "" {
+		f.Alertf("%s", c)
+		return nil
+	}
+	var validating admissionv1.ValidatingWebhookConfigurationList
+	running, err := in.Deployed(ctx, "codeflare-operator-manager")
+	err = errors.Join(err, in.List(ctx, &validating))
+	for _, v := range validating.Items {
+		if slices.ContainsFunc(v.Webhooks, func(w admissionv1.ValidatingWebhook) bool { return w.Name == "vraycluster.ray.openshift.ai" }) {
+			f.Alertf("the CodeFlare operator's validating webhook configuration %s still judges every cluster; delete it", v.Name)
+		}
+	}
+	for _, name := range running {
+		f.Alertf("the CodeFlare operator %s is running, and writes the same objects as keelson; scale it to 0", name)
+	}
+	return err
 }

@@ -54,8 +54,8 @@ func inspect(ctx context.Context, in platform.Inspection, f *platform.Findings, 
 	if !keepsToken {
 		f.Alertf("KubeRay's CRD is too old to keep spec.authOptions, so no new cluster gets a token")
 	}
-	if other.configuration != "" {
-		f.Alertf("%s", other)
+	if err := other.alert(ctx, in, f); err != nil {
+		return err
 	}
 	for _, pod := range operators.Items {
 		if !slices.Contains(in.Config.Modules.Ray.OperatorNamespaces, pod.Namespace) {
@@ -101,16 +101,19 @@ func preflight(ctx context.Context, in platform.Inspection, f *platform.Findings
 
 func leftovers(ctx context.Context, in platform.Inspection, plan *platform.Removal) error {
 	var all rayv1.RayClusterList
-	if err := in.ListOptional(ctx, &all); err != nil {
+	other, err := findCodeFlare(ctx, in)
+	if err = errors.Join(err, in.ListOptional(ctx, &all)); err != nil {
 		return err
 	}
 	protected := false
 	for _, cluster := range all.Items {
-		if _, ours := storedProfile(&cluster); !ours {
+		// Once CodeFlare is gone, nobody else would remove the finalizers of its clusters.
+		_, ours := storedProfile(&cluster)
+		if protected = protected || ours; !ours && other.configuration != "" {
 			continue
 		}
-		if protected = true; controllerutil.ContainsFinalizer(&cluster, oauthFinalizer) {
-			plan.Kept = append(plan.Kept, "ClusterRoleBinding "+bindingName(&cluster)+", which the OAuth proxy needs; delete it with its cluster")
+		if controllerutil.ContainsFinalizer(&cluster, oauthFinalizer) {
+			plan.Kept = append(plan.Kept, "the ClusterRoleBinding of "+platform.NameOf(&cluster)+"'s OAuth proxy; delete it with the cluster")
 		}
 		platform.Edit(plan, in, "remove the finalizer of RayCluster", &cluster, func(cluster *rayv1.RayCluster) bool {
 			return controllerutil.RemoveFinalizer(cluster, oauthFinalizer)

@@ -155,6 +155,12 @@ func (r *RayClusterReconciler) syncCA(ctx context.Context, cluster *rayv1.RayClu
 	if err != nil {
 		return 0, err
 	}
+	// While its watch lags, a deleted cluster would get one new CA after another, each collected at once.
+	if living := (&rayv1.RayCluster{}); !found {
+		if err := r.live.Get(ctx, client.ObjectKeyFromObject(cluster), living); err != nil || living.UID != cluster.UID {
+			return 0, client.IgnoreNotFound(err)
+		}
+	}
 	now := r.clock.Now()
 	authority, damage := pki.LoadAuthority(pki.Pair{Cert: secret.Data[CACertKey], Key: secret.Data[CAPrivateKeyKey]})
 	switch {

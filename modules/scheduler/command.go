@@ -35,7 +35,7 @@ type survey struct {
 
 func surveyWith(ctx context.Context, tool *platform.Tool) (*survey, error) {
 	in, err := tool.Inspect(ctx, []platform.Operations{Operations()}, Check)
-	if err != nil {
+	if err = errors.Join(err, in.ConfigFault); err != nil {
 		return nil, err
 	}
 	return takeSurvey(ctx, in)

@@ -11,20 +11,20 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/keelson-io/keelson/config"
 	"github.com/keelson-io/keelson/modules/platform"
 )
 
 // leftovers finds nothing to remove, but the workloads whose next pods would wait for ever.
 func leftovers(ctx context.Context, in platform.Inspection, plan *platform.Removal) error {
-	profiles, errs := loadProfiles(in.Config.Modules.Scheduler)
-	if err := config.Report(errs); err != nil {
-		return err
+	names := []string{Name}
+	if profiles, errs := loadProfiles(in.Config.Modules.Scheduler); len(errs) == 0 {
+		names = slices.Sorted(maps.Keys(profiles.scoring))
 	}
-	for _, name := range slices.Sorted(maps.Keys(profiles.scoring)) {
+	for _, name := range names {
 		workloads, err := dependents(ctx, in, name)
 		if err != nil {
 			return err
@@ -49,10 +49,13 @@ func dependents(ctx context.Context, in platform.Inspection, scheduler string) (
 			found.Insert(workloadOf(&pod))
 		}
 	}
-	for kind, version := range map[string]string{
+	const spark = "sparkoperator.k8s.io/v1beta2"
+	// These run once, so without pods they count only while they are queued.
+	once := map[string]string{"Job": "batch/v1", "RayJob": "ray.io/v1", "SparkApplication": spark}
+	for kind, version := range labels.Merge(once, labels.Set{
 		"Deployment": "apps/v1", "StatefulSet": "apps/v1", "DaemonSet": "apps/v1", "CronJob": "batch/v1",
-		"RayCluster": "ray.io/v1", "RayService": "ray.io/v1", "ScheduledSparkApplication": "sparkoperator.k8s.io/v1beta2",
-	} {
+		"RayCluster": "ray.io/v1", "RayService": "ray.io/v1", "ScheduledSparkApplication": spark,
+	}) {
 		all := &unstructured.UnstructuredList{}
 		all.SetAPIVersion(version)
 		all.SetKind(kind + "List")
@@ -60,7 +63,8 @@ func dependents(ctx context.Context, in platform.Inspection, scheduler string) (
 			return nil, err
 		}
 		for _, obj := range all.Items {
-			if namesScheduler(obj.Object["spec"], scheduler) {
+			suspended, _, _ := unstructured.NestedBool(obj.Object, "spec", "suspend")
+			if (once[kind] == "" || suspended) && namesScheduler(obj.Object["spec"], scheduler) {
 				found.Insert(kind + " " + platform.NameOf(&obj))
 			}
 		}

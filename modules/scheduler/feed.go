@@ -99,7 +99,7 @@ func (f *feed) start(ctx context.Context) error {
 		return ctx.Err()
 	}
 	t.MarkSynced()
-	go t.Run(ctx)
+	go wait.UntilWithContext(ctx, t.Run, time.Second)
 	return nil
 }
 
@@ -160,8 +160,9 @@ func (f *feed) malformed(ctx context.Context, report client.Object, fault error)
 	}()
 }
 
+// locate waits before it asks, as the API server may still be storing a bind whose connection broke.
 func (f *feed) locate(ctx context.Context, pod *corev1.Pod) (node string) {
-	_ = wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
+	_ = wait.PollUntilContextCancel(ctx, time.Second, false, func(ctx context.Context) (bool, error) {
 		var now corev1.Pod
 		err := f.mgr.GetAPIReader().Get(ctx, client.ObjectKeyFromObject(pod), &now)
 		if now.UID == pod.UID && !podutil.IsPodTerminal(&now) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/version"
@@ -14,6 +15,7 @@ import (
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 	"k8s.io/kubernetes/pkg/scheduler/profile"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -67,6 +69,7 @@ func (r *runner) run(ctx context.Context) error {
 		return err
 	}
 	r.ready.Open()
+	go debug.FreeOSMemory()
 
 	select {
 	case <-ctx.Done():
@@ -95,7 +98,16 @@ func (r *runner) build(ctx context.Context, kube kubernetes.Interface, informers
 			},
 		}),
 	)
-	return sched, errors.Join(err, informers.err)
+	if err = errors.Join(err, informers.err); err != nil {
+		return nil, err
+	}
+	// A pod whose cycle ended in a panic would otherwise stay in flight for ever.
+	choose := sched.SchedulePod
+	sched.SchedulePod = func(ctx context.Context, plugins framework.Framework, cycle fwk.CycleState, pod *framework.QueuedPodInfo) (_ scheduler.ScheduleResult, err error) {
+		defer platform.Survive(ctx, func(cause error) { err = cause })
+		return choose(ctx, plugins, cycle, pod)
+	}
+	return sched, nil
 }
 
 // followServerVersion switches off the features that an older cluster lacks. The

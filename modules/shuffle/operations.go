@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -21,6 +22,7 @@ import (
 
 	"github.com/keelson-io/keelson/modules/platform"
 	"github.com/keelson-io/keelson/modules/shuffle/api/v1alpha1"
+	"github.com/keelson-io/keelson/modules/shuffle/server"
 )
 
 // Operations is the module's part in the commands that span modules.
@@ -106,9 +108,15 @@ func needsHost(rss *v1alpha1.RemoteShuffleService) bool {
 func leftovers(ctx context.Context, in platform.Inspection, plan *platform.Removal) error {
 	var all v1alpha1.RemoteShuffleServiceList
 	var budgets policyv1.PodDisruptionBudgetList
+	var autoscalers autoscalingv2.HorizontalPodAutoscalerList
 	other, err := (&upstream{live: in, clock: clock.RealClock{}}).look(ctx)
-	if err = errors.Join(err, in.ListOptional(ctx, &all), in.List(ctx, &budgets, client.HasLabels{platform.ManagedLabel})); err != nil {
+	if err = errors.Join(err, in.ListOptional(ctx, &all), in.List(ctx, &budgets, client.HasLabels{platform.ManagedLabel}),
+		in.List(ctx, &autoscalers, client.HasLabels{platform.ManagedLabel, server.Label})); err != nil {
 		return err
+	}
+	// With nothing to drain them, the next dip in load would delete servers that hold data.
+	for _, autoscaler := range autoscalers.Items {
+		plan.Delete(in, "HorizontalPodAutoscaler", &autoscaler)
 	}
 	for _, budget := range budgets.Items {
 		if owner := metav1.GetControllerOf(&budget); owner == nil || owner.Kind == serviceKind().Kind {
@@ -128,7 +136,8 @@ func leftovers(ctx context.Context, in platform.Inspection, plan *platform.Remov
 			continue
 		}
 		if rss.DeletionTimestamp != nil && controllerutil.ContainsFinalizer(&rss, finalizer) {
-			plan.Kept = append(plan.Kept, fmt.Sprintf("finalizer %s of %s, which is being deleted: without it, its servers would go at once", finalizer, platform.NameOf(&rss)))
+			plan.Kept = append(plan.Kept, fmt.Sprintf(`the finalizer of %s, which is being deleted. Once no job needs its data, let it go: `+
+				`kubectl patch rss %s -n %s --type merge -p '{"metadata":{"finalizers":null}}'`, platform.NameOf(&rss), rss.Name, rss.Namespace))
 		}
 		platform.Edit(plan, in, "remove the finalizer of RemoteShuffleService", &rss, func(rss *v1alpha1.RemoteShuffleService) bool {
 			return rss.DeletionTimestamp == nil && controllerutil.RemoveFinalizer(rss, finalizer)

@@ -196,6 +196,8 @@ func (r *rig) filter(pod *corev1.Pod, suppose ...func(fwk.CycleState)) (fwk.Cycl
 	cycle := framework.NewCycleState()
 	if _, status := r.plugin.PreFilter(r.Context(), cycle, pod, nil); status.IsSkip() {
 		return cycle, nil
+	} else if !status.IsSuccess() {
+		return cycle, status
 	}
 	supposed := cycle.Clone()
 	for _, change := range suppose {

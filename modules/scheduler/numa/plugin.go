@@ -14,6 +14,7 @@ import (
 
 	"github.com/keelson-io/keelson/config"
 	"github.com/keelson-io/keelson/modules/nodes"
+	"github.com/keelson-io/keelson/modules/platform"
 	"github.com/keelson-io/keelson/modules/scheduler/numa/kubelet"
 	"github.com/keelson-io/keelson/modules/scheduler/numa/ledger"
 )
@@ -94,6 +95,9 @@ func (s *state) change(node string) ledger.Change {
 
 // PreFilter works out the pod's demand once.
 func (p *TopologyMatch) PreFilter(_ context.Context, cycle fwk.CycleState, pod *corev1.Pod, _ []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
+	if _, reserved := p.tracker.reserved.Load(pod.UID); reserved {
+		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "its last bind may have gone through")
+	}
 	demand := kubelet.DemandOf(pod)
 	if demand == nil && !p.tracker.anyTaints() {
 		return nil, fwk.NewStatus(fwk.Skip)
@@ -158,25 +162,26 @@ func (p *TopologyMatch) Filter(_ context.Context, cycle fwk.CycleState, pod *cor
 }
 
 // Reserve charges the pod's zones. It judges again, as the node may have changed.
-func (p *TopologyMatch) Reserve(_ context.Context, cycle fwk.CycleState, pod *corev1.Pod, node string) *fwk.Status {
+func (p *TopologyMatch) Reserve(ctx context.Context, cycle fwk.CycleState, pod *corev1.Pod, node string) (status *fwk.Status) {
+	defer platform.Survive(ctx, func(cause error) { status = fwk.AsStatus(cause) })
 	s := stateOf(cycle)
 	if s.demand == nil {
-		p.tracker.waiting.leave(pod.UID, "")
+		p.tracker.waiting.leave(pod.UID)
 		return nil
 	}
 	var v *ledger.Verdict
 	if v, s.turn = p.tracker.Reserve(node, pod, s.demand); !v.Fits() {
 		return fwk.NewStatus(fwk.Unschedulable, v.Explain(pod))
 	}
-	p.tracker.waiting.leave(pod.UID, node)
+	p.tracker.waiting.leave(pod.UID)
+	p.tracker.reserved.Store(pod.UID, node)
 	return nil
 }
 
 // Unreserve gives the zones back, and has the pod tried again.
 func (p *TopologyMatch) Unreserve(_ context.Context, cycle fwk.CycleState, pod *corev1.Pod, node string) {
 	if s := stateOf(cycle); s.demand != nil {
-		p.tracker.withdraw(pod, node)
-		p.tracker.waiting.retry(pod, p.queue)
+		p.tracker.withdraw(pod, node, p.queue)
 	}
 }
 

@@ -88,11 +88,14 @@ func TestABindWhoseAnswerIsLostKeepsItsZoneIfItLanded(t *testing.T) {
 			r.Locate = func(*corev1.Pod) string { return <-answer }
 			r.plugin.Unreserve(r.Context(), r.reserve(pod), pod, testNode)
 			r.refuses(probe("8"), "not known yet")
+			r.refuses(pod, "may have gone through")
 			answer <- landedOn
 			if synctest.Wait(); room {
-				r.fits(probe("8"))
+				r.fits(pod)
 			} else {
 				r.refuses(probe("8"), "zone 0 has 0")
+				r.RemovePod(pod)
+				r.fits(probe("8"))
 			}
 		})
 	}
@@ -289,8 +292,12 @@ func TestNothingIsRememberedOfWhatIsGone(t *testing.T) {
 		r.delete(pod)
 		r.pass(10 * time.Minute)
 		r.wake(klog.Background(), true)
-		if r.Sweep(); r.Nodes()+r.Fragmented()+len(r.sources)+len(r.waiting.reserved) > 0 {
-			r.Errorf("%d nodes, %d waiting pods, %d sources and %d reservations are left", r.Nodes(), r.Fragmented(), len(r.sources), len(r.waiting.reserved))
+		reserved := 0
+		for range r.reserved.Range {
+			reserved++
+		}
+		if r.Sweep(); r.Nodes()+r.Fragmented()+len(r.sources)+reserved > 0 {
+			r.Errorf("%d nodes, %d waiting pods, %d sources and %d reservations are left", r.Nodes(), r.Fragmented(), len(r.sources), reserved)
 		}
 	})
 }

@@ -31,6 +31,8 @@ type Tracker struct {
 	unconstrained labels.Selector
 	kubelets      []labels.Selector
 	waiting       *waitingRoom
+	// reserved has, by UID, the node of each pod whose bind has not shown in the API yet.
+	reserved sync.Map
 
 	mu      sync.RWMutex
 	sources map[string]*sources

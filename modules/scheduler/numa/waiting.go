@@ -30,8 +30,6 @@ type waitingRoom struct {
 	clock clock.PassiveClock
 	mu    sync.Mutex
 	pods  map[types.UID]*waiter
-	// reserved has the node of each pod whose bind has not shown in the API yet.
-	reserved map[types.UID]string
 	// queue is the same for all profiles.
 	queue fwk.PodActivator
 }
@@ -45,7 +43,7 @@ type waiter struct {
 }
 
 func newWaitingRoom(clk clock.PassiveClock) *waitingRoom {
-	return &waitingRoom{clock: clk, pods: map[types.UID]*waiter{}, reserved: map[types.UID]string{}}
+	return &waitingRoom{clock: clk, pods: map[types.UID]*waiter{}}
 }
 
 // enter is called before a pod is judged, so that no change slips in between.
@@ -66,16 +64,10 @@ func (w *waitingRoom) retry(pod *corev1.Pod, queue fwk.PodActivator) {
 	w.pods[pod.UID], w.queue = &waiter{pod: pod, notBefore: w.clock.Now().Add(time.Second), backoff: time.Second, due: true, once: true}, queue
 }
 
-// leave notes the node that the pod is reserved on, if any, and returns the one noted before.
-func (w *waitingRoom) leave(uid types.UID, reserved string) (before string) {
+func (w *waitingRoom) leave(uid types.UID) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	delete(w.pods, uid)
-	before = w.reserved[uid]
-	if w.reserved[uid] = reserved; reserved == "" {
-		delete(w.reserved, uid)
-	}
-	return before
 }
 
 func (w *waitingRoom) mark(uid types.UID, change func(*waiter)) {
@@ -108,45 +100,6 @@ func (t *Tracker) Fragmented() (count int) {
 		}
 	})
 	return count
-}
-
-// SetPod notes any pod that has not finished.
-func (t *Tracker) SetPod(pod *corev1.Pod) {
-	if pod.Spec.NodeName != "" {
-		t.Ledger.SetPod(pod)
-		// Someone else may have bound it elsewhere.
-		if node := t.waiting.leave(pod.UID, ""); node != "" {
-			t.Unreserve(node, pod.UID)
-		}
-	}
-}
-
-// RemovePod notes that a pod has finished or is deleted. If suspect is true, the
-// caller must find out whether it was rejected, and call Resolve.
-func (t *Tracker) RemovePod(pod *corev1.Pod) (suspect bool) {
-	// After a gap in the watch, the last that we saw of a pod may predate its bind.
-	if node := t.waiting.leave(pod.UID, ""); node != "" {
-		t.Unreserve(node, pod.UID)
-	}
-	return pod.Spec.NodeName != "" && t.Ledger.RemovePod(pod)
-}
-
-// withdraw ends a reservation. A bind whose answer was lost may have landed, and a
-// watch that lags would not say so before the zone had gone to another pod.
-func (t *Tracker) withdraw(pod *corev1.Pod, node string) {
-	t.waiting.leave(pod.UID, "")
-	if t.Locate == nil {
-		t.Unreserve(node, pod.UID)
-	} else if t.Doubt(node, pod.UID) {
-		go func() {
-			defer t.Resolve(node, false)
-			if t.Locate(pod) == node {
-				t.waiting.leave(pod.UID, node)
-			} else {
-				t.Unreserve(node, pod.UID)
-			}
-		}()
-	}
 }
 
 // Run wakes the pods that would now fit, and keeps the ledger tidy.

@@ -5,7 +5,8 @@ app.kubernetes.io/name: keelson
 {{- end }}
 
 {{- define "keelson.image" -}}
-{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
+{{- $tag := .Values.image.tag | default .Chart.AppVersion }}
+{{- .Values.image.repository }}:{{ kindIs "float64" $tag | ternary (int64 $tag) $tag }}
 {{- end }}
 
 {{- define "keelson.config" -}}

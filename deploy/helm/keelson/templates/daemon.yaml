@@ -8,6 +8,10 @@ metadata:
   name: {{ .Release.Namespace | quote }}
   labels:
     pod-security.kubernetes.io/enforce: restricted
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
 ---
 {{- end }}
 apiVersion: v1

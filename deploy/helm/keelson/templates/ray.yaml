@@ -3,7 +3,7 @@
 rules:
   - apiGroups: [ray.io]
     resources: [rayclusters]
-    verbs: [list, watch, patch] # patch is for a finalizer
+    verbs: [get, list, watch, patch] # patch is for a finalizer
   - apiGroups: [ray.io]
     resources: [rayclusters/finalizers]
     verbs: [update]

@@ -162,7 +162,7 @@ func (a *attempt) begin(m *Machine, used Usage, packed bool) {
 	a.amounts.reset()
 	a.Machine, a.impossible, a.lastInit, a.packed = m, false, initCPUs{}, packed
 	a.packings, a.steps, a.memory = a.packings[:0], a.steps[:0], memoryState{a.memory.groups[:0], a.memory.reusable[:0]}
-	a.pool, a.reusable, a.taken = a.noUsage(), a.noUsage(), a.noUsage()
+	a.pool, a.reusable, a.taken = a.scratchUsage(), a.scratchUsage(), a.scratchUsage()
 	for r := range m.Resources {
 		free := m.spread(a.pool, r)
 		for zone, amount := range m.Resources[r].Allocatable {

@@ -18,7 +18,7 @@ func (s *scratch[T]) take(n int) []T {
 
 func (s *scratch[T]) reset() { s.used = s.used[:0] }
 
-func (a *attempt) noUsage() Usage {
+func (a *attempt) scratchUsage() Usage {
 	return Usage{amounts: a.spans.take(len(a.Resources) * (len(a.Zones) + 1))}
 }
 
