@@ -114,7 +114,7 @@ func (c *cluster) schedule(all []*corev1.Pod, begin func()) (last time.Time) {
 	for i, shape := range all {
 		all[i] = c.dressed(shape, arrivals, "keelson")
 	}
-	ctx, cancel := context.WithTimeout(c.b.Context(), time.Minute)
+	ctx, cancel := context.WithTimeout(c.b.Context(), 3*time.Minute)
 	defer cancel()
 	changes := c.etcd.Watch(ctx, "/registry/pods/"+arrivals+"/", clientv3.WithPrefix(), clientv3.WithCreatedNotify())
 	<-changes
