@@ -169,7 +169,8 @@ func (s *storm) shutOutLeader() {
 func (s *storm) restartAPIServer() {
 	stream, err := s.c.Watch(s.Context(), &corev1.NamespaceList{})
 	Must(s.T, errors.Join(err, s.c.Signal(syscall.SIGUSR1)))
-	for range stream.ResultChan() { //nolint:revive // it ends with the server
+	for range stream.ResultChan() {
+		// It ends with the server.
 	}
 	Eventually(s.T, func() error {
 		return s.c.Kube.Discovery().RESTClient().Get().AbsPath("/readyz").Do(s.Context()).Error()

@@ -163,11 +163,11 @@ func (f fenced) RoundTrip(req *http.Request) (*http.Response, error) {
 	if req.Method == http.MethodGet {
 		return f.next.RoundTrip(req)
 	}
-	refuse := func(why error) (*http.Response, error) {
+	refuse := func(why error) error {
 		if req.Body != nil {
 			_ = req.Body.Close()
 		}
-		return nil, why
+		return why
 	}
 	// Other writes, such as an eviction, must not wait behind a burst.
 	if name := path.Base(req.URL.Path); name == "binding" || name == "events" {
@@ -175,12 +175,12 @@ func (f fenced) RoundTrip(req *http.Request) (*http.Response, error) {
 		case f.slots <- struct{}{}:
 			defer func() { <-f.slots }()
 		case <-req.Context().Done():
-			return refuse(req.Context().Err())
+			return nil, refuse(req.Context().Err())
 		}
 	}
 	limit, ok := f.lease.beginWrite()
 	if !ok {
-		return refuse(errNotLeader)
+		return nil, refuse(errNotLeader)
 	}
 	defer f.lease.writes.Done()
 	// A cancelled write may still land, so shutdown waits for the answer instead.

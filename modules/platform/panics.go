@@ -17,7 +17,7 @@ func survivePanics(registry prometheus.Registerer) {
 	utilruntime.PanicHandlers = append(utilruntime.PanicHandlers, func(context.Context, any) { panics.Inc() })
 }
 
-// Survive, when deferred, turns a panic into a call of failed, for work that others wait on.
+// Survive is deferred, and turns a panic into a call of failed, for work that others wait on.
 func Survive(ctx context.Context, failed func(error)) {
 	if cause := recover(); cause != nil {
 		for _, handle := range utilruntime.PanicHandlers {

@@ -25,7 +25,7 @@ const (
 	// Republish on a Node makes it write its report again, each time that the value changes.
 	Republish = "sandbox.keelson.io/republish"
 
-	// EtcdFile, in the directory of a bare sandbox, holds the address of its etcd.
+	// EtcdFile holds the address of a bare sandbox's etcd, in its directory.
 	EtcdFile = "etcd"
 
 	// DataLost is the reason of the Event for a shuffle server that stopped while it held an app.
