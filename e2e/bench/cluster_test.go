@@ -42,12 +42,14 @@ type cluster struct {
 	b     *testing.B
 	nodes int
 	etcd  *clientv3.Client
+	// writing bounds the writes in flight: with a hundred or so, the connection to etcd can hang.
+	writing chan struct{}
 	// pending and running are one pod as the API server stored it, defaults and managed fields included.
 	pending, running *corev1.Pod
 }
 
 func newCluster(b *testing.B, nodes int, args ...string) *cluster {
-	c := &cluster{Cluster: bin.Start(b, append(args, "--bare", "--nodes", "0", "--replicas", "0")...), b: b, nodes: nodes}
+	c := &cluster{Cluster: bin.Start(b, append(args, "--bare", "--nodes", "0", "--replicas", "0")...), b: b, nodes: nodes, writing: make(chan struct{}, 16)}
 	endpoint, err := os.ReadFile(filepath.Join(c.Dir, knobs.EtcdFile))
 	Must(b, err)
 	c.etcd, err = clientv3.New(clientv3.Config{Endpoints: []string{string(endpoint)}, Context: b.Context()})
@@ -139,23 +141,23 @@ func (c *cluster) addNode(name string) error {
 	return errors.Join(c.Create(c.b.Context(), node), c.Create(c.b.Context(), report), c.store(pods...))
 }
 
+// store writes each pod by itself: the writes of one transaction share a version, and a watch that resumes there skips the rest.
 func (c *cluster) store(pods ...*corev1.Pod) error {
 	codec := scheme.Codecs.EncoderForVersion(protobuf.NewSerializer(scheme.Scheme, scheme.Scheme), corev1.SchemeGroupVersion)
-	for batch := range slices.Chunk(pods, 100) {
-		var puts []clientv3.Op
-		for _, pod := range batch {
+	var writes errgroup.Group
+	for _, pod := range pods {
+		c.writing <- struct{}{}
+		writes.Go(func() error {
+			defer func() { <-c.writing }()
 			pod.ResourceVersion = ""
 			data, err := runtime.Encode(codec, pod)
-			if err != nil {
-				return err
+			if err == nil {
+				_, err = c.etcd.Put(c.b.Context(), "/registry/pods/"+pod.Namespace+"/"+pod.Name, string(data))
 			}
-			puts = append(puts, clientv3.OpPut("/registry/pods/"+pod.Namespace+"/"+pod.Name, string(data)))
-		}
-		if _, err := c.etcd.Txn(c.b.Context()).Then(puts...).Commit(); err != nil {
 			return err
-		}
+		})
 	}
-	return nil
+	return writes.Wait()
 }
 
 // sweep removes the arrivals, and what else a scheduler leaves.
