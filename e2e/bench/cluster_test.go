@@ -12,12 +12,14 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
+	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/uuid"
+	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/kubernetes/pkg/apis/core/v1/helper/qos"
 	"k8s.io/utils/ptr"
@@ -57,6 +59,7 @@ func newCluster(b *testing.B, nodes int, args ...string) *cluster {
 	b.Cleanup(func() { _ = c.etcd.Close() })
 	Must(b, errors.Join(c.Create(b.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: arrivals}}),
 		c.Create(b.Context(), &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: residents, Name: "default"}})))
+	Must(b, c.Create(b.Context(), unthrottled()))
 	c.makeTemplates()
 	var filling errgroup.Group
 	filling.SetLimit(8)
@@ -65,6 +68,20 @@ func newCluster(b *testing.B, nodes int, args ...string) *cluster {
 	}
 	Must(b, filling.Wait())
 	return c
+}
+
+// unthrottled exempts the contenders from fairness. Stock sends every bind at once,
+// and its rate would otherwise be that of its back-off after a 429.
+func unthrottled() *flowcontrolv1.FlowSchema {
+	all := []string{"*"}
+	return &flowcontrolv1.FlowSchema{ObjectMeta: metav1.ObjectMeta{Name: "contenders"}, Spec: flowcontrolv1.FlowSchemaSpec{
+		MatchingPrecedence:         2,
+		PriorityLevelConfiguration: flowcontrolv1.PriorityLevelConfigurationReference{Name: flowcontrolv1.PriorityLevelConfigurationNameExempt},
+		Rules: []flowcontrolv1.PolicyRulesWithSubjects{{
+			Subjects:      []flowcontrolv1.Subject{{Kind: flowcontrolv1.SubjectKindGroup, Group: &flowcontrolv1.GroupSubject{Name: serviceaccount.AllServiceAccountsGroup}}},
+			ResourceRules: []flowcontrolv1.ResourcePolicyRule{{Verbs: all, APIGroups: all, Resources: all, Namespaces: all, ClusterScope: true}},
+		}},
+	}}
 }
 
 func (c *cluster) makeTemplates() {

@@ -108,7 +108,7 @@ func BenchmarkRestAndAdmission(b *testing.B) {
 
 	server := Read[corev1.Pod](b, c, namespace, "rss-shuffle-server-n0-0")
 	dryRun := metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}}
-	for range 500 {
+	for range 2000 {
 		Must(b, errors.Join(c.Create(b.Context(), ray.DeepCopy(), client.DryRunAll), c.Create(b.Context(), shuffle[1].DeepCopy(), client.DryRunAll),
 			Want("whether a deletion is refused", apierrors.IsTooManyRequests(c.Delete(b.Context(), server, client.DryRunAll)), true),
 			Want("whether an eviction is refused", apierrors.IsTooManyRequests(c.SubResource("eviction").Create(b.Context(), server, &policyv1.Eviction{DeleteOptions: &dryRun})), true)))

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/prometheus/procfs"
 
@@ -33,6 +34,18 @@ func usageOf(b *testing.B, pid int) usage {
 	status, err := process.NewStatus()
 	Must(b, errors.Join(statErr, err))
 	return usage{float64(status.VmRSS) / (1 << 20), float64(status.VmHWM) / (1 << 20), stat.CPUTime()}
+}
+
+// idleUsage waits until the process has next to nothing to do.
+func idleUsage(b *testing.B, pid int) usage {
+	for before := usageOf(b, pid); ; {
+		time.Sleep(time.Second)
+		after := usageOf(b, pid)
+		if after.cpuSeconds-before.cpuSeconds < 0.03 {
+			return after
+		}
+		before = after
+	}
 }
 
 func median(values []float64) float64 {

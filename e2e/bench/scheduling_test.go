@@ -100,8 +100,10 @@ func (c *cluster) measure(start contender) []figure {
 		var began time.Time
 		before := usageOf(c.b, pid)
 		last := c.schedule(pods, func() { began = time.Now() })
+		// Events trail the binds. They count against this burst, and must not slow the next.
+		after := idleUsage(c.b, pid)
 		figures = append(figures, figure{load.name + " pods/s", float64(len(pods)) / last.Sub(began).Seconds()},
-			figure{load.name + " CPU, ms a pod", 1000 * (usageOf(c.b, pid).cpuSeconds - before.cpuSeconds) / float64(len(pods))})
+			figure{load.name + " CPU, ms a pod", 1000 * (after.cpuSeconds - before.cpuSeconds) / float64(len(pods))})
 	}
 	figures = append(figures, figure{"peak, MiB", usageOf(c.b, pid).peakMiB})
 	stop()
