@@ -33,7 +33,7 @@ func Module(cfg config.Scheduler) fx.Option {
 		platform.Require(needs),
 		fx.Supply(fx.Private, profiles),
 		fx.Provide(fx.Private, newFeed),
-		fx.Invoke(register),
+		fx.Invoke(keepBatching, register),
 	)
 }
 

@@ -130,6 +130,9 @@ func complete(profile *configv1.KubeSchedulerProfile, path *field.Path) (errs fi
 	}
 	profile.Plugins.MultiPoint.Enabled = append(profile.Plugins.MultiPoint.Enabled, ours)
 
+	if sort := &profile.Plugins.QueueSort; len(sort.Enabled) == 0 {
+		*sort = configv1.PluginSet{Enabled: []configv1.Plugin{{Name: batchSortName}}, Disabled: []configv1.Plugin{{Name: "*"}}}
+	}
 	// Default constraints would cost a watch on every Service and ReplicaSet, and stop batching.
 	if !slices.ContainsFunc(profile.PluginConfig, func(c configv1.PluginConfig) bool { return c.Name == names.PodTopologySpread }) {
 		profile.PluginConfig = append(profile.PluginConfig, configv1.PluginConfig{

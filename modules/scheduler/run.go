@@ -7,8 +7,6 @@ import (
 	"runtime/debug"
 
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/version"
-	utilfeature "k8s.io/apiserver/pkg/util/feature"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/events"
@@ -96,6 +94,7 @@ func (r *runner) build(ctx context.Context, kube kubernetes.Interface, informers
 			numa.TopologyMatchName: func(_ context.Context, _ runtime.Object, handle fwk.Handle) (fwk.Plugin, error) { //nolint:unparam // the registry's signature
 				return numa.New(r.feed.tracker, r.profiles.scoring[handle.ProfileName()], handle), nil
 			},
+			batchSortName: func(context.Context, runtime.Object, fwk.Handle) (fwk.Plugin, error) { return batchSort{}, nil }, //nolint:unparam // the same
 		}),
 	)
 	if err = errors.Join(err, informers.err); err != nil {
@@ -108,22 +107,4 @@ func (r *runner) build(ctx context.Context, kube kubernetes.Interface, informers
 		return choose(ctx, plugins, cycle, pod)
 	}
 	return sched, nil
-}
-
-// followServerVersion switches off the features that an older cluster lacks. The
-// scheduler would otherwise wait for ever on informers that are not served.
-func followServerVersion(ctx context.Context, kube kubernetes.Interface) error {
-	server, err := platform.ServerVersion(kube.Discovery())
-	if err != nil {
-		return err
-	}
-	if server.LessThan(version.MustParseMajorMinor(platform.OldestKubernetes)) {
-		return fmt.Errorf("the cluster runs Kubernetes %s, and this module needs %s or later; switch it off with --modules='*,-scheduler'", server, platform.OldestKubernetes)
-	}
-	gates := utilfeature.DefaultMutableFeatureGate
-	if !server.LessThan(gates.EmulationVersion()) {
-		return nil
-	}
-	klog.FromContext(ctx).Info("Following the features of an older API server", "version", server.String())
-	return gates.SetEmulationVersion(server)
 }

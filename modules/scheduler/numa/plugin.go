@@ -103,7 +103,7 @@ func (p *TopologyMatch) PreFilter(_ context.Context, cycle fwk.CycleState, pod *
 		return nil, fwk.NewStatus(fwk.Skip)
 	}
 	p.tracker.waiting.enter(pod, shapeOf(demand), p.queue)
-	cycle.Write(stateKey, &state{demand: demand, memo: &ledger.Memo{}, removed: map[types.UID]*corev1.Pod{}})
+	cycle.Write(stateKey, &state{demand: demand, memo: p.tracker.NewMemo(), removed: map[types.UID]*corev1.Pod{}})
 	return nil, nil
 }
 
@@ -169,6 +169,8 @@ func (p *TopologyMatch) Reserve(ctx context.Context, cycle fwk.CycleState, pod *
 		p.tracker.waiting.leave(pod.UID)
 		return nil
 	}
+	// The state lives until the bind, and thousands may be queued.
+	s.memo = nil
 	var v *ledger.Verdict
 	if v, s.turn = p.tracker.Reserve(node, pod, s.demand); !v.Fits() {
 		return fwk.NewStatus(fwk.Unschedulable, v.Explain(pod))

@@ -24,11 +24,11 @@ func (*TopologyMatch) PreScore(_ context.Context, cycle fwk.CycleState, _ *corev
 
 // Score takes the worst of the placements that are possible.
 func (p *TopologyMatch) Score(_ context.Context, cycle fwk.CycleState, _ *corev1.Pod, info fwk.NodeInfo) (int64, *fwk.Status) {
-	demand := stateOf(cycle).demand
-	if demand == nil {
+	s := stateOf(cycle)
+	if s.demand == nil {
 		return 0, nil
 	}
-	v := p.tracker.Fit(info.Node().Name, demand, ledger.Change{})
+	v := p.tracker.Fit(info.Node().Name, s.demand, ledger.Change{Memo: s.memo})
 	if len(v.Choices) == 0 {
 		return 0, nil
 	}

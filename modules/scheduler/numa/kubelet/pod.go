@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"unique"
 
 	"github.com/kubewharf/katalyst-api/pkg/consts"
 	corev1 "k8s.io/api/core/v1"
@@ -25,9 +24,7 @@ const (
 // Demand is all about a pod that decides its zones.
 type Demand struct {
 	// Key is the same for pods that every machine treats alike.
-	Key string
-	// Shape is Key, as a pointer that compares without a look at memory.
-	Shape      unique.Handle[string]
+	Key        string
 	containers []container // in the order of admission
 	binding    *binding
 	attempts   sync.Pool
@@ -91,7 +88,6 @@ func DemandOf(pod *corev1.Pod) *Demand {
 	if d.Key = fmt.Sprint(d.containers); d.binding != nil {
 		d.Key += fmt.Sprint(*d.binding)
 	}
-	d.Shape = unique.Make(d.Key)
 	return d
 }
 

@@ -184,8 +184,11 @@ func (l *Ledger) Resolve(name string, rejected bool) {
 func (l *Ledger) Fit(name string, demand *kubelet.Demand, change Change) *Verdict {
 	n := l.lock(name)
 	defer n.mu.Unlock()
-	// Filters run in parallel, and would contend for a tick that orders nothing.
-	now := max(tick(l.last.Load()), tick(l.clock.Now().UnixNano()))
+	// The nodes of one cycle go by the time of its memo, or later, and spare the clock.
+	now := tick(l.last.Load())
+	if change.Memo == nil {
+		now = l.now()
+	}
 	v := n.verdict(demand, change, n.held, now)
 	wary := change.Wary && now < n.restlessUntil && n.report != nil && n.report.Machine.Stepwise(demand)
 	if wary && v.Fits() && n.exposed(demand, change, n.held) {

@@ -23,6 +23,12 @@ type Memo struct {
 	verdicts map[situation]*Verdict
 }
 
+// NewMemo begins one pod's cycle.
+func (l *Ledger) NewMemo() *Memo {
+	l.now()
+	return &Memo{verdicts: map[situation]*Verdict{}}
+}
+
 // verdict calls judge unless the answer is known. m may be nil.
 func (m *Memo) verdict(s situation, judge func() *Verdict) *Verdict {
 	if m == nil {
@@ -37,9 +43,6 @@ func (m *Memo) verdict(s situation, judge func() *Verdict) *Verdict {
 	v = judge()
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.verdicts == nil {
-		m.verdicts = map[situation]*Verdict{}
-	}
 	m.verdicts[s] = v
 	return v
 }

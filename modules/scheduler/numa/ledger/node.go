@@ -21,8 +21,8 @@ const (
 	maxOrders = maxEffort / 8
 	// maxHeld bounds the binds that wait on one node.
 	maxHeld = 16
-	// These bound the verdicts that are kept for one node.
-	maxShapes, recentFits = 256, 8
+	// maxRefusals bounds the verdicts that are kept for one node.
+	maxRefusals = 256
 )
 
 type node struct {
@@ -95,14 +95,21 @@ func (n *node) verdict(demand *kubelet.Demand, change Change, held []*entry, now
 	case !n.isPlain(change, held):
 		return n.judge(demand, change, held)
 	}
+	n.viewsAfter(change, held)
 	o := n.outlook()
-	v := o.recall(demand)
-	if v == nil {
-		n.viewsAfter(change, held)
-		v = change.Memo.verdict(o.situation, func() *Verdict { return n.judge(demand, change, held) })
-		o.remember(demand, v)
-	}
-	return v
+	return change.Memo.verdict(o.situation, func() *Verdict {
+		if v := o.refusals[demand.Key]; v != nil {
+			return v
+		}
+		v := n.judge(demand, change, held)
+		if !v.Fits() {
+			if o.refusals == nil || len(o.refusals) > maxRefusals {
+				o.refusals = map[string]*Verdict{}
+			}
+			o.refusals[demand.Key] = v
+		}
+		return v
+	})
 }
 
 // mayGoNow reports whether a held pod, which fits if it is admitted last, also

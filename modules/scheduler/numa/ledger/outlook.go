@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"slices"
-	"unique"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -16,36 +15,9 @@ type outlook struct {
 	outcomes  []outcome // one for each reading
 	views     []kubelet.Usage
 	situation situation
-	// refusals are asked for again and again while pods wait. Of the shapes that fit,
-	// only the latest are kept, as a burst of mixed pods would leave one each on every node.
+	// refusals are asked for again and again while pods wait. Shapes that fit are
+	// not kept, as a burst of mixed pods would leave one each on every node.
 	refusals map[string]*Verdict
-	fits     [recentFits]fit
-	nextFit  int
-}
-
-type fit struct {
-	shape   unique.Handle[string]
-	verdict *Verdict
-}
-
-func (o *outlook) recall(d *kubelet.Demand) *Verdict {
-	for i := range o.fits {
-		if f := &o.fits[(o.nextFit+recentFits-1-i)%recentFits]; f.shape == d.Shape {
-			return f.verdict
-		}
-	}
-	return o.refusals[d.Key]
-}
-
-func (o *outlook) remember(d *kubelet.Demand, v *Verdict) {
-	if v.Fits() {
-		o.fits[o.nextFit], o.nextFit = fit{d.Shape, v}, (o.nextFit+1)%recentFits
-		return
-	}
-	if o.refusals == nil || len(o.refusals) > maxShapes {
-		o.refusals = map[string]*Verdict{}
-	}
-	o.refusals[d.Key] = v
 }
 
 // Verdict says whether a pod of some shape can be bound to a node next. It is shared.

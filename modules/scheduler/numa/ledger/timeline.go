@@ -58,11 +58,14 @@ func (n *node) timeline(r reading) *timeline {
 		}
 	}
 	chains := map[string]*chain{}
-	for _, e := range slices.SortedFunc(maps.Values(n.entries), func(a, b *entry) int { return cmp.Compare(a.uid, b.uid) }) {
+	holders := slices.DeleteFunc(slices.Collect(maps.Values(n.entries)), func(e *entry) bool {
+		_, listed := r.Consumers[e.uid]
+		return e.turn != nil || !listed && !r.Machine.Aligns(e.demand)
+	})
+	slices.SortFunc(holders, func(a, b *entry) int { return cmp.Compare(a.uid, b.uid) })
+	for _, e := range holders {
 		res := &resident{entry: e}
-		switch _, listed := r.Consumers[e.uid]; {
-		case e.turn != nil || !listed && !r.Machine.Aligns(e.demand):
-			continue
+		switch {
 		case r.includes.Has(e):
 			res.setPlaces(n.footprints(r, e))
 			t.start = t.start.Plus(res.hull.Used.Groups())

@@ -1,0 +1,43 @@
+package scheduler
+
+import (
+	"context"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/util/version"
+	utilfeature "k8s.io/apiserver/pkg/util/feature"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/component-base/featuregate"
+	"k8s.io/klog/v2"
+	"k8s.io/kubernetes/pkg/features"
+
+	"github.com/keelson-io/keelson/modules/platform"
+)
+
+// followServerVersion switches off the features that an older cluster lacks. The
+// scheduler would otherwise wait for ever on informers that are not served.
+func followServerVersion(ctx context.Context, kube kubernetes.Interface) error {
+	server, err := platform.ServerVersion(kube.Discovery())
+	if err != nil {
+		return err
+	}
+	if server.LessThan(version.MustParseMajorMinor(platform.OldestKubernetes)) {
+		return fmt.Errorf("the cluster runs Kubernetes %s, and this module needs %s or later; switch it off with --modules='*,-scheduler'", server, platform.OldestKubernetes)
+	}
+	gates := utilfeature.DefaultMutableFeatureGate
+	if !server.LessThan(gates.EmulationVersion()) {
+		return nil
+	}
+	klog.FromContext(ctx).Info("Following the features of an older API server", "version", server.String())
+	return gates.SetEmulationVersion(server)
+}
+
+// keepBatching exempts the batching of identical pods from that, as it asks nothing
+// of the API server. A gate cannot be set for a version older than its feature.
+func keepBatching() { utilfeature.DefaultFeatureGate = batching{utilfeature.DefaultMutableFeatureGate} }
+
+type batching struct{ featuregate.FeatureGate }
+
+func (b batching) Enabled(feature featuregate.Feature) bool {
+	return feature == features.OpportunisticBatching || b.FeatureGate.Enabled(feature)
+}
