@@ -11,7 +11,6 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -47,19 +46,19 @@ func newGuard(mgr manager.Manager, restConfig *rest.Config, u *upstream, m *metr
 }
 
 func (g *guard) Handle(ctx context.Context, req admission.Request) admission.Response {
-	pod, dryRun, err := g.subject(ctx, req)
-	if err == nil {
-		var why string
-		if why, err = g.judge(ctx, req, pod, dryRun); why == "" && err == nil {
-			return admission.Allowed("")
-		} else if err == nil {
-			return g.refuse(req, why)
-		}
+	// A stale refusal costs one more try. Only the API server's word lets a server go.
+	why, err := g.judge(ctx, g.cache, req)
+	if why == "" {
+		why, err = g.judge(ctx, g.live, req)
 	}
-	if apierrors.IsNotFound(err) {
+	switch {
+	case why != "":
+		return g.refuse(req, why)
+	case client.IgnoreNotFound(err) != nil:
+		return g.refuse(req, "keelson cannot tell whether it holds shuffle data: "+err.Error())
+	default:
 		return admission.Allowed("")
 	}
-	return g.refuse(req, "keelson cannot tell whether it holds shuffle data: "+err.Error())
 }
 
 // refuse answers 429, on which kubectl drain and autoscalers try again.
@@ -70,7 +69,7 @@ func (g *guard) refuse(req admission.Request, why string) admission.Response {
 	}}}
 }
 
-func (g *guard) subject(ctx context.Context, req admission.Request) (pod *corev1.Pod, dryRun bool, err error) {
+func subject(ctx context.Context, from client.Reader, req admission.Request) (pod *corev1.Pod, dryRun bool, err error) {
 	pod, dryRun = &corev1.Pod{}, ptr.Deref(req.DryRun, false)
 	if req.Operation == admissionv1.Delete {
 		return pod, dryRun, json.Unmarshal(req.OldObject.Raw, pod)
@@ -80,17 +79,21 @@ func (g *guard) subject(ctx context.Context, req admission.Request) (pod *corev1
 		return nil, false, err
 	}
 	dryRun = dryRun || eviction.DeleteOptions != nil && len(eviction.DeleteOptions.DryRun) > 0
-	return pod, dryRun, g.live.Get(ctx, client.ObjectKey{Namespace: req.Namespace, Name: req.Name}, pod)
+	return pod, dryRun, from.Get(ctx, client.ObjectKey{Namespace: req.Namespace, Name: req.Name}, pod)
 }
 
 // judge says why the pod must stay, or is empty if it may go.
-func (g *guard) judge(ctx context.Context, req admission.Request, pod *corev1.Pod, dryRun bool) (string, error) {
+func (g *guard) judge(ctx context.Context, from client.Reader, req admission.Request) (string, error) {
+	pod, dryRun, err := subject(ctx, from, req)
+	if err != nil {
+		return "", err
+	}
 	name := pod.Annotations[server.NameAnnotation]
 	if pod.Labels[server.Label] != "true" || name == "" || pod.DeletionTimestamp != nil || pod.Labels[server.ReleasedLabel] == releasedDrained {
 		return "", nil
 	}
 	rss := &v1alpha1.RemoteShuffleService{}
-	if err := g.live.Get(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: name}, rss); meta.IsNoMatchError(err) {
+	if err := from.Get(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: name}, rss); meta.IsNoMatchError(err) {
 		return "", nil
 	} else if err != nil {
 		return "", err

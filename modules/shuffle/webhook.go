@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/lru"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -22,10 +23,14 @@ import (
 
 func registerWebhooks(mgr manager.Manager, g *guard) {
 	mgr.GetWebhookServer().Register("/validate-shuffle-server", &admission.Webhook{Handler: g})
-	mgr.GetWebhookServer().Register("/validate-remoteshuffleservice", &admission.Webhook{Handler: specValidator{mgr.GetAPIReader()}})
+	mgr.GetWebhookServer().Register("/validate-remoteshuffleservice", &admission.Webhook{Handler: specValidator{mgr.GetCache(), mgr.GetAPIReader(), lru.New(1024)}})
 }
 
-type specValidator struct{ live client.Reader }
+type specValidator struct {
+	cache, live client.Reader
+	// sound holds the resource versions of ConfigMaps that were seen to have the script.
+	sound *lru.Cache
+}
 
 func (v specValidator) Handle(ctx context.Context, req admission.Request) admission.Response {
 	rss := &v1alpha1.RemoteShuffleService{}
@@ -48,13 +53,28 @@ func (v specValidator) Handle(ctx context.Context, req admission.Request) admiss
 		return platform.Invalid(req, errs)
 	}
 	notes := warnings(rss)
-	var user corev1.ConfigMap
-	if v.live.Get(ctx, client.ObjectKey{Namespace: req.Namespace, Name: rss.Spec.ConfigMapName}, &user) == nil {
-		if _, ok := user.Data["rss-env.sh"]; !ok {
-			notes = append(notes, "ConfigMap "+user.Name+" has no rss-env.sh, and its mount hides the one in the image")
-		}
+	if v.hidesScript(ctx, client.ObjectKey{Namespace: req.Namespace, Name: rss.Spec.ConfigMapName}) {
+		notes = append(notes, "ConfigMap "+rss.Spec.ConfigMapName+" has no rss-env.sh, and its mount hides the one in the image")
 	}
 	return admission.Allowed("").WithWarnings(notes...)
+}
+
+// hidesScript reads a sound ConfigMap's body again only once it has changed.
+func (v specValidator) hidesScript(ctx context.Context, key client.ObjectKey) bool {
+	if cached := platform.ConfigMapMetadata(); v.cache.Get(ctx, key, cached) == nil {
+		if _, known := v.sound.Get(cached.ResourceVersion); known {
+			return false
+		}
+	}
+	var user corev1.ConfigMap
+	if v.live.Get(ctx, key, &user) != nil {
+		return false
+	}
+	_, has := user.Data["rss-env.sh"]
+	if has {
+		v.sound.Add(user.ResourceVersion, nil)
+	}
+	return !has
 }
 
 func (v specValidator) faults(ctx context.Context, rss *v1alpha1.RemoteShuffleService) field.ErrorList {
