@@ -43,11 +43,11 @@ func TestModulesShareOneWatchOfEachKindAndOneLease(t *testing.T) {
 		"*": strings.Join([]string{shuffle, ray, lifecycle, scheduler}, " "), "": "",
 		"shuffle": shuffle, "ray": ray, "lifecycle": lifecycle, "scheduler": scheduler,
 	} {
-		awaitAdded := func(kinds string) {
+		awaitAdded := func(kinds string, replicas float64) {
 			t.Helper()
 			want := map[string]float64{}
 			for kind := range strings.FieldsSeq(kinds) {
-				want[kind] = 1
+				want[kind] = replicas
 			}
 			Eventually(t, func() error {
 				added := watches(t, c)
@@ -60,7 +60,11 @@ func TestModulesShareOneWatchOfEachKindAndOneLease(t *testing.T) {
 		}
 		keelson := c.Daemon(t, "--modules", modules)
 		leaderOf(t, c, keelson)
-		awaitAdded(kinds)
+		awaitAdded(kinds, 1)
+		// A follower is as warm as the leader.
+		follower := c.Daemon(t, "--modules", modules)
+		awaitAdded(kinds, 2)
+		Must(t, follower.Stop())
 		webhooks := modules == "*" || modules == "ray" || modules == "shuffle"
 		Must(t, Want("whether a webhook port is open with --modules="+modules, keelson.Address("webhook") != "", webhooks))
 
@@ -73,7 +77,7 @@ func TestModulesShareOneWatchOfEachKindAndOneLease(t *testing.T) {
 		}
 		Must(t, keelson.Stop())
 		Must(t, Want("the holder after a clean stop", *Read[coordinationv1.Lease](t, c, "keelson-system", "keelson").Spec.HolderIdentity, ""))
-		awaitAdded("")
+		awaitAdded("", 0)
 	}
 }
 
@@ -183,6 +187,20 @@ func TestPodsAreScheduledOnKubernetes134(t *testing.T) {
 	awaitPhase(t, c, create(t, c, "default", shapes.Pod("fits", "15")), corev1.PodRunning)
 	awaitPhase(t, c, create(t, c, "default", shapes.Pod("fits-too", "10")), corev1.PodRunning)
 	awaitRefusal(t, c, create(t, c, "default", shapes.Pod("other", "init 1", "4", "2")), "Insufficient cpu")
+}
+
+func TestInterleavedReplicasAreBatchedEvenOnKubernetes134(t *testing.T) {
+	c := bin.Start(t, "--kubernetes-version", "1.34", "--nodes", "3", "--replicas", "0")
+	var pods []*corev1.Pod
+	for i := range 12 {
+		pods = append(pods, create(t, c, "default", shapes.Pod(fmt.Sprintf("pod-%02d", i), fmt.Sprint(1+i%2))))
+	}
+	keelson := c.Daemon(t, "--modules", "scheduler")
+	for _, pod := range pods {
+		awaitPhase(t, c, pod, corev1.PodRunning)
+	}
+	// In the order of their names, no pod would follow its equal.
+	Must(t, Want("whether any pod was batched", c.Scrape(t, keelson).Sum("scheduler_batch_attempts_total", "result", "hint_used") > 0, true))
 }
 
 func TestSandboxesKeepToThemselvesAndLeaveNothingBehind(t *testing.T) {

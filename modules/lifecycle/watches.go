@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/keelson-io/keelson/modules/nodes"
+	"github.com/keelson-io/keelson/modules/platform"
 )
 
 // register wakes the controller on what can change a verdict, and on nothing else.
@@ -53,6 +54,9 @@ func (c *healthController) register(mgr manager.Manager) error {
 		b.Watches(&corev1.Pod{}, wake(func(pod client.Object) bool {
 			return slices.ContainsFunc(c.agents, func(a *agent) bool { return a.is(pod.(*corev1.Pod)) })
 		}))
+		if err := platform.Warm(mgr, &appsv1.DaemonSet{}); err != nil {
+			return err
+		}
 	}
 	return b.Complete(c)
 }

@@ -2,8 +2,6 @@
 package nodes
 
 import (
-	"context"
-
 	"go.uber.org/fx"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -30,8 +28,7 @@ func Module() fx.Option {
 			if err != nil {
 				return nil, err
 			}
-			_, err = platform.Informer(context.Background(), mgr, &corev1.Node{})
-			return NewRegistry(cache, core.Nodes()), err
+			return NewRegistry(cache, core.Nodes()), platform.Warm(mgr, &corev1.Node{})
 		}),
 	)
 }

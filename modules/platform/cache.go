@@ -85,6 +85,16 @@ func trim(obj any) (any, error) {
 	return obj, nil
 }
 
+// Warm caches kinds on every replica. A controller alone would do so only once it leads.
+func Warm(mgr manager.Manager, kinds ...client.Object) error {
+	for _, kind := range kinds {
+		if _, err := Informer(context.Background(), mgr, kind); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Informer returns the shared informer of a kind without waiting for it to sync.
 func Informer(ctx context.Context, mgr manager.Manager, obj client.Object) (toolscache.SharedIndexInformer, error) {
 	informer, err := mgr.GetCache().GetInformer(ctx, obj, cache.BlockUntilSynced(false))

@@ -57,18 +57,22 @@ func (r *RayClusterReconciler) SetupWithManager(mgr manager.Manager) error {
 	owner := platform.EnqueueOwner(rayv1.GroupVersion.WithKind("RayCluster").GroupKind())
 	b := builder.ControllerManagedBy(mgr).Named("ray").
 		WithOptions(controller.Options{MaxConcurrentReconciles: 4}).
-		WatchesRawSource(r.clusters.Source()).
-		Watches(&corev1.Secret{}, owner).
-		Watches(&networkingv1.NetworkPolicy{}, owner).
-		Watches(&networkingv1.Ingress{}, owner)
+		WatchesRawSource(r.clusters.Source())
+	children := []client.Object{&corev1.Secret{}, &networkingv1.NetworkPolicy{}, &networkingv1.Ingress{}}
 	if r.IsOpenShift {
-		b.Watches(&corev1.Service{}, owner).Watches(&corev1.ServiceAccount{}, owner).Watches(&routev1.Route{}, owner).
-			Watches(&rbacv1.ClusterRoleBinding{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, binding client.Object) []reconcile.Request {
-				labels := binding.GetLabels()
-				return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: labels[clusterNamespaceLabel], Name: labels[clusterNameLabel]}}}
-			}))
+		children = append(children, &corev1.Service{}, &corev1.ServiceAccount{}, &routev1.Route{})
+		b.Watches(&rbacv1.ClusterRoleBinding{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, binding client.Object) []reconcile.Request {
+			labels := binding.GetLabels()
+			return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: labels[clusterNamespaceLabel], Name: labels[clusterNameLabel]}}}
+		}))
+		if err := platform.Warm(mgr, &rbacv1.ClusterRoleBinding{}); err != nil {
+			return err
+		}
 	}
-	return b.Complete(r)
+	for _, child := range children {
+		b.Watches(child, owner)
+	}
+	return errors.Join(platform.Warm(mgr, children...), b.Complete(r))
 }
 
 // Reconcile follows the cluster's stored profile, not the current configuration.

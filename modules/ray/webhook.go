@@ -33,8 +33,7 @@ func SetupRayClusterWebhookWithManager(mgr manager.Manager, cfg *KubeRayConfigur
 	server, around := mgr.GetWebhookServer(), apiSurroundings{&definition{cache: mgr.GetCache(), live: mgr.GetAPIReader()}}
 	server.Register("/mutate-ray-io-v1-raycluster", &admission.Webhook{Handler: admitter{cfg, around, oauth, false}})
 	server.Register("/validate-ray-io-v1-raycluster", &admission.Webhook{Handler: admitter{cfg, around, oauth, true}})
-	_, err = platform.Informer(context.Background(), mgr, &registrationv1.MutatingWebhookConfiguration{})
-	return err
+	return platform.Warm(mgr, &registrationv1.MutatingWebhookConfiguration{})
 }
 
 func wantsOAuth(cfg *KubeRayConfiguration) bool {

@@ -53,15 +53,17 @@ func (r *reconciler) register(mgr manager.Manager) error {
 				return leaving(e.ObjectOld.(*corev1.Node)) != leaving(e.ObjectNew.(*corev1.Node))
 			},
 		}))
-	for _, child := range []client.Object{
+	children := []client.Object{
 		&appsv1.StatefulSet{}, &appsv1.Deployment{}, &corev1.Service{}, &corev1.ServiceAccount{}, platform.ConfigMapMetadata(),
 		&policyv1.PodDisruptionBudget{}, &autoscalingv2.HorizontalPodAutoscaler{},
-	} {
+	}
+	for _, child := range children {
 		b.Watches(child, owner)
 	}
 	return errors.Join(
 		index(accountField, func(pod *corev1.Pod) string { return pod.Spec.ServiceAccountName }),
 		index(nodeField, func(pod *corev1.Pod) string { return pod.Spec.NodeName }),
+		platform.Warm(mgr, append(children, &corev1.Node{})...),
 		b.Complete(r),
 	)
 }
