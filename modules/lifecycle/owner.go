@@ -106,7 +106,7 @@ func (o *owner) Reconcile(ctx context.Context, req reconcile.Request) (reconcile
 	case !found:
 		err = o.create(ctx, after)
 	case !equality.Semantic.DeepEqual(before, after):
-		err = o.client.Patch(ctx, after, locked(before))
+		err = o.client.Patch(ctx, after, platform.Locked(before))
 	}
 	// The write that got there first brings us back here.
 	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {

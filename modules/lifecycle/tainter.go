@@ -90,7 +90,7 @@ func (t *tainter) writeNode(ctx context.Context, v verdict, records string, want
 	if len(added)+len(lifted) == 0 && maps.Equal(node.Annotations, v.node.Annotations) {
 		return nil
 	}
-	if err := t.client.Patch(ctx, node.DeepCopy(), locked(v.node)); err != nil {
+	if err := t.client.Patch(ctx, node.DeepCopy(), platform.Locked(v.node)); err != nil {
 		return err
 	}
 	t.report(v, added, lifted, agents)
@@ -117,7 +117,7 @@ func (t *tainter) writeCNR(ctx context.Context, v verdict, want CNRTaintItem, ag
 	if len(added)+len(lifted) == 0 && maps.Equal(cnr.Annotations, before.Annotations) {
 		return nil
 	}
-	if err := t.client.Patch(ctx, cnr, locked(before)); err != nil {
+	if err := t.client.Patch(ctx, cnr, platform.Locked(before)); err != nil {
 		return err
 	}
 	t.report(v, added, lifted, agents)
@@ -144,9 +144,4 @@ func (t *tainter) reportDryRun(v verdict) {
 			t.reporter.did(untainted(), v.node, nil, "the taint for agent "+name+" would be lifted")
 		}
 	}
-}
-
-// locked is a merge patch that fails if the object changed since it was read.
-func locked(before client.Object) client.Patch {
-	return client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})
 }

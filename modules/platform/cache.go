@@ -104,3 +104,8 @@ func Informer(ctx context.Context, mgr manager.Manager, obj client.Object) (tool
 	// It is this type unless the cache is split by namespace, and ours is not.
 	return informer.(toolscache.SharedIndexInformer), nil
 }
+
+// ConfigMapMetadata is how the cache holds ConfigMaps: all of them, without bodies.
+func ConfigMapMetadata() *metav1.PartialObjectMetadata {
+	return &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"}}
+}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"strings"
 	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -19,8 +18,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
 
 // NameTakenError says that a child's name belongs to an object that is not ours.
@@ -208,21 +205,4 @@ func (c *Children) remember(parent client.Object, key childKey, r receipt) {
 		c.applied[parentKey] = map[childKey]receipt{}
 	}
 	c.applied[parentKey][key] = r
-}
-
-// ConfigMapMetadata is how the cache holds ConfigMaps: all of them, without bodies.
-func ConfigMapMetadata() *metav1.PartialObjectMetadata {
-	return &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"}}
-}
-
-// EnqueueOwner maps a child to its controller of the given kind. Unlike
-// controller-runtime's own, it works while that kind's CRD is absent.
-func EnqueueOwner(kind schema.GroupKind) handler.EventHandler {
-	return handler.EnqueueRequestsFromMapFunc(func(_ context.Context, child client.Object) []reconcile.Request {
-		owner := metav1.GetControllerOfNoCopy(child)
-		if owner == nil || owner.Kind != kind.Kind || !strings.HasPrefix(owner.APIVersion, kind.Group+"/") {
-			return nil
-		}
-		return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: child.GetNamespace(), Name: owner.Name}}}
-	})
 }

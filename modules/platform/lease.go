@@ -2,11 +2,8 @@ package platform
 
 import (
 	"context"
-	"errors"
-	"io"
 	"net/http"
 	"os"
-	"path"
 	"slices"
 	"strconv"
 	"sync"
@@ -28,14 +25,9 @@ const (
 	Name = "keelson"
 	// moduleLabel, before a module's name, says on the Lease whether the leader runs it.
 	moduleLabel = "keelson.io/module-"
-	// maxWrites keeps a burst of binds and Events on one connection, and within what the API server queues rather than refuses.
-	maxWrites = 64
 )
 
-var errNotLeader = errors.New("write refused: this replica does not hold a fresh lease")
-
-// lease is the election's lock, and a fence around the manager's writes.
-// client-go only tells a leader that it has lost; it does not stop its requests.
+// lease is the election's lock, and knows for how long this replica may still write.
 type lease struct {
 	resourcelock.Interface
 	clock clock.PassiveClock
@@ -145,61 +137,4 @@ func (l *lease) beginWrite() (time.Duration, bool) {
 	}
 	l.writes.Add(1)
 	return l.duration - l.clock.Since(l.renewed), true
-}
-
-func (l *lease) fence(next http.RoundTripper) http.RoundTripper {
-	return fenced{l, next, make(chan struct{}, maxWrites)}
-}
-
-type fenced struct {
-	lease *lease
-	next  http.RoundTripper
-	slots chan struct{}
-}
-
-func (f fenced) WrappedRoundTripper() http.RoundTripper { return f.next }
-
-func (f fenced) RoundTrip(req *http.Request) (*http.Response, error) {
-	if req.Method == http.MethodGet {
-		return f.next.RoundTrip(req)
-	}
-	refuse := func(why error) error {
-		if req.Body != nil {
-			_ = req.Body.Close()
-		}
-		return why
-	}
-	// Other writes, such as an eviction, must not wait behind a burst.
-	if name := path.Base(req.URL.Path); name == "binding" || name == "events" {
-		select {
-		case f.slots <- struct{}{}:
-			defer func() { <-f.slots }()
-		case <-req.Context().Done():
-			return nil, refuse(req.Context().Err())
-		}
-	}
-	limit, ok := f.lease.beginWrite()
-	if !ok {
-		return nil, refuse(errNotLeader)
-	}
-	defer f.lease.writes.Done()
-	// A cancelled write may still land, so shutdown waits for the answer instead.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(req.Context()), limit)
-	resp, err := f.next.RoundTrip(req.WithContext(ctx))
-	if err != nil {
-		cancel()
-		return nil, err
-	}
-	resp.Body = cancelOnClose{resp.Body, cancel}
-	return resp, nil
-}
-
-type cancelOnClose struct {
-	io.ReadCloser
-	cancel context.CancelFunc
-}
-
-func (c cancelOnClose) Close() error {
-	defer c.cancel()
-	return c.ReadCloser.Close()
 }

@@ -45,7 +45,7 @@ func Edit[T any, P interface {
 				return err
 			}
 			if after := before.DeepCopyObject().(P); edit(after) {
-				return c.Patch(ctx, after, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+				return c.Patch(ctx, after, Locked(before))
 			}
 			return nil
 		}))

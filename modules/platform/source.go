@@ -2,7 +2,10 @@ package platform
 
 import (
 	"context"
+	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
@@ -54,4 +57,16 @@ func (k *Kind) Get(ctx context.Context, key client.ObjectKey, into client.Object
 	}
 	err = k.crds.mgr.GetCache().Get(ctx, key, into)
 	return err == nil, client.IgnoreNotFound(err)
+}
+
+// EnqueueOwner maps a child to its controller of the given kind. Unlike
+// controller-runtime's own, it works while that kind's CRD is absent.
+func EnqueueOwner(kind schema.GroupKind) handler.EventHandler {
+	return handler.EnqueueRequestsFromMapFunc(func(_ context.Context, child client.Object) []reconcile.Request {
+		owner := metav1.GetControllerOfNoCopy(child)
+		if owner == nil || owner.Kind != kind.Kind || !strings.HasPrefix(owner.APIVersion, kind.Group+"/") {
+			return nil
+		}
+		return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: child.GetNamespace(), Name: owner.Name}}}
+	})
 }

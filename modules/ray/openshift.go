@@ -154,5 +154,5 @@ func (r *RayClusterReconciler) editFinalizer(ctx context.Context, cluster *rayv1
 	if !edit(edited, oauthFinalizer) {
 		return nil
 	}
-	return r.client.Patch(ctx, edited, client.MergeFromWithOptions(cluster, client.MergeFromWithOptimisticLock{}))
+	return r.client.Patch(ctx, edited, platform.Locked(cluster))
 }

@@ -3,13 +3,11 @@ package ray
 import (
 	"cmp"
 	"encoding/json"
-	"iter"
 	"slices"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	"github.com/ray-project/kuberay/ray-operator/controllers/ray/utils"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/utils/ptr"
 )
@@ -133,53 +131,4 @@ func setsOther(env []corev1.EnvVar, name, value string) bool {
 // runsElsewhere is true when KubeRay makes no pods for the cluster here.
 func runsElsewhere(cluster *rayv1.RayCluster) bool {
 	return ptr.Deref(cluster.Spec.ManagedBy, "") == "kueue.x-k8s.io/multikueue"
-}
-
-// group is the head or one worker group.
-type group struct {
-	head   bool
-	name   string
-	pod    *corev1.PodSpec
-	params map[string]string
-	// path and pointer both locate pod: for errors, and for patches.
-	path    *field.Path
-	pointer pointer
-}
-
-// ray is the Ray container. checkShape has made sure that there is one.
-func (g group) ray() *corev1.Container { return &g.pod.Containers[0] }
-
-// in finds the same group in another version of the cluster, which may be nil.
-func (g group) in(cluster *rayv1.RayCluster) (group, bool) {
-	if cluster != nil {
-		for other := range groups(cluster) {
-			if other.head == g.head && other.name == g.name {
-				return other, true
-			}
-		}
-	}
-	return group{}, false
-}
-
-func groups(cluster *rayv1.RayCluster) iter.Seq[group] {
-	return func(yield func(group) bool) {
-		head := &cluster.Spec.HeadGroupSpec
-		if !yield(group{
-			head: true, pod: &head.Template.Spec, params: head.RayStartParams,
-			path:    field.NewPath("spec", "headGroupSpec", "template", "spec"),
-			pointer: "/spec/headGroupSpec/template/spec",
-		}) {
-			return
-		}
-		for i := range cluster.Spec.WorkerGroupSpecs {
-			workers := &cluster.Spec.WorkerGroupSpecs[i]
-			if !yield(group{
-				name: workers.GroupName, pod: &workers.Template.Spec, params: workers.RayStartParams,
-				path:    field.NewPath("spec", "workerGroupSpecs").Index(i).Child("template", "spec"),
-				pointer: pointer("/spec/workerGroupSpecs").index(i) + "/template/spec",
-			}) {
-				return
-			}
-		}
-	}
 }

@@ -4,6 +4,7 @@ package scheduler
 import (
 	"errors"
 
+	"github.com/spf13/cobra"
 	"go.uber.org/fx"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -40,3 +41,6 @@ func Module(cfg config.Scheduler) fx.Option {
 func addToScheme(scheme *runtime.Scheme) error {
 	return errors.Join(nodes.AddToScheme(scheme), numa.AddToScheme(scheme))
 }
+
+// Commands are "keelson explain" and "keelson topology".
+func Commands() []*cobra.Command { return []*cobra.Command{explainCommand(), topologyCommand()} }

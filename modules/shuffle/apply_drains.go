@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/keelson-io/keelson/modules/platform"
 	"github.com/keelson-io/keelson/modules/shuffle/api/v1alpha1"
 	"github.com/keelson-io/keelson/modules/shuffle/coordinator"
 	"github.com/keelson-io/keelson/modules/shuffle/server"
@@ -69,7 +70,7 @@ func (r *reconciler) mark(ctx context.Context, m member, value string) error {
 	if metav1.SetMetaDataLabel(&m.ObjectMeta, server.ReleasedLabel, value); value == "" {
 		delete(m.Labels, server.ReleasedLabel)
 	}
-	return client.IgnoreNotFound(r.client.Patch(ctx, m.Pod, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})))
+	return client.IgnoreNotFound(r.client.Patch(ctx, m.Pod, platform.Locked(before)))
 }
 
 func (r *reconciler) writeExclusions(ctx context.Context, rss *v1alpha1.RemoteShuffleService, o *observation, drains []v1alpha1.Drain) error {

@@ -122,5 +122,5 @@ func (r *reconciler) editFinalizer(ctx context.Context, rss *v1alpha1.RemoteShuf
 	if !edit(rss, finalizer) {
 		return nil
 	}
-	return client.IgnoreNotFound(r.client.Patch(ctx, rss, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})))
+	return client.IgnoreNotFound(r.client.Patch(ctx, rss, platform.Locked(before)))
 }

@@ -7,6 +7,9 @@ import (
 	"testing"
 
 	admissionv1 "k8s.io/api/admission/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/lru"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 )
@@ -43,6 +46,7 @@ func TestABadSpecIsRefusedByField(t *testing.T) {
 }
 
 func TestAStoredFaultBlocksNoOtherEdit(t *testing.T) {
+	empty := fake.NewFakeClient()
 	for edit, allowed := range map[string]bool{
 		"{coordinator: {httpPort: 19997}, shuffleServer: {replicas: 5}}":                   true,
 		"{coordinator: {httpPort: 19997}, shuffleServer: {replicas: -5}}":                  false,
@@ -51,8 +55,19 @@ func TestAStoredFaultBlocksNoOtherEdit(t *testing.T) {
 		req := admission.Request{AdmissionRequest: admissionv1.AdmissionRequest{Operation: admissionv1.Update}}
 		req.OldObject.Raw, _ = json.Marshal(demo(t, "coordinator: {httpPort: 19997}"))
 		req.Object.Raw, _ = json.Marshal(demo(t, edit))
-		expect(t, "whether "+edit+" is allowed", specValidator{fake.NewFakeClient()}.Handle(t.Context(), req).Allowed, allowed)
+		expect(t, "whether "+edit+" is allowed", specValidator{cache: empty, live: empty}.Handle(t.Context(), req).Allowed, allowed)
 	}
+}
+
+func TestAConfigMapThatLosesItsScriptIsWarnedOf(t *testing.T) {
+	user := &corev1.ConfigMap{Data: map[string]string{"rss-env.sh": ""}}
+	user.Name = "conf"
+	api := fake.NewFakeClient(user)
+	v, key := specValidator{api, api, lru.New(1)}, client.ObjectKeyFromObject(user)
+	expect(t, "the warning with the script", v.hidesScript(t.Context(), key), false)
+	user.Data = nil
+	expect(t, "the update's error", api.Update(t.Context(), user), nil)
+	expect(t, "the warning without it", v.hidesScript(t.Context(), key), true)
 }
 
 func TestWhatIsIgnoredOrUnwiseDrawsAWarning(t *testing.T) {

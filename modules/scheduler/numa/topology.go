@@ -1,19 +1,16 @@
 package numa
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
-	katalyst "github.com/kubewharf/katalyst-api/pkg/apis/node/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/keelson-io/keelson/config"
-	"github.com/keelson-io/keelson/modules/nodes"
 	"github.com/keelson-io/keelson/modules/scheduler/numa/kubelet"
 	"github.com/keelson-io/keelson/modules/scheduler/numa/ledger"
 )
@@ -31,21 +28,6 @@ type topology struct {
 	zones         NUMANodeList
 	fingerprint   string
 	exclusiveOnly bool
-}
-
-func readCNR(obj *nodes.CustomNodeResource) (*topology, error) {
-	var status struct {
-		TopologyZone   []*katalyst.TopologyZone `json:"topologyZone"`
-		TopologyPolicy string                   `json:"topologyPolicy"`
-	}
-	if len(obj.Status) > 0 {
-		if err := json.Unmarshal(obj.Status, &status); err != nil {
-			return nil, fmt.Errorf("status: %w", err)
-		}
-	}
-	zones, err := TopologyZonesToNUMANodeList(status.TopologyZone)
-	t := &topology{katalyst: true, zones: zones}
-	return t, errors.Join(err, t.setNamedPolicy(status.TopologyPolicy), t.checkResources())
 }
 
 // setNamedPolicy reads names such as SingleNUMANodePodLevel.

@@ -1,8 +1,6 @@
 package ledger
 
 import (
-	"errors"
-	"slices"
 	"sync"
 	"time"
 
@@ -72,98 +70,4 @@ func (n *node) paused(now tick) bool {
 		return now < n.rejected+n.pause
 	}
 	return now < n.rejected+maxPause
-}
-
-func (n *node) verdict(demand *kubelet.Demand, change Change, held []*entry, now tick) *Verdict {
-	n.refresh(now)
-	blocked := func(why string) *Verdict { return &Verdict{Blocked: why, Hopeless: true} }
-	switch {
-	case n.report == nil:
-		return blocked(n.blocked)
-	case !n.report.Machine.Aligns(demand):
-		return &Verdict{}
-	case n.checking > 0:
-		return blocked("what became of a pod on the node is not known yet")
-	case n.paused(now):
-		return blocked("the node's kubelet rejected a pod a moment ago")
-	case len(n.readings) == 0 || n.readings[0].Machine != n.report.Machine:
-		return blocked("the node's topology report does not match its pods yet")
-	case len(held) >= maxHeld:
-		return blocked("too many pods already wait for the node's kubelet")
-	case n.displaces(demand, change, held):
-		return &Verdict{Blocked: "the pod would take the NUMA zone that a nominated pod waits for"}
-	case !n.isPlain(change, held):
-		return n.judge(demand, change, held)
-	}
-	n.viewsAfter(change, held)
-	o := n.outlook()
-	return change.Memo.verdict(o.situation, func() *Verdict {
-		if v := o.refusals[demand.Key]; v != nil {
-			return v
-		}
-		v := n.judge(demand, change, held)
-		if !v.Fits() {
-			if o.refusals == nil || len(o.refusals) > maxRefusals {
-				o.refusals = map[string]*Verdict{}
-			}
-			o.refusals[demand.Key] = v
-		}
-		return v
-	})
-}
-
-// mayGoNow reports whether a held pod, which fits if it is admitted last, also
-// harms nobody if it overtakes the pods in flight. If so, it is no longer held.
-func (n *node) mayGoNow(e *entry, now tick) bool {
-	others := n.selected(func(other *entry) bool {
-		return other.turn == nil && other.live() && other.admitted == never && n.aligns(other) && other.demand.Key != e.demand.Key
-	})
-	before, turn := n.outlook().outcomes, e.turn
-	e.bound, e.turn = now, nil
-	if len(others) == 0 {
-		return true
-	}
-	known := func(r risk) bool { return slices.ContainsFunc(before, func(o outcome) bool { return o.risks.Has(r) }) }
-	for _, o := range n.replay(maxOrders) {
-		if o.rough || slices.ContainsFunc(o.risks.UnsortedList(), func(r risk) bool { return !known(r) }) {
-			e.turn = turn
-			return false
-		}
-	}
-	return true
-}
-
-// serve lets held binds go, in order, as far as that is safe.
-func (n *node) serve(clock func() tick) {
-	for len(n.held) > 0 && (n.cached == nil || n.cached != n.served) {
-		e := n.held[0]
-		turn := e.turn
-		switch v := n.verdict(e.demand, Change{}, nil, clock()); {
-		case !v.Fits():
-			delete(n.entries, e.uid)
-			turn <- errors.New("the pod no longer fits the node")
-		case n.report == nil || !n.aligns(e):
-			e.bound, e.turn = clock(), nil
-			close(turn)
-		case n.mayGoNow(e, clock()):
-			close(turn)
-		default:
-			n.served = n.cached
-			return
-		}
-		n.held = n.held[1:]
-		n.changed()
-	}
-}
-
-func (n *node) drop(e *entry) {
-	if e.turn != nil {
-		e.turn <- errors.New("the reservation was withdrawn")
-		n.held = slices.DeleteFunc(slices.Clone(n.held), func(other *entry) bool { return other == e })
-	}
-	delete(n.entries, e.uid)
-	for _, r := range n.readings {
-		r.includes.Delete(e)
-	}
-	n.changed()
 }

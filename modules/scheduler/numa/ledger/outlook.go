@@ -3,7 +3,6 @@ package ledger
 import (
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/keelson-io/keelson/modules/scheduler/numa/kubelet"
@@ -18,42 +17,6 @@ type outlook struct {
 	// refusals are asked for again and again while pods wait. Shapes that fit are
 	// not kept, as a burst of mixed pods would leave one each on every node.
 	refusals map[string]*Verdict
-}
-
-// Verdict says whether a pod of some shape can be bound to a node next. It is shared.
-type Verdict struct {
-	// Refusal is set if the pod may not fit.
-	Refusal *kubelet.Refusal
-	// Blocked is set if the node takes no aligned pod, whatever its shape.
-	Blocked string
-	// Hopeless says that evicting pods would not help.
-	Hopeless bool
-	// Machine and Choices are for scoring: the steps of each way that the pod may be placed.
-	Machine *kubelet.Machine
-	Choices [][]kubelet.Step
-}
-
-// Fits reports whether the kubelet is sure to admit the pod.
-func (v *Verdict) Fits() bool { return v.Refusal == nil && v.Blocked == "" }
-
-// Explain says why a pod does not fit.
-func (v *Verdict) Explain(pod *corev1.Pod) string {
-	if v.Refusal != nil {
-		return v.Refusal.Explain(pod)
-	}
-	return v.Blocked
-}
-
-// Change is a supposition about a node, as preemption and nomination make.
-type Change struct {
-	Removed []*corev1.Pod
-	Added   []*kubelet.Demand
-	// Wary also refuses a pod that the next departure could undo, while pods are leaving the node.
-	Wary bool
-	// Memo, if set, belongs to the shape that is judged.
-	Memo *Memo
-	// emptied supposes that the pods which are terminating have gone.
-	emptied bool
 }
 
 func (n *node) outlook() *outlook {
@@ -167,49 +130,4 @@ func (n *node) admitLast(w worlds, doubt kubelet.Usage, demand *kubelet.Demand) 
 		}
 	}
 	return after, doubt.Plus(init)
-}
-
-// displaces reports whether a pod, which is admitted before the nominated ones,
-// would take the zones that one of them waits for.
-func (n *node) displaces(demand *kubelet.Demand, change Change, held []*entry) bool {
-	for i, nominated := range change.Added {
-		fitsAfter := func(first ...*kubelet.Demand) bool {
-			return n.judge(nominated, Change{Removed: change.Removed, Added: slices.Concat(first, change.Added[:i]), emptied: true}, held).Fits()
-		}
-		if n.report.Machine.Aligns(nominated) && fitsAfter() && !fitsAfter(demand) {
-			return true
-		}
-	}
-	return false
-}
-
-// exposed reports whether more room could get a pod rejected: its first container
-// may move to a zone that has just opened, and leave the others no way to follow.
-func (n *node) exposed(demand *kubelet.Demand, change Change, held []*entry) bool {
-	var most kubelet.Usage
-	for _, view := range n.viewsAfter(change, held) {
-		most = most.Hull(view)
-	}
-	return n.report.Machine.Judge(most, demand).Refusal != nil
-}
-
-func (n *node) judge(demand *kubelet.Demand, change Change, held []*entry) *Verdict {
-	m := n.report.Machine
-	v, budget := &Verdict{Machine: m}, maxEffort
-	for _, view := range n.viewsAfter(change, held) {
-		prediction := m.Judge(view, demand)
-		if budget -= prediction.Effort; budget < 0 {
-			return &Verdict{Refusal: kubelet.TooManyCases()}
-		}
-		if prediction.Refusal != nil {
-			return &Verdict{Refusal: prediction.Refusal, Hopeless: m.Judge(kubelet.Usage{}, demand).Refusal != nil}
-		}
-		for _, o := range prediction.Outcomes {
-			v.Choices = append(v.Choices, o.Steps)
-		}
-	}
-	if len(v.Choices) == 0 {
-		return &Verdict{Blocked: "the node's topology report contradicts its pods", Hopeless: len(change.Removed) == 0}
-	}
-	return v
 }

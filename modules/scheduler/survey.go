@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -17,9 +16,6 @@ import (
 	"github.com/keelson-io/keelson/modules/platform"
 	"github.com/keelson-io/keelson/modules/scheduler/numa"
 )
-
-// Commands are "keelson explain" and "keelson topology".
-func Commands() []*cobra.Command { return []*cobra.Command{explainCommand(), topologyCommand()} }
 
 // survey is the cluster as a scheduler that had just started would see it.
 type survey struct {

@@ -1,0 +1,52 @@
+package shuffle
+
+import (
+	"errors"
+	"testing"
+
+	"github.com/prometheus/client_golang/prometheus"
+	admissionv1 "k8s.io/api/admission/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/keelson-io/keelson/modules/shuffle/api/v1alpha1"
+	"github.com/keelson-io/keelson/modules/shuffle/server"
+)
+
+func TestOnlyALiveReadLetsAServerGo(t *testing.T) {
+	scheme := runtime.NewScheme()
+	if err := errors.Join(clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
+		t.Fatal(err)
+	}
+	rss, busy := demo(t, "{}"), serving(0, "a").Pod
+	busy.Namespace, busy.Labels[server.Label], busy.Annotations[server.NameAnnotation] = rss.Namespace, "true", rss.Name
+	drained := busy.DeepCopy()
+	drained.Labels[server.ReleasedLabel] = releasedDrained
+	type objects []client.Object
+	for name, tc := range map[string]struct {
+		cached, live objects
+		allowed      bool
+	}{
+		"a release that was taken back":       {objects{rss, drained}, objects{rss, busy}, false},
+		"a server that the cache lacks":       {objects{rss}, objects{rss, busy}, false},
+		"a service that the cache lacks":      {objects{busy}, objects{rss, busy}, false},
+		"a release that has not been cached":  {objects{rss, busy}, objects{rss, drained}, false},
+		"a release that both know of":         {objects{rss, drained}, objects{rss, drained}, true},
+		"a server whose service has vanished": {objects{busy}, objects{busy}, true},
+	} {
+		holding := func(all objects) client.Reader {
+			return fake.NewClientBuilder().WithScheme(scheme).WithObjects(all...).Build()
+		}
+		live := holding(tc.live)
+		g := &guard{cache: holding(tc.cached), live: live, upstream: &upstream{live: live, clock: clock.RealClock{}}, metrics: newMetrics(prometheus.NewRegistry())}
+		eviction := admission.Request{AdmissionRequest: admissionv1.AdmissionRequest{
+			Operation: admissionv1.Create, SubResource: "eviction", Namespace: busy.Namespace, Name: busy.Name,
+			DryRun: new(true), Object: runtime.RawExtension{Raw: []byte("{}")},
+		}}
+		expect(t, "whether "+name+" is allowed", g.Handle(t.Context(), eviction).Allowed, tc.allowed)
+	}
+}
