@@ -2,6 +2,8 @@
 package nodes
 
 import (
+	"context"
+
 	"go.uber.org/fx"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -28,7 +30,8 @@ func Module() fx.Option {
 			if err != nil {
 				return nil, err
 			}
-			return NewRegistry(cache, core.Nodes()), platform.Warm(mgr, &corev1.Node{})
+			_, err = platform.Informer(context.Background(), mgr, &corev1.Node{})
+			return NewRegistry(cache, core.Nodes()), err
 		}),
 	)
 }

@@ -85,14 +85,17 @@ func trim(obj any) (any, error) {
 	return obj, nil
 }
 
-// Warm caches kinds on every replica. A controller alone would do so only once it leads.
+// Warm caches kinds on every replica, as a controller alone would do so only once it leads.
+// Readiness does not wait for them: one kind that is down must not stop every webhook.
 func Warm(mgr manager.Manager, kinds ...client.Object) error {
-	for _, kind := range kinds {
-		if _, err := Informer(context.Background(), mgr, kind); err != nil {
-			return err
+	return mgr.Add(EveryReplica(func(ctx context.Context) error {
+		for _, kind := range kinds {
+			if _, err := Informer(ctx, mgr, kind); err != nil && ctx.Err() == nil {
+				mgr.GetLogger().Error(err, "Cannot cache a kind before leading")
+			}
 		}
-	}
-	return nil
+		return nil
+	}))
 }
 
 // Informer returns the shared informer of a kind without waiting for it to sync.

@@ -23,8 +23,6 @@ func SetUpLogging(cfg config.Log, out io.Writer) (logr.Logger, error) {
 	log := logr.FromSlogHandler(handler)
 	ctrllog.SetLogger(log)
 	klog.SetLoggerWithOptions(log, klog.ContextualLogger(true))
-	// kube-scheduler derives a logger for every node that it tries, which only debugging repays.
-	klog.EnableContextualLogging(cfg.Verbosity > 0)
 	var flags flag.FlagSet
 	klog.InitFlags(&flags)
 	return log, flags.Set("v", strconv.Itoa(cfg.Verbosity))

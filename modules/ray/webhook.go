@@ -33,7 +33,8 @@ func SetupRayClusterWebhookWithManager(mgr manager.Manager, cfg *KubeRayConfigur
 	server, around := mgr.GetWebhookServer(), apiSurroundings{&definition{cache: mgr.GetCache(), live: mgr.GetAPIReader()}}
 	server.Register("/mutate-ray-io-v1-raycluster", &admission.Webhook{Handler: admitter{cfg, around, oauth, false}})
 	server.Register("/validate-ray-io-v1-raycluster", &admission.Webhook{Handler: admitter{cfg, around, oauth, true}})
-	return platform.Warm(mgr, &registrationv1.MutatingWebhookConfiguration{})
+	_, err = platform.Informer(context.Background(), mgr, &registrationv1.MutatingWebhookConfiguration{})
+	return err
 }
 
 func wantsOAuth(cfg *KubeRayConfiguration) bool {

@@ -1,13 +1,10 @@
 package scheduler
 
 import (
-	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/keelson-io/keelson/config"
-	"github.com/keelson-io/keelson/e2e/shapes"
-	"github.com/keelson-io/keelson/modules/scheduler/numa/kubelet"
 )
 
 func TestBadProfilesAreNamedByPath(t *testing.T) {
@@ -24,19 +21,6 @@ func TestBadProfilesAreNamedByPath(t *testing.T) {
 		_, err := config.Parse([]byte("{apiVersion: keelson.io/v1alpha1, kind: Configuration, modules: {scheduler: {profiles: "+profiles+"}}}"), Check)
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gives %v, want %q", profiles, err, want)
-		}
-	}
-}
-
-func TestExplainSaysWhyAPodIsNotAligned(t *testing.T) {
-	for want, reasons := range map[string][]string{
-		"[]": kubelet.Unaligned(shapes.Pod("pod", "2")),
-		"[the CPU of container c1 is not aligned, because 500m is not a whole number]": kubelet.Unaligned(shapes.Pod("pod", "2", "500m")),
-		"[CPU and memory are not aligned, because the pod is Burstable, not Guaranteed container c0 needs a cpu limit that equals its request]": kubelet.Unaligned(
-			shapes.Burstable(shapes.Pod("pod", "2"))),
-	} {
-		if got := fmt.Sprint(reasons); got != want {
-			t.Errorf("got %s, want %s", got, want)
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"runtime/debug"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -94,7 +95,7 @@ func (r *runner) build(ctx context.Context, kube kubernetes.Interface, informers
 			numa.TopologyMatchName: func(_ context.Context, _ runtime.Object, handle fwk.Handle) (fwk.Plugin, error) { //nolint:unparam // the registry's signature
 				return numa.New(r.feed.tracker, r.profiles.scoring[handle.ProfileName()], handle), nil
 			},
-			batchSortName: func(context.Context, runtime.Object, fwk.Handle) (fwk.Plugin, error) { return batchSort{}, nil }, //nolint:unparam // the same
+			batchSortName: func(context.Context, runtime.Object, fwk.Handle) (fwk.Plugin, error) { return batchSort{}, nil },
 		}),
 	)
 	if err = errors.Join(err, informers.err); err != nil {
@@ -104,7 +105,17 @@ func (r *runner) build(ctx context.Context, kube kubernetes.Interface, informers
 	choose := sched.SchedulePod
 	sched.SchedulePod = func(ctx context.Context, plugins framework.Framework, cycle fwk.CycleState, pod *framework.QueuedPodInfo) (_ scheduler.ScheduleResult, err error) {
 		defer platform.Survive(ctx, func(cause error) { err = cause })
-		return choose(ctx, plugins, cycle, pod)
+		return choose(ctx, direct{plugins}, cycle, pod)
 	}
 	return sched, nil
+}
+
+// direct spares a node with no nominated pods the logger and the context that kube-scheduler would derive for it.
+type direct struct{ framework.Framework }
+
+func (d direct) RunFilterPluginsWithNominatedPods(ctx context.Context, cycle fwk.CycleState, pod *corev1.Pod, info fwk.NodeInfo) *fwk.Status {
+	if len(d.NominatedPodsForNode(info.Node().Name)) == 0 {
+		return d.RunFilterPlugins(ctx, cycle, pod, info)
+	}
+	return d.Framework.RunFilterPluginsWithNominatedPods(ctx, cycle, pod, info)
 }

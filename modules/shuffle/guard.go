@@ -27,6 +27,9 @@ import (
 	"github.com/keelson-io/keelson/modules/shuffle/server"
 )
 
+// cachePatience leaves time for live reads while a cache is still filling.
+const cachePatience = time.Second
+
 // guard refuses to let a server go until the reconciler has released it. It never
 // waits for Uniffle: all it does is ask for a drain.
 type guard struct {
@@ -46,8 +49,10 @@ func newGuard(mgr manager.Manager, restConfig *rest.Config, u *upstream, m *metr
 }
 
 func (g *guard) Handle(ctx context.Context, req admission.Request) admission.Response {
-	// A stale refusal costs one more try. Only the API server's word lets a server go.
-	why, err := g.judge(ctx, g.cache, req)
+	// A stale refusal only delays. Only the API server's word lets a server go.
+	brief, cancel := context.WithTimeout(ctx, cachePatience)
+	defer cancel()
+	why, err := g.judge(brief, g.cache, req)
 	if why == "" {
 		why, err = g.judge(ctx, g.live, req)
 	}

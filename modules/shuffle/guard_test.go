@@ -1,6 +1,7 @@
 package shuffle
 
 import (
+	"context"
 	"errors"
 	"testing"
 
@@ -16,6 +17,14 @@ import (
 	"github.com/keelson-io/keelson/modules/shuffle/api/v1alpha1"
 	"github.com/keelson-io/keelson/modules/shuffle/server"
 )
+
+// filling is a cache that has not synced.
+type filling struct{ client.Reader }
+
+func (filling) Get(ctx context.Context, _ client.ObjectKey, _ client.Object, _ ...client.GetOption) error {
+	<-ctx.Done()
+	return ctx.Err()
+}
 
 func TestOnlyALiveReadLetsAServerGo(t *testing.T) {
 	scheme := runtime.NewScheme()
@@ -35,14 +44,18 @@ func TestOnlyALiveReadLetsAServerGo(t *testing.T) {
 		"a server that the cache lacks":       {objects{rss}, objects{rss, busy}, false},
 		"a service that the cache lacks":      {objects{busy}, objects{rss, busy}, false},
 		"a release that has not been cached":  {objects{rss, busy}, objects{rss, drained}, false},
+		"a release, while the cache fills":    {nil, objects{rss, drained}, true},
 		"a release that both know of":         {objects{rss, drained}, objects{rss, drained}, true},
 		"a server whose service has vanished": {objects{busy}, objects{busy}, true},
 	} {
 		holding := func(all objects) client.Reader {
 			return fake.NewClientBuilder().WithScheme(scheme).WithObjects(all...).Build()
 		}
-		live := holding(tc.live)
-		g := &guard{cache: holding(tc.cached), live: live, upstream: &upstream{live: live, clock: clock.RealClock{}}, metrics: newMetrics(prometheus.NewRegistry())}
+		cache, live := holding(tc.cached), holding(tc.live)
+		if tc.cached == nil {
+			cache = filling{}
+		}
+		g := &guard{cache: cache, live: live, upstream: &upstream{live: live, clock: clock.RealClock{}}, metrics: newMetrics(prometheus.NewRegistry())}
 		eviction := admission.Request{AdmissionRequest: admissionv1.AdmissionRequest{
 			Operation: admissionv1.Create, SubResource: "eviction", Namespace: busy.Namespace, Name: busy.Name,
 			DryRun: new(true), Object: runtime.RawExtension{Raw: []byte("{}")},

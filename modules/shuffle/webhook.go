@@ -61,7 +61,9 @@ func (v specValidator) Handle(ctx context.Context, req admission.Request) admiss
 
 // hidesScript reads a sound ConfigMap's body again only once it has changed.
 func (v specValidator) hidesScript(ctx context.Context, key client.ObjectKey) bool {
-	if cached := platform.ConfigMapMetadata(); v.cache.Get(ctx, key, cached) == nil {
+	brief, cancel := context.WithTimeout(ctx, cachePatience)
+	defer cancel()
+	if cached := platform.ConfigMapMetadata(); v.cache.Get(brief, key, cached) == nil {
 		if _, known := v.sound.Get(cached.ResourceVersion); known {
 			return false
 		}
