@@ -13,11 +13,8 @@ import (
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/wait"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -51,10 +48,9 @@ func newLoad(t *testing.T, c *Cluster, w *witness, seed uint64) *load {
 	l.agent = &c.Pods(t, "default", client.MatchingFields{"spec.nodeName": sickNode})[0]
 	guarded := victim("guarded", sickNode)
 	guarded.Labels["budget"] = "none"
-	Must(t, errors.Join(c.Create(t.Context(), guarded), c.Create(t.Context(), &policyv1.PodDisruptionBudget{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "guarded"},
-		Spec:       policyv1.PodDisruptionBudgetSpec{MinAvailable: new(intstr.FromInt32(1)), Selector: &metav1.LabelSelector{MatchLabels: guarded.Labels}},
-	})))
+	budget := budgetFor("default", "guarded", "victim")
+	budget.Spec.Selector.MatchLabels = guarded.Labels
+	Must(t, errors.Join(c.Create(t.Context(), guarded), c.Create(t.Context(), budget)))
 	awaitPhase(t, c, guarded, corev1.PodRunning)
 	return l
 }
@@ -84,10 +80,6 @@ func (l *load) list(ctx context.Context, namespace string, keep func(corev1.Pod)
 	var all corev1.PodList
 	_ = l.c.List(ctx, &all, client.InNamespace(namespace))
 	return slices.DeleteFunc(all.Items, func(pod corev1.Pod) bool { return !keep(pod) })
-}
-
-func (l *load) merge(ctx context.Context, obj client.Object, format string, args ...any) error {
-	return l.c.Patch(ctx, obj, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, format, args...)))
 }
 
 func (l *load) churnPods(ctx context.Context, r *rand.Rand) {
@@ -127,7 +119,7 @@ func (l *load) useShuffle(ctx context.Context, r *rand.Rand) {
 			l.witness.note("servers removed", nil)
 		}
 	default:
-		_ = l.merge(ctx, l.manifests[1].DeepCopy(), `{"spec":{"shuffleServer":{"replicas":%d}}}`, 3+r.IntN(2))
+		_ = l.c.TryMerge(ctx, l.manifests[1].DeepCopy(), `{"spec":{"shuffleServer":{"replicas":%d}}}`, 3+r.IntN(2))
 	}
 }
 
@@ -141,8 +133,8 @@ func (l *load) troubleAgent(ctx context.Context, r *rand.Rand) {
 	// The agent counts as down from before it is told so, and as well only once it is seen to be.
 	if l.agent.Annotations[knobs.PodState] == "" {
 		l.witness.setAgent(false)
-		_ = l.merge(ctx, l.agent, `{"metadata":{"annotations":{%q:%q}}}`, knobs.PodState, knobs.Unready)
-	} else if l.merge(ctx, l.agent, `{"metadata":{"annotations":{%q:""}}}`, knobs.PodState) == nil && l.agentBecomesReady(ctx) {
+		_ = l.c.TryMerge(ctx, l.agent, `{"metadata":{"annotations":{%q:%q}}}`, knobs.PodState, knobs.Unready)
+	} else if l.c.TryMerge(ctx, l.agent, `{"metadata":{"annotations":{%q:""}}}`, knobs.PodState) == nil && l.agentBecomesReady(ctx) {
 		l.witness.setAgent(true)
 	}
 }

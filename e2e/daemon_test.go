@@ -4,17 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson-io/keelson/deploy"
 	"github.com/keelson-io/keelson/e2e/manifest"
@@ -172,64 +168,4 @@ func TestAnAbsentCRDIsAWait(t *testing.T) {
 	installFromModule(t, c, "github.com/ray-project/kuberay/ray-operator", "config/crd/bases/ray.io_rayclusters.yaml")
 	late, _ := createRay(t, c, "default")
 	Read[corev1.Secret](t, c, late.Namespace, demoCA)
-}
-
-func TestPodsAreScheduledOnKubernetes134(t *testing.T) {
-	args := []string{"--kubernetes-version", "1.34", "--nodes", "1"}
-	// .ci/run names a real one.
-	if binary := os.Getenv("KUBE_APISERVER_134"); binary != "" {
-		args = append(args, "--kube-apiserver", binary)
-	}
-	c := bin.Start(t, args...)
-	version, err := c.Kube.Discovery().ServerVersion()
-	Must(t, errors.Join(err, Want("the API version", version.EmulationMinor, "34")))
-	t.Log("API server", version.GitVersion)
-	awaitPhase(t, c, create(t, c, "default", shapes.Pod("fits", "15")), corev1.PodRunning)
-	awaitPhase(t, c, create(t, c, "default", shapes.Pod("fits-too", "10")), corev1.PodRunning)
-	awaitRefusal(t, c, create(t, c, "default", shapes.Pod("other", "init 1", "4", "2")), "Insufficient cpu")
-}
-
-func TestInterleavedReplicasAreBatchedEvenOnKubernetes134(t *testing.T) {
-	c := bin.Start(t, "--kubernetes-version", "1.34", "--nodes", "3", "--replicas", "0")
-	var pods []*corev1.Pod
-	for i := range 12 {
-		pods = append(pods, create(t, c, "default", shapes.Pod(fmt.Sprintf("pod-%02d", i), fmt.Sprint(1+i%2))))
-	}
-	keelson := c.Daemon(t, "--modules", "scheduler")
-	for _, pod := range pods {
-		awaitPhase(t, c, pod, corev1.PodRunning)
-	}
-	// In the order of their names, no pod would follow its equal.
-	Must(t, Want("whether any pod was batched", c.Scrape(t, keelson).Sum("scheduler_batch_attempts_total", "result", "hint_used") > 0, true))
-}
-
-func TestSandboxesKeepToThemselvesAndLeaveNothingBehind(t *testing.T) {
-	first, second := bin.Start(t, "--nodes", "1"), bin.Start(t, "--nodes", "1")
-	address := func(c *Cluster) string { return Read[corev1.Node](t, c, "", "node-0").Status.Addresses[0].Address }
-	Must(t, Want("whether the node addresses differ", address(first) != address(second), true))
-	Must(t, contains(first.Config.Host, "https://127.0.0.1:"))
-	for _, name := range []string{"kubeconfig", "keelson.kubeconfig"} {
-		info, err := os.Stat(filepath.Join(first.Dir, name))
-		Must(t, err)
-		Must(t, Want("the mode of "+name, info.Mode().Perm(), 0o600))
-	}
-
-	own := &corev1.Node{}
-	own.Name = "own"
-	Must(t, first.Create(t.Context(), own))
-	untouched, control := shapes.Pod("untouched", "1"), shapes.Pod("control", "1")
-	untouched.Spec.NodeName, control.Spec.NodeName = "own", "node-0"
-	create(t, first, "default", untouched)
-	awaitPhase(t, first, create(t, first, "default", control), corev1.PodRunning)
-	Must(t, first.Get(t.Context(), client.ObjectKeyFromObject(untouched), untouched))
-	Must(t, Want("the phase on a user's node", untouched.Status.Phase, corev1.PodPending))
-
-	text, err := os.ReadFile(filepath.Join(first.Dir, "keelson-0.pid"))
-	Must(t, err)
-	var pid int
-	_, err = fmt.Sscan(string(text), &pid)
-	Must(t, errors.Join(err, first.Interrupt()))
-	Must(t, Want("whether keelson is gone", errors.Is(syscall.Kill(pid, 0), syscall.ESRCH), true))
-	left, err := filepath.Glob(filepath.Join(first.Dir, "*kubeconfig"))
-	Must(t, errors.Join(err, Want("credentials left", len(left), 0)))
 }

@@ -11,7 +11,6 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
@@ -118,7 +117,7 @@ func guardsItsServers(t *testing.T, c *Cluster) {
 	Must(t, c.Delete(t.Context(), rss))
 	Eventually(t, func() error {
 		for _, pod := range s.servers() {
-			_ = c.Patch(t.Context(), &pod, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"annotations":{%q:"true"}}}`, shuffle.ForceAnnotation)))
+			_ = c.TryMerge(t.Context(), &pod, `{"metadata":{"annotations":{%q:"true"}}}`, shuffle.ForceAnnotation)
 		}
 		return gone(t, c, rss)()
 	})

@@ -28,7 +28,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	ctrlconfig "sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -179,18 +178,6 @@ func TestKubeRayGoesOnWorking(t *testing.T) {
 		_, err = leaf.Leaf.Verify(x509.VerifyOptions{Roots: roots, DNSName: "127.0.0.9"})
 		Must(t, err)
 	})
-}
-
-// runIssuer runs a pod's first init container, and returns the directory that it wrote to. ca may be nil.
-func runIssuer(t *testing.T, pod *corev1.Pod, ca *corev1.Secret) string {
-	in, out, issuer := t.TempDir(), t.TempDir(), pod.Spec.InitContainers[0]
-	for key, content := range ptr.Deref(ca, corev1.Secret{}).Data {
-		Must(t, os.WriteFile(filepath.Join(in, key), content, 0o600))
-	}
-	cmd := exec.CommandContext(t.Context(), bin.Keelson(), append(issuer.Args, "--ca-dir", in, "--out-dir", out, "--wait", "1s")...)
-	cmd.Env = []string{issuer.Env[0].Name + "=127.0.0.9", issuer.Env[1].Name + "=" + pod.Labels[utils.RayNodeTypeLabelKey]}
-	Must(t, cmd.Run())
-	return out
 }
 
 func standInForCertManager(t *testing.T, c *Cluster, cluster client.Object) {

@@ -227,11 +227,3 @@ func (p *pool) awaitPassAfter(deadline time.Time) {
 		return Want("whether the deadline had passed", late, true)
 	})
 }
-
-func gone(t *testing.T, c *Cluster, obj client.Object) func() error {
-	return func() error {
-		now := obj.DeepCopyObject().(client.Object)
-		err := c.Get(t.Context(), client.ObjectKeyFromObject(obj), now)
-		return Want("whether "+obj.GetName()+" is gone", apierrors.IsNotFound(err) || err == nil && now.GetUID() != obj.GetUID(), true)
-	}
-}

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"net"
@@ -108,7 +107,7 @@ func TestLifecycleJudgesHealth(t *testing.T) {
 			}))
 			defer kubelet.Close()
 			ca := filepath.Join(p.TempDir(), "ca.crt")
-			Must(p.T, os.WriteFile(ca, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: kubelet.Certificate().Raw}), 0o600))
+			Must(p.T, os.WriteFile(ca, certificateOf(kubelet), 0o600))
 			p.configure("kubeletProbe: {period: 1s, timeout: 1s, allowLoopback: true, caFile: "+ca+"}", quickAgent+", probeKubelet: true").grow(3)
 			p.setStatus(p.node(0), fmt.Sprintf(`{"addresses":[{"type":"InternalIP","address":"127.0.0.1"}],"daemonEndpoints":{"kubeletEndpoint":{"Port":%d}}}`,
 				kubelet.Listener.Addr().(*net.TCPAddr).Port))

@@ -11,7 +11,12 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson-io/keelson/e2e/sandbox/daemon"
 	. "github.com/keelson-io/keelson/e2e/sandboxtest"
@@ -87,4 +92,19 @@ func awaitRefusal(t *testing.T, c *Cluster, pod *corev1.Pod, parts ...string) {
 func on(node string, pod *corev1.Pod) *corev1.Pod {
 	pod.Spec.NodeSelector = map[string]string{corev1.LabelHostname: node}
 	return pod
+}
+
+func gone(t *testing.T, c *Cluster, obj client.Object) func() error {
+	return func() error {
+		now := obj.DeepCopyObject().(client.Object)
+		err := c.Get(t.Context(), client.ObjectKeyFromObject(obj), now)
+		return Want("whether "+obj.GetName()+" is gone", apierrors.IsNotFound(err) || err == nil && now.GetUID() != obj.GetUID(), true)
+	}
+}
+
+func budgetFor(namespace, name, app string) *policyv1.PodDisruptionBudget {
+	return &policyv1.PodDisruptionBudget{
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
+		Spec:       policyv1.PodDisruptionBudgetSpec{MinAvailable: new(intstr.FromInt32(1)), Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": app}}},
+	}
 }

@@ -15,7 +15,6 @@ import (
 
 	dto "github.com/prometheus/client_model/go"
 	corev1 "k8s.io/api/core/v1"
-	kind "sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
 	"sigs.k8s.io/yaml"
 
 	. "github.com/keelson-io/keelson/e2e/sandboxtest"
@@ -98,10 +97,4 @@ func TestEveryAlertHasARunbookEntry(t *testing.T) {
 	for _, rule := range alerts.Groups[0].Rules {
 		Must(t, contains(readFile(t, "../docs/runbook.md"), "\n### "+rule.Alert+"\n"))
 	}
-}
-
-func TestKindsOwnTypesReadOurCluster(t *testing.T) {
-	var cluster kind.Cluster
-	Must(t, yaml.UnmarshalStrict([]byte(readFile(t, "kind/cluster.yaml")), &cluster))
-	Must(t, errors.Join(Want("the version", cluster.APIVersion, "kind.x-k8s.io/v1alpha4"), Want("the last node", cluster.Nodes[len(cluster.Nodes)-1].Role, kind.WorkerRole)))
 }

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -19,7 +18,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson-io/keelson/deploy"
@@ -30,21 +28,6 @@ import (
 
 func rayDaemon(t *testing.T, c *Cluster, settings string) *daemon.Process {
 	return c.Daemon(t, "--modules", "ray", "--config", ConfigFile(t, "modules: {ray: {"+settings+"}}"))
-}
-
-type warnings []string
-
-func (w *warnings) HandleWarningHeader(_ int, _, text string) { *w = append(*w, text) }
-
-// createRay makes the example cluster in a namespace, and returns admission's warnings too.
-func createRay(t *testing.T, c *Cluster, namespace string) (*rayv1.RayCluster, string) {
-	var heard warnings
-	cfg := rest.CopyConfig(c.Config)
-	cfg.WarningHandler = &heard
-	listening, err := manifest.NewClient(cfg)
-	Must(t, err)
-	Eventually(t, func() error { return listening.Create(t.Context(), Example(t, "ray.yaml", namespace)[0]) })
-	return Read[rayv1.RayCluster](t, c, namespace, "demo"), strings.Join(heard, "\n")
 }
 
 func TestRayIsPublishedOnlyBehindAuthentication(t *testing.T) {

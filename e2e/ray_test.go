@@ -44,14 +44,9 @@ func TestRay(t *testing.T) {
 	t.Run("a new cluster gets a token, and certificates that its own CA vouches for", func(t *testing.T) {
 		cluster := fresh(t)
 		Must(t, Want("the auth mode", cluster.Spec.AuthOptions.Mode, rayv1.AuthModeToken))
-		secret, ca, out := Read[corev1.Secret](t, c, cluster.Namespace, demoCA), t.TempDir(), t.TempDir()
-		for key, content := range secret.Data {
-			Must(t, os.WriteFile(filepath.Join(ca, key), content, 0o600))
-		}
-		issuer := cluster.Spec.HeadGroupSpec.Template.Spec.InitContainers[0]
-		cmd := exec.CommandContext(t.Context(), bin.Keelson(), append(issuer.Args, "--ca-dir", ca, "--out-dir", out)...)
-		cmd.Env = []string{issuer.Env[0].Name + "=127.0.0.9,fd00::9", issuer.Env[1].Name + "=head"}
-		Must(t, cmd.Run())
+		secret, head := Read[corev1.Secret](t, c, cluster.Namespace, demoCA), &corev1.Pod{Spec: cluster.Spec.HeadGroupSpec.Template.Spec}
+		head.Labels = map[string]string{"ray.io/node-type": "head"}
+		out := runIssuer(t, head, secret)
 
 		leaf, err := tls.LoadX509KeyPair(filepath.Join(out, "server.crt"), filepath.Join(out, "server.key"))
 		Must(t, err)

@@ -10,10 +10,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/util/workqueue"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson-io/keelson/e2e/sandbox/daemon"
 	"github.com/keelson-io/keelson/e2e/sandbox/knobs"
@@ -136,8 +134,7 @@ func (churn) send(t *testing.T, c *Cluster, arriving, ending []*corev1.Pod) {
 		case j < 0:
 			err = c.Create(t.Context(), arriving[i])
 		case j%4 == 0:
-			err = c.Patch(t.Context(), ending[j].DeepCopy(), client.RawPatch(types.MergePatchType,
-				fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, knobs.PodState, knobs.Succeeded)))
+			err = c.TryMerge(t.Context(), ending[j].DeepCopy(), `{"metadata":{"annotations":{%q:%q}}}`, knobs.PodState, knobs.Succeeded)
 		default:
 			err = c.Delete(t.Context(), ending[j])
 		}

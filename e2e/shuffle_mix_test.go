@@ -132,7 +132,7 @@ func (x *mixer) rollBack() string {
 }
 
 func (x *mixer) setState(pod *corev1.Pod, state string) error {
-	return x.c.Patch(x.Context(), pod, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, knobs.PodState, state)))
+	return x.c.TryMerge(x.Context(), pod, `{"metadata":{"annotations":{%q:%q}}}`, knobs.PodState, state)
 }
 
 func (x *mixer) cutOff() string {

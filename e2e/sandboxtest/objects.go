@@ -100,7 +100,12 @@ func (c *Cluster) ApplyAll(t testing.TB, objects ...*unstructured.Unstructured) 
 // Merge sends a JSON merge patch.
 func (c *Cluster) Merge(t testing.TB, obj client.Object, format string, args ...any) {
 	t.Helper()
-	Must(t, c.Patch(t.Context(), obj, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, format, args...))))
+	Must(t, c.TryMerge(t.Context(), obj, format, args...))
+}
+
+// TryMerge is Merge for a patch that may fail.
+func (c *Cluster) TryMerge(ctx context.Context, obj client.Object, format string, args ...any) error {
+	return c.Patch(ctx, obj, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, format, args...)))
 }
 
 // Annotate sets an annotation, or removes it if value is empty.
