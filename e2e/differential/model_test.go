@@ -90,7 +90,7 @@ func compareMachine(t *testing.T, seed uint64) (policy string, count tally) {
 			t.Errorf("the model accepts what the kubelet rejects (%v)\n%s", rejection, situation())
 		case rejection == nil && prediction.Refusal == nil:
 			count.accepted, running = count.accepted+1, append(running, pod)
-			if after := truth(model, oracle); !slices.ContainsFunc(prediction.Outcomes, func(o kubelet.Outcome) bool {
+			if after := truth(model, oracle); !slices.ContainsFunc(prediction.Placements, func(o kubelet.Placement) bool {
 				// Memory that an init container gives back to a group leaves its zones in another split.
 				return !o.Init.Groups().IsZero() || before.Plus(o.Used).Plus(o.Held).Overlaps(after)
 			}) {

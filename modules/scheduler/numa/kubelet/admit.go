@@ -9,19 +9,15 @@ const effortLimit = 60_000
 
 // Prediction is everything that can come of admitting a pod.
 type Prediction struct {
-	Outcomes []Outcome
-	// Refusal is set if the kubelet may reject the pod, even beside Outcomes.
+	// Each way of being admitted is one of Placements for Admit, and one of Choices for Judge.
+	Placements []Placement
+	Choices    [][]Step
+	// Refusal is set if the kubelet may reject the pod, even beside those.
 	Refusal *Refusal
 	// Incomplete says that there were too many cases to follow. Refusal is then set.
 	Incomplete bool
 	// Effort is the work that this took, for callers that bound their own.
 	Effort int
-}
-
-// Outcome is one way of being admitted. Admit fills in its Placement, and Judge its Steps.
-type Outcome struct {
-	Placement
-	Steps []Step
 }
 
 // Step is one choice of zones: for a container, or under pod scope for the pod.
@@ -50,8 +46,9 @@ func (m *Machine) predict(used Usage, d *Demand, how detail) Prediction {
 	}
 	how.packed = true
 	packed := m.explore(used, d, how)
-	if p.Effort += packed.Effort; packed.Refusal == nil && len(packed.Outcomes) > 0 {
-		return Prediction{Outcomes: packed.Outcomes, Effort: p.Effort}
+	if p.Effort += packed.Effort; packed.Refusal == nil && len(packed.Placements)+len(packed.Choices) > 0 {
+		packed.Effort = p.Effort
+		return packed
 	}
 	return p
 }
@@ -79,10 +76,10 @@ func (m *Machine) explore(used Usage, d *Demand, how detail) (p Prediction) {
 				p.Refusal = refusal
 			}
 		case !how.placements:
-			p.Outcomes = append(p.Outcomes, Outcome{Steps: a.keptSteps()})
+			p.Choices = append(p.Choices, a.keptSteps())
 		default:
-			if placement := a.placement(); !slices.ContainsFunc(p.Outcomes, func(o Outcome) bool { return o.Equal(placement) }) {
-				p.Outcomes = append(p.Outcomes, Outcome{Placement: placement})
+			if placement := a.placement(); !slices.ContainsFunc(p.Placements, placement.Equal) {
+				p.Placements = append(p.Placements, placement)
 			}
 		}
 	}
@@ -95,11 +92,7 @@ func (m *Machine) Footprints(d *Demand) []Placement {
 	const most = 64
 	everything := m.NewUsage(func(r, zone int) int64 { return m.Resources[r].Allocatable[zone] })
 	p := m.explore(everything.Maybe(), d, detail{placements: true})
-	var all []Placement
-	for _, o := range p.Outcomes {
-		all = append(all, o.Placement)
-	}
-	switch {
+	switch all := p.Placements; {
 	case p.Incomplete || len(all) == 0:
 		extra := m.Anywhere(m.sum(d, func(r role) bool { return r == initial })).Maybe()
 		return []Placement{{Used: m.Anywhere(m.Lasting(d)).Plus(HullOf(all).Used.Groups().Maybe()), Held: extra}}

@@ -121,7 +121,7 @@ func (n *node) admitLast(w worlds, doubt kubelet.Usage, demand *kubelet.Demand) 
 			hull := kubelet.HullOf(n.anyFootprint(demand))
 			return w, doubt.Plus(hull.Used.Plus(hull.Held).Plus(hull.Init).Maybe())
 		}
-		for _, o := range prediction.Outcomes {
+		for _, o := range prediction.Placements {
 			after.add(used.Plus(o.Used).Plus(o.Held))
 			init = init.Hull(o.Init)
 		}

@@ -142,11 +142,11 @@ func (t *timeline) fill(s *stage, c int, deadline tick, next map[string]*stage, 
 		if *budget -= prediction.Effort; *budget < 0 || prediction.Incomplete {
 			return false
 		}
-		for _, p := range prediction.Outcomes {
+		for _, p := range prediction.Placements {
 			after.worlds.add(used.Plus(p.Used).Plus(p.Held))
 			for _, pod := range chain.pods {
 				if pod.bound <= deadline && pod.deadline() >= after.now {
-					pod.learn(p.Placement)
+					pod.learn(p)
 				}
 			}
 		}

@@ -129,9 +129,7 @@ func (n *node) judge(demand *kubelet.Demand, change Change, held []*entry) *Verd
 		if prediction.Refusal != nil {
 			return &Verdict{Refusal: prediction.Refusal, Hopeless: m.Judge(kubelet.Usage{}, demand).Refusal != nil}
 		}
-		for _, o := range prediction.Outcomes {
-			v.Choices = append(v.Choices, o.Steps)
-		}
+		v.Choices = append(v.Choices, prediction.Choices...)
 	}
 	if len(v.Choices) == 0 {
 		return &Verdict{Blocked: "the node's topology report contradicts its pods", Hopeless: len(change.Removed) == 0}
