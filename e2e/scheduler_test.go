@@ -213,6 +213,7 @@ func TestAProfileWrittenForKatalystWorks(t *testing.T) {
     profiles:
       - schedulerName: katalyst-scheduler
         plugins:
+          queueSort: {enabled: [{name: PrioritySort}]}
           filter: {enabled: [{name: NodeResourceTopology}]}
           score: {enabled: [{name: NodeResourceTopology, weight: 4}], disabled: [{name: "*"}]}
           reserve: {enabled: [{name: NodeResourceTopology}]}
