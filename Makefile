@@ -65,7 +65,7 @@ chaos: build ## Inject 200 faults, of ten seeds, into two replicas under load
 
 fuzz: ## Fuzz each parser for FUZZTIME
 	set -e; for package in shuffle/properties shuffle/uniffle nodes scheduler/numa; do \
-		$(GO) test -run '^$$' -fuzz . -fuzztime $(FUZZTIME) ./modules/$$package; \
+		$(GO) test -run '^$$' -fuzz . -fuzztime $(FUZZTIME) -fuzzminimizetime 50x ./modules/$$package; \
 	done
 
 dist: ## Build release archives for PLATFORMS, and their checksums, in dist/
