@@ -154,7 +154,7 @@ func TestKubeRayGoesOnWorking(t *testing.T) {
 			pods = c.Pods(t, cluster.Namespace, client.MatchingLabels{utils.RayNodeTypeLabelKey: string(rayv1.RedisCleanupNode)})
 			return Want("cleanup pods", len(pods), 1)
 		})
-		runIssuer(t, &pods[0], nil)
+		runIssuer(t, &pods[0], "127.0.0.9", nil)
 		c.Annotate(t, &pods[0], knobs.PodState, knobs.Succeeded)
 		Eventually(t, gone(t, c, cluster))
 	})
@@ -170,7 +170,7 @@ func TestKubeRayGoesOnWorking(t *testing.T) {
 		added := slices.DeleteFunc(c.Pods(t, cluster.Namespace), func(pod corev1.Pod) bool {
 			return slices.ContainsFunc(known, func(old corev1.Pod) bool { return old.UID == pod.UID })
 		})
-		out := runIssuer(t, &added[0], ca)
+		out := runIssuer(t, &added[0], "127.0.0.9", ca)
 		leaf, err := tls.LoadX509KeyPair(filepath.Join(out, "server.crt"), filepath.Join(out, "server.key"))
 		Must(t, err)
 		roots := x509.NewCertPool()

@@ -53,15 +53,7 @@ func (s rayShell) run(exports, script string) (string, error) {
 
 // startAsPod does the kubelet's part: it runs our init container, then Ray with the pod's security settings.
 func (s rayShell) startAsPod(c *Cluster, pod corev1.Pod, ip, flags string) {
-	ca, certs := s.TempDir(), s.TempDir()
-	for key, content := range Read[corev1.Secret](s.T, c, pod.Namespace, demoCA).Data {
-		Must(s.T, os.WriteFile(filepath.Join(ca, key), content, 0o600))
-	}
-	issuer := pod.Spec.InitContainers[0]
-	issue := exec.CommandContext(s.Context(), bin.Keelson(), append(issuer.Args, "--ca-dir", ca, "--out-dir", certs)...)
-	issue.Env = []string{issuer.Env[0].Name + "=" + ip, issuer.Env[1].Name + "=" + pod.Labels["ray.io/node-type"]}
-	Must(s.T, issue.Run())
-
+	issuer, certs := pod.Spec.InitContainers[0], runIssuer(s.T, &pod, ip, Read[corev1.Secret](s.T, c, pod.Namespace, demoCA))
 	node := s.command(s.Context(), "", "exec ray start --block --object-store-memory 80000000 --node-ip-address "+ip+" "+flags)
 	for _, env := range pod.Spec.Containers[0].Env {
 		if env.ValueFrom != nil && env.ValueFrom.SecretKeyRef != nil {
@@ -71,14 +63,16 @@ func (s rayShell) startAsPod(c *Cluster, pod corev1.Pod, ip, flags string) {
 			node.Env = append(node.Env, env.Name+"="+strings.Replace(env.Value, issuer.VolumeMounts[1].MountPath, certs, 1))
 		}
 	}
-	var log strings.Builder
-	node.Stdout, node.Stderr = &log, &log
-	Must(s.T, node.Start())
+	log, err := os.Create(filepath.Join(s.TempDir(), "ray.log"))
+	node.Stdout, node.Stderr = log, log
+	Must(s.T, errors.Join(err, node.Start(), log.Close()))
 	s.Cleanup(func() {
 		if _ = node.Wait(); s.Failed() {
-			s.Log(log.String())
+			s.Log(readFile(s.T, log.Name()))
 		}
 	})
+	// The dashboard answers before the head's raylet runs, and nodes on one host must not start together.
+	Eventually(s.T, func() error { return contains(readFile(s.T, log.Name()), "Ray runtime started") })
 }
 
 func TestRealRayAdmitsOnlyWhoHasOurCredentials(t *testing.T) {

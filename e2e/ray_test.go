@@ -46,7 +46,7 @@ func TestRay(t *testing.T) {
 		Must(t, Want("the auth mode", cluster.Spec.AuthOptions.Mode, rayv1.AuthModeToken))
 		secret, head := Read[corev1.Secret](t, c, cluster.Namespace, demoCA), &corev1.Pod{Spec: cluster.Spec.HeadGroupSpec.Template.Spec}
 		head.Labels = map[string]string{"ray.io/node-type": "head"}
-		out := runIssuer(t, head, secret)
+		out := runIssuer(t, head, "127.0.0.9,fd00::9", secret)
 
 		leaf, err := tls.LoadX509KeyPair(filepath.Join(out, "server.crt"), filepath.Join(out, "server.key"))
 		Must(t, err)
