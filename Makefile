@@ -16,7 +16,7 @@ PEER_APIS      := github.com/kubewharf/katalyst-api/pkg/apis/node/v1alpha1 \
                   github.com/ray-project/kuberay/ray-operator/apis/ray/v1
 PEER_CRDS      := customnoderesources customnodeconfigs noderesourcetopologies rayclusters
 
-.PHONY: help build demo test test-race test-peers test-install test-cluster test-long bench chaos fuzz e2e-kind dist lint generate clean
+.PHONY: help build demo test test-race test-peers test-uniffle test-install test-cluster test-long bench chaos fuzz e2e-kind dist lint generate clean
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -42,6 +42,11 @@ test-race: build ## Run the lifecycle tests on a daemon built with -race; needs 
 test-peers: build ## Run real Ray, in a network namespace with only loopback; needs ray, unshare and ip
 	$(GO) test -c -tags peers -o bin/peers.test ./e2e
 	cd e2e && unshare --map-root-user --net --uts sh -c 'ip link set lo up && hostname localhost && exec ../bin/peers.test -test.v -test.timeout 15m -test.run TestRealRay'
+
+test-uniffle: build ## Run real Spark on real Uniffle, in network namespaces of its own; see CONTRIBUTING.md
+	$(GO) test -c -tags uniffle -o bin/uniffle.test ./e2e
+	cd e2e && unshare --map-root-user --net --uts --pid --fork --kill-child --mount-proc sh -c \
+		'ip link set lo up && hostname localhost && exec ../bin/uniffle.test -test.v -test.timeout 60m -test.run "TestRealSpark/$(CASE)"'
 
 test-install: build ## Install, upgrade and remove the chart in sandboxes; needs helm and kubectl
 	HELM=$(HELM) KUBECTL=$(KUBECTL) $(GO) test -count=1 -timeout 20m -parallel 3 -tags install -run TestChart ./e2e
@@ -82,11 +87,12 @@ dist: ## Build release archives for PLATFORMS, and their checksums, in dist/
 	cd dist && sha256sum *.tar.gz > SHA256SUMS
 
 lint: ## Run go vet and golangci-lint
-	$(GO) vet -tags long,peers,install ./...
+	$(GO) vet -tags long,peers,install,uniffle ./...
 	$(GOLANGCI_LINT) run
 
 generate: ## Regenerate deep copies, CRDs and deploy/keelson.yaml; needs helm
-	$(CONTROLLER_GEN) object crd:maxDescLen=0 paths=./modules/shuffle/api/... output:crd:dir=deploy/crds
+	$(CONTROLLER_GEN) object crd paths=./modules/shuffle/api/v1alpha1 output:crd:dir=deploy/crds
+	$(GO) run ./modules/shuffle/api/trimcrd deploy/crds/*.yaml
 	cp deploy/crds/*.yaml $(CHART)/crds/
 	$(CONTROLLER_GEN) crd:maxDescLen=0,generateEmbeddedObjectMeta=true,allowDangerousTypes=true \
 		$(addprefix paths=,$(PEER_APIS)) output:crd:dir=e2e/sandbox/crds

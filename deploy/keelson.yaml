@@ -215,7 +215,7 @@ rules:
     verbs: [get, list, watch, create, update, patch, delete]
   - apiGroups: [apps]
     resources: [deployments, statefulsets]
-    verbs: [get, list, watch, create, update, delete]
+    verbs: [get, list, watch, create, update, patch, delete]
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
     verbs: [get, list, watch, create, patch, delete]
@@ -228,6 +228,10 @@ rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [get, list, watch]
+  # To say why a pod is missing: a kubelet's rejection, or a quota's, is only in an Event.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list]
   - apiGroups: [node.k8s.io]
     resources: [runtimeclasses]
     verbs: [get]
@@ -601,6 +605,21 @@ webhooks:
           !has(oldObject.metadata.deletionTimestamp) && has(oldObject.spec.nodeName)
           && !(oldObject.status.phase in ['Succeeded', 'Failed'])
           && oldObject.metadata.?annotations[?'keelson.io/force-delete'].orValue('') != 'true'
+  # A drained server is asked once more, at the last moment. It may go while keelson is down.
+  - name: delete-drained.shuffle.keelson.io
+    admissionReviewVersions: [v1]
+    timeoutSeconds: 5
+    clientConfig:
+      service: {name: keelson-webhook, namespace: "keelson-system", path: /validate-shuffle-server}
+    failurePolicy: Ignore
+    sideEffects: NoneOnDryRun
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [DELETE]}
+    objectSelector:
+      matchLabels: {uniffle.apache.org/shuffle-server: "true", keelson.io/released: drained}
+    matchConditions:
+      - name: not-deleted-yet
+        expression: "!has(oldObject.metadata.deletionTimestamp)"
   # An Eviction carries no labels, so this goes by name and fails open. The servers'
   # disruption budget is what holds while keelson is down.
   - name: evict.shuffle.keelson.io

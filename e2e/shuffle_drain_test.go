@@ -62,15 +62,6 @@ func TestDrains(t *testing.T) {
 			s.c.Annotate(s.T, pod, "keelson.io/force-delete", "true")
 			Eventually(s.T, func() error { return s.evict(pod) })
 		},
-		"a drain needs one coordinator to answer, but not all": func(s *service) {
-			pod := s.apply().settle().server(0)
-			for i := range 2 {
-				s.c.Annotate(s.T, s.coordinator(i), knobs.PodState, knobs.Unreachable)
-			}
-			s.awaitRetryLater(func() error { return s.evict(pod) }, "no coordinator answers")
-			s.c.Annotate(s.T, s.coordinator(1), knobs.PodState, "")
-			Eventually(s.T, func() error { return s.evict(pod) })
-		},
 		"a server that is not running can be deleted and evicted": func(s *service) {
 			s.apply().settle()
 			for ordinal, request := range []func(*corev1.Pod) error{s.remove, func(pod *corev1.Pod) error { return s.evict(pod) }} {
@@ -115,7 +106,7 @@ func TestDrains(t *testing.T) {
 			namesake.hold(0, "long")
 			pod, rss := s.apply().settle().hold(1, "app"), s.rss()
 			Must(s.T, s.c.Delete(s.Context(), rss))
-			s.awaitDrains("0:Released", "1:Emptying", "2:Released")
+			s.awaitDrains("0:Queued", "1:Queued", "2:Queued")
 			Must(s.T, Want("the phase", s.rss().Status.Phase, v1alpha1.Terminating))
 			s.end(pod, "app")
 			Eventually(s.T, gone(s.T, s.c, rss))
@@ -142,7 +133,7 @@ func TestDrains(t *testing.T) {
 
 func TestServersLeaveADepartingNodeUnlessTooFewWouldRemain(t *testing.T) {
 	c := bin.Start(t, "--nodes", "3")
-	s := newService(t, c).edit(`{shuffleServer: {hostNetwork: true, drain: {maxParallel: 3}}}`).apply().settle()
+	s := newService(t, c).edit(`{shuffleServer: {hostNetwork: true, drain: {maxParallel: 3, minAvailable: 1}}}`).apply().settle()
 	node := func(ordinal int) *corev1.Node { return Read[corev1.Node](t, c, "", s.server(ordinal).Spec.NodeName) }
 	for _, key := range []string{"karpenter.sh/disrupted", "ToBeDeletedByClusterAutoscaler", "keelson.io/agent-unhealthy"} {
 		c.Merge(t, node(0), `{"spec":{"taints":[{"key":%q,"effect":"NoSchedule"}]}}`, key)

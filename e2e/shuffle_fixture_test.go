@@ -43,6 +43,7 @@ type service struct {
 func newService(t *testing.T, c *Cluster) *service {
 	s := &service{T: t, c: c, namespace: c.Namespace(t)}
 	s.manifests = Example(t, "shuffle.yaml", s.namespace)
+	Must(t, standin.Hasten(s.manifests))
 	return s
 }
 
@@ -194,16 +195,41 @@ func (s *service) awaitDrains(want ...string) {
 	})
 }
 
+// awaitDrainMessage waits for some drain to say this.
+func (s *service) awaitDrainMessage(text string) {
+	s.Helper()
+	Eventually(s.T, func() error { return contains(fmt.Sprint(s.rss().Status.Drains), text) })
+}
+
+// awaitReason waits for status.reason to say all of parts.
+func (s *service) awaitReason(parts ...string) {
+	s.Helper()
+	Eventually(s.T, func() error { return contains(s.rss().Status.Reason, parts...) })
+}
+
+// set adds a line to one of the properties files.
+func (s *service) set(file, line string) *service {
+	s.editFile(file, func(text string) string { return text + line + "\n" })
+	return s
+}
+
+func (s *service) setState(pod *corev1.Pod, state string) {
+	s.Helper()
+	s.c.Annotate(s.T, pod, knobs.PodState, state)
+}
+
 func (s *service) exclusions() *corev1.ConfigMap {
 	return Read[corev1.ConfigMap](s.T, s.c, s.namespace, "rss-coordinator-demo")
 }
 
-// awaitExcluded waits for the file to hold exactly these lines, comments aside.
+// awaitExcluded waits for the file to hold exactly these lines, comments and padding aside.
 func (s *service) awaitExcluded(want ...string) {
 	s.Helper()
 	slices.Sort(want)
 	Eventually(s.T, func() error {
-		lines := slices.DeleteFunc(strings.Split(s.exclusions().Data["exclude_nodes"], "\n"), func(l string) bool { return l == "" || l[0] == '#' })
+		lines := slices.DeleteFunc(strings.Split(s.exclusions().Data["exclude_nodes"], "\n"), func(l string) bool {
+			return l == "" || l[0] == '#' || strings.HasPrefix(l, "keelson-padding-")
+		})
 		slices.Sort(lines)
 		return Want("the exclusion file", fmt.Sprint(lines), fmt.Sprint(want))
 	})

@@ -4,11 +4,11 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -38,14 +38,15 @@ func mixShuffleOperations(t *testing.T, seed uint64, operations int) {
 		service: newService(t, c), r: rand.New(rand.NewPCG(seed, 0)), images: []string{firstImage},
 		replicas: []*daemon.Process{c.Daemon(t), c.Daemon(t)}, seen: map[types.UID]bool{}, done: map[string]int{},
 	}
-	x.editFile("server.conf", func(text string) string { return strings.Replace(text, " 1000", " 400", 1) })
 	x.edit(`{shuffleServer: {replicas: 5, drain: {maxParallel: 2, abandonAfterSeconds: 2}}}`).apply().settle()
 
 	menu := slices.Concat(
 		slices.Repeat([]func() string{x.startApp, x.endApp}, 30),
 		slices.Repeat([]func() string{x.evictOne, x.deleteOne}, 10),
 		slices.Repeat([]func() string{x.scale, x.upgrade, x.cutOff, x.reconnect, x.reconnect}, 2),
-		[]func() string{x.rollBack},
+		slices.Repeat([]func() string{x.startWideApp}, 10),
+		[]func() string{x.rollBack, x.freeze, x.silenceCoordinator, x.delayVolumes, x.delayStop},
+		slices.Repeat([]func() string{x.cordon, x.uncordon}, 2),
 	)
 	// A steady pace, rather than a wait for anything, is what lets operations overlap.
 	pace := time.Tick(40 * time.Millisecond)
@@ -60,7 +61,7 @@ func mixShuffleOperations(t *testing.T, seed uint64, operations int) {
 		}
 	}
 	t.Logf("%v; %d server pods came and went", x.done, len(x.seen))
-	if len(x.seen) < operations/50 || x.done["app started"] < operations/20 {
+	if len(x.seen) < operations/50 || x.done["app started"] < operations/20 || x.done["app held up"] == 0 {
 		t.Error("too little happened for the run to prove anything")
 	}
 }
@@ -92,6 +93,19 @@ func (x *mixer) startApp() string {
 		x.apps = append(x.apps, app)
 	}
 	return outcome("app started", err)
+}
+
+// startWideApp registers late wherever a frozen server holds it up.
+func (x *mixer) startWideApp() string {
+	if !slices.ContainsFunc(x.servers(), func(pod corev1.Pod) bool { return pod.Annotations[knobs.PodState] == knobs.Frozen }) {
+		return x.startApp()
+	}
+	app := fmt.Sprint("app-", x.r.Uint64())
+	err := standin.StartWideApp(x.Context(), x.some("rss-coordinator"), app, 2*time.Second)
+	if err == nil {
+		x.apps = append(x.apps, app)
+	}
+	return outcome("app held up", err)
 }
 
 func (x *mixer) endApp() string {
@@ -131,18 +145,51 @@ func (x *mixer) rollBack() string {
 	return "rollback"
 }
 
-func (x *mixer) setState(pod *corev1.Pod, state string) error {
-	return x.c.TryMerge(x.Context(), pod, `{"metadata":{"annotations":{%q:%q}}}`, knobs.PodState, state)
+func (x *mixer) turnKnob(role, knob, value string) error {
+	return x.c.TryMerge(x.Context(), x.some(role), `{"metadata":{"annotations":{%q:%q}}}`, knob, value)
 }
 
 func (x *mixer) cutOff() string {
-	return outcome("cut-off", x.setState(x.some("rss-shuffle-server"), knobs.Unreachable))
+	return outcome("cut-off", x.turnKnob("rss-shuffle-server", knobs.PodState, knobs.Unreachable))
+}
+
+func (x *mixer) freeze() string {
+	return outcome("freeze", x.turnKnob("rss-shuffle-server", knobs.PodState, knobs.Frozen))
+}
+
+func (x *mixer) silenceCoordinator() string {
+	return outcome("silent coordinator", x.turnKnob("rss-coordinator", knobs.PodState, knobs.Unreachable))
+}
+
+// delayVolumes lets a coordinator read the file of a cancelled drain after the next drain has begun.
+func (x *mixer) delayVolumes() string {
+	return outcome("volume lag", x.turnKnob("rss-coordinator", knobs.VolumeLag, fmt.Sprint(x.r.IntN(2500), "ms")))
+}
+
+func (x *mixer) delayStop() string {
+	return outcome("slow termination", x.turnKnob("rss-shuffle-server", knobs.StopLag, "3s"))
+}
+
+func (x *mixer) setUnschedulable(node string, value bool) error {
+	return x.c.TryMerge(x.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node}}, `{"spec":{"unschedulable":%t}}`, value)
+}
+
+// cordon starts drains that uncordon then cancels. It leaves one node for new pods.
+func (x *mixer) cordon() string {
+	return outcome("cordon", x.setUnschedulable(fmt.Sprint("node-", x.r.IntN(3)), true))
+}
+
+func (x *mixer) uncordon() string {
+	for i := range 3 {
+		Must(x.T, x.setUnschedulable(fmt.Sprint("node-", i), false))
+	}
+	return "uncordon"
 }
 
 func (x *mixer) reconnect() string {
-	for _, pod := range x.servers() {
+	for _, pod := range x.c.Pods(x.T, x.namespace) {
 		if pod.Annotations[knobs.PodState] != "" {
-			Must(x.T, client.IgnoreNotFound(x.setState(&pod, "")))
+			Must(x.T, client.IgnoreNotFound(x.c.TryMerge(x.Context(), &pod, `{"metadata":{"annotations":{%q:null}}}`, knobs.PodState)))
 		}
 	}
 	return "reconnection"
@@ -158,6 +205,7 @@ func (x *mixer) killLeader() {
 // letUpgradeEnd takes away every good reason to wait, and keeps the strategy.
 func (x *mixer) letUpgradeEnd() {
 	x.reconnect()
+	x.uncordon()
 	for _, app := range x.apps {
 		x.end(x.coordinator(0), app)
 	}

@@ -7,11 +7,14 @@ import (
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson-io/keelson/e2e/manifest"
@@ -81,6 +84,37 @@ func TestShuffleObjects(t *testing.T) {
 			Read[corev1.PersistentVolumeClaim](s.T, s.c, s.namespace, "disk-"+serverSet+"-0")
 			Must(s.T, refused(manifest.Apply(s.Context(), s.c, s.edit(fmt.Sprintf(claims, "other")).manifests[1]), "spec.shuffleServer.volumeClaimTemplates", "immutable"))
 		},
+		"a line of equals signs blocks nothing": func(s *service) {
+			s.set("server.conf", "=====").apply().settle()
+		},
+		"scheduling fields reach both roles": func(s *service) {
+			class := &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: s.namespace}, Value: 7}
+			Must(s.T, s.c.Create(s.Context(), class))
+			role := `{priorityClassName: ` + class.Name + `, schedulerName: keelson, terminationGracePeriodSeconds: 77,
+				topologySpreadConstraints: [{maxSkew: 2, topologyKey: zone, whenUnsatisfiable: ScheduleAnyway}]}`
+			s.edit(`{coordinator: ` + role + `, shuffleServer: ` + role + `}`).apply().settle()
+			for _, pod := range []*corev1.Pod{s.coordinator(0), s.server(0)} {
+				got := fmt.Sprintln(*pod.Spec.Priority, pod.Spec.SchedulerName, *pod.Spec.TerminationGracePeriodSeconds, len(pod.Spec.TopologySpreadConstraints))
+				Must(s.T, Want("the fields of "+pod.Name, got, "7 keelson 77 1\n"))
+			}
+		},
+		"kubectl scale works, within the limit": func(s *service) {
+			rss, scale := s.apply().settle().rss(), &autoscalingv1.Scale{}
+			Must(s.T, s.c.SubResource("scale").Get(s.Context(), rss, scale))
+			Must(s.T, Want("the scale", fmt.Sprint(scale.Status), "{3 app="+serverSet+",uniffle.apache.org/shuffle-server=true}"))
+			resize := func(replicas int) error {
+				patch := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec":{"replicas":%d}}`, replicas))
+				return s.c.SubResource("scale").Patch(s.Context(), rss, patch, client.WithSubResourceBody(&autoscalingv1.Scale{}))
+			}
+			Must(s.T, errors.Join(refused(resize(1001), "1000"), resize(2)))
+			s.awaitImages("0.10.0 0.10.0")
+		},
+		"a minAvailable that is no number and no percentage is refused": func(s *service) {
+			for _, value := range []string{"half", "101%", "-1", `"2"`, "4294967297"} {
+				s.edit(`{shuffleServer: {drain: {minAvailable: ` + value + `}}}`)
+				Must(s.T, refused(manifest.Apply(s.Context(), s.c, s.manifests[1]), "drain.minAvailable"))
+			}
+		},
 		"a bad spec is refused with each field named": func(s *service) {
 			s.edit(`{coordinator: {count: 0, runtimeClassName: absent}, shuffleServer: {upgradeStrategy: {type: Sideways}}}`)
 			Must(s.T, refused(manifest.Apply(s.Context(), s.c, s.manifests[1]),
@@ -123,7 +157,7 @@ func TestAnIdleReconcileWritesNothing(t *testing.T) {
 	// The controllers of the sandbox may still be finishing, so one quiet round is the proof.
 	Eventually(t, func() error {
 		want, passes := writes(), func() float64 {
-			return c.Scrape(t, keelson).Sum("controller_runtime_reconcile_total", "result", "success")
+			return c.Scrape(t, keelson).Sum("controller_runtime_reconcile_total", "result", "requeue_after")
 		}
 		before := passes()
 		c.Annotate(t, s.rss(), "nudge", fmt.Sprint(before))

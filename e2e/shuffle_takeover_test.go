@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/keelson-io/keelson/e2e/sandbox/standin"
 	. "github.com/keelson-io/keelson/e2e/sandboxtest"
 	"github.com/keelson-io/keelson/modules/shuffle/api/v1alpha1"
 	"github.com/keelson-io/keelson/modules/shuffle/coordinator"
@@ -22,7 +23,8 @@ import (
 // user's ConfigMap edited in place with the wrong exclusion path, privileged init
 // containers, and host paths in another order.
 func (s *service) installAsUpstream(status v1alpha1.RemoteShuffleServiceStatus, change func(*appsv1.StatefulSet)) {
-	const paths = `{hostPathMounts: {/a: /a, /b: /b}, securityContext: {fsGroup: 1000}, autoscaler: {enable: false, hpaSpec: {maxReplicas: 0}}, resources: {}}`
+	const paths = `{hostPathMounts: {/a: /a, /b: /b}, securityContext: {fsGroup: 1000}, autoscaler: {enable: false, hpaSpec: {maxReplicas: 0}}, resources: {},
+		terminationGracePeriodSeconds: 1}`
 	s.edit(`{coordinator: ` + paths + `, shuffleServer: ` + paths + `}`).edit(`{shuffleServer: {sync: false}}`)
 	const ports = "rss.jetty.http.port 19996\nrss.rpc.server.port 19997\n"
 	s.editFile("coordinator.conf", func(text string) string { return text + ports + "rss.coordinator.exclude.nodes.file.path /config\n" })
@@ -107,7 +109,9 @@ func TestTakeoverFromUnifflesOperator(t *testing.T) {
 
 	last := deleted.settle().hold(0, "app")
 	Must(t, c.Delete(t.Context(), deleted.rss()))
-	deleted.awaitDrains("0:Emptying", "1:Released", "2:Released")
+	deleted.awaitDrains("0:Queued", "1:Queued", "2:Queued")
+	_, err := standin.StartApp(t.Context(), deleted.coordinator(0), "app")
+	Must(t, err)
 	deleted.end(last, "app")
 	Eventually(t, func() error { return errors.Join(gone(t, c, last)(), Want("lost data", len(deleted.lostData()), 0)) })
 
@@ -118,4 +122,30 @@ func TestTakeoverFromUnifflesOperator(t *testing.T) {
 	running.end(busy, "app")
 	running.edit(upgraded).apply().settle().awaitImages("0.10.1 0.10.1 0.10.1")
 	Must(t, errors.Join(Want("whether servers have a probe", running.server(0).Spec.Containers[0].ReadinessProbe != nil, true), Want("lost data", len(running.lostData()), 0)))
+}
+
+func TestTakeoverRemovesWhatTheSpecNoLongerCallsFor(t *testing.T) {
+	c := bin.Start(t, "--replicas", "0")
+	// With no webhook to refuse them, the objects are as another operator left them.
+	Must(t, c.Delete(t.Context(), &admissionv1.ValidatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: "keelson-shuffle"}}))
+	shrunk, deleted := newService(t, c), newService(t, c)
+	deleted.manifests[1].SetFinalizers([]string{"WaitingShuffleServer"})
+	for _, s := range []*service{shrunk, deleted} {
+		s.installAsUpstream(v1alpha1.RemoteShuffleServiceStatus{Phase: v1alpha1.Running}, func(*appsv1.StatefulSet) {})
+		s.edit(`{coordinator: {count: 1}}`).apply()
+	}
+	autoscaler := server.GenerateHPA(shrunk.rss())
+	autoscaler.Spec.MaxReplicas = 5
+	rss := deleted.rss()
+	Must(t, errors.Join(c.Create(t.Context(), autoscaler), c.Delete(t.Context(), rss)))
+	leftovers := []client.Object{
+		rss, autoscaler,
+		Read[appsv1.Deployment](t, c, shrunk.namespace, "rss-coordinator-demo-1"),
+		Read[corev1.Service](t, c, shrunk.namespace, "rss-coordinator-demo-1-headless"),
+	}
+
+	c.Daemon(t, "--modules", "shuffle")
+	for _, obj := range leftovers {
+		Eventually(t, gone(t, c, obj))
+	}
 }

@@ -46,6 +46,12 @@ func TestUpgrades(t *testing.T) {
 			s.end(busy, "long")
 			s.settle().awaitImages(strings.Repeat("0.10.1 ", 9) + "0.10.1")
 		},
+		"with one drain at a time, idle servers go before a busy one": func(s *service) {
+			busy := s.apply().settle().hold(2, "long")
+			s.edit(upgraded).apply().awaitImages("0.10.1 0.10.1 0.10.0")
+			s.end(busy, "long")
+			s.settle().awaitImages("0.10.1 0.10.1 0.10.1")
+		},
 		"a partition keeps the lower servers on the old template, also when they are evicted": func(s *service) {
 			s.apply().settle().edit(upgraded).edit(`{shuffleServer: {upgradeStrategy: {type: PartitionUpgrade, partition: 2}}}`).apply().settle()
 			s.recycle(1)
@@ -65,7 +71,7 @@ func TestUpgrades(t *testing.T) {
 		"a full restart replaces each server once, one at a time, on the applied template": func(s *service) {
 			s.edit(`{shuffleServer: {sync: false, upgradeStrategy: {type: FullRestart}}}`).apply().settle()
 			busy := s.hold(2, "app")
-			s.edit(upgraded).edit(`{shuffleServer: {sync: true}}`).apply().awaitDrains("0:Queued", "1:Queued", "2:Emptying")
+			s.edit(upgraded).edit(`{shuffleServer: {sync: true}}`).apply().awaitDrains("2:Emptying")
 			s.end(busy, "app")
 			s.settle().awaitImages("0.10.1 0.10.1 0.10.1")
 			before := s.servers()
@@ -119,7 +125,7 @@ func TestUpgrades(t *testing.T) {
 		},
 		"coordinators roll one at a time, so a bad image leaves one serving": func(s *service) {
 			second := s.apply().settle().coordinator(1)
-			s.edit(`{coordinator: {image: "uniffle:broken"}}`).apply().awaitCondition("Ready", "PodsNotReady")
+			s.edit(`{coordinator: {image: "uniffle:broken"}}`).apply().awaitReason("Pod rss-coordinator-demo-0-", "ImagePullBackOff")
 			s.sawEverything()
 			Must(s.T, Want("the second image", Read[appsv1.Deployment](s.T, s.c, s.namespace, "rss-coordinator-demo-1").Spec.Template.Spec.Containers[0].Image, firstImage))
 			s.edit(`{coordinator: {image: "` + firstImage + `"}}`).apply().settle()

@@ -1,4 +1,4 @@
-# A small Uniffle cluster. Name your own build of the Uniffle image.
+# A small Uniffle cluster. Name your own build of the Uniffle image, version 0.9.0 or later.
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -6,19 +6,21 @@ metadata:
 data:
   # keelson adds the ports, the quorum and the paths, in a copy of its own.
   coordinator.conf: |
-    # These two short periods make the demo's drain quick. Leave them out in production.
-    rss.coordinator.exclude.nodes.check.interval.ms 200
+    # Uniffle's defaults suit a small cluster.
   server.conf: |
-    rss.server.app.expired.withoutHeartbeat 1000
     rss.storage.type MEMORY_LOCALFILE
     rss.server.buffer.capacity 1g
     rss.server.read.buffer.capacity 256m
   rss-env.sh: |
-    # The mount hides the image's own file. Set JAVA_HOME and the like here.
+    # This file hides the image's own, and Uniffle does not start without Hadoop's classes.
+    HADOOP_HOME=/data/rssadmin/hadoop
   log4j2.xml: |
     <Configuration>
       <Appenders>
-        <File name="file" fileName="${sys:log.path}"><PatternLayout pattern="%d %p %c{1} %m%n"/></File>
+        <RollingFile name="file" fileName="${sys:log.path}" filePattern="${sys:log.path}.%i">
+          <PatternLayout pattern="%d %p %c{1} %m%n"/>
+          <SizeBasedTriggeringPolicy size="100MB"/>
+        </RollingFile>
       </Appenders>
       <Loggers><Root level="info"><AppenderRef ref="file"/></Root></Loggers>
     </Configuration>

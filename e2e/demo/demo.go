@@ -18,6 +18,7 @@ import (
 	"github.com/keelson-io/keelson/config"
 	"github.com/keelson-io/keelson/deploy"
 	"github.com/keelson-io/keelson/e2e/manifest"
+	"github.com/keelson-io/keelson/e2e/sandbox/standin"
 )
 
 // Config is the configuration that the tour needs.
@@ -81,6 +82,9 @@ func (t *tour) apply(ctx context.Context, example string) {
 	t.say("Applying deploy/examples/%s", example)
 	t.do(func() error {
 		objects, err := manifest.Read(deploy.Files, "examples/"+example)
+		if err == nil {
+			err = standin.Hasten(objects)
+		}
 		for i := 0; err == nil && i < len(objects); i++ {
 			objects[i].SetNamespace(metav1.NamespaceDefault)
 			err = manifest.Apply(ctx, t, objects[i])

@@ -16,6 +16,7 @@ import (
 
 func (t *tour) shuffle(ctx context.Context) {
 	t.apply(ctx, "shuffle.yaml")
+	t.say("  (with Uniffle's periods cut to fractions of a second, which is only for this tour)")
 	var rss v1alpha1.RemoteShuffleService
 	t.await(ctx, "the service to run", func() bool { return t.read(ctx, "demo", &rss) && rss.Status.Phase == v1alpha1.Running })
 	t.say("  rss %s: %s, with %d coordinators and %d servers Ready", rss.Name, rss.Status.Phase, rss.Status.ReadyCoordinators, rss.Status.ReadyServers)

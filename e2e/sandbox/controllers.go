@@ -73,7 +73,13 @@ func (s *sandbox) startControllers(ctx context.Context, creds *credentials) erro
 		serviceaccount.DefaultServiceAccountsControllerOptions())
 	garbage, garbageErr := garbagecollector.NewGarbageCollector(life, kube, meta, mapper, garbagecollector.DefaultIgnoredResources(), all, started)
 	jobs, jobErr := job.NewController(life, kube, core.Pods(), factory.Batch().V1().Jobs(), nil, nil)
-	kubelets, kubeletErr := kubelet.New(life, s.Options.Options, cfg, factory, standin.New(kube), s.replicas)
+	var uniffle kubelet.Supervisor
+	if s.Uniffle != nil {
+		uniffle = s.Uniffle(kube)
+	} else {
+		uniffle = standin.New(life, kube)
+	}
+	kubelets, kubeletErr := kubelet.New(life, s.Options.Options, cfg, factory, uniffle, s.replicas)
 	if err := errors.Join(scaleErr, deploymentErr, daemonErr, accountErr, garbageErr, jobErr, kubeletErr); err != nil {
 		return err
 	}
@@ -94,7 +100,7 @@ func (s *sandbox) startControllers(ctx context.Context, creds *credentials) erro
 	go garbage.Run(life, controllerWorkers, time.Minute)
 	go garbage.Sync(life, kube.Discovery(), 5*time.Second)
 	go kubelets.Run(life)
-	if err := s.startScheduler(ctx, kube); err != nil {
+	if err := s.startScheduler(ctx, creds); err != nil {
 		return err
 	}
 	return await(ctx, func(ctx context.Context) error {
@@ -107,7 +113,17 @@ func (s *sandbox) startControllers(ctx context.Context, creds *credentials) erro
 	})
 }
 
-func (s *sandbox) startScheduler(ctx context.Context, kube kubernetes.Interface) error {
+// startScheduler uses kube-scheduler's own name, as webhooks treat its requests differently from the controllers'.
+func (s *sandbox) startScheduler(ctx context.Context, creds *credentials) error {
+	cfg, err := creds.client(user.KubeScheduler)
+	if err != nil {
+		return err
+	}
+	cfg.ContentType = runtime.ContentTypeProtobuf
+	kube, err := kubernetes.NewForConfig(cfg)
+	if err != nil {
+		return err
+	}
 	factory := informers.NewSharedInformerFactory(kube, 0)
 	factory.InformerFor(&corev1.Pod{}, func(kubernetes.Interface, time.Duration) toolscache.SharedIndexInformer {
 		return platform.SplitReplacements{SharedIndexInformer: scheduler.NewInformerFactory(kube, 0, nil).Core().V1().Pods().Informer()}

@@ -45,6 +45,8 @@ type Options struct {
 	KubernetesVersion string
 	// APIServer, if set, is a kube-apiserver binary of that version to run instead.
 	APIServer string
+	// Uniffle, if set, makes what runs Uniffle's pods in place of the stand-in.
+	Uniffle func(kubernetes.Interface) kubelet.Supervisor
 }
 
 // Cluster is a sandbox that is ready.

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/keelson-io/keelson/modules/shuffle/api/v1alpha1"
+	"github.com/keelson-io/keelson/modules/shuffle/workload"
 )
 
 const (
@@ -19,8 +20,10 @@ const (
 
 // applied records which spec a Deployment or StatefulSet stands for.
 type applied struct {
-	// Template digests the pod template that we rendered.
+	// Template digests the pod template that the user asked for.
 	Template string `json:"template"`
+	// Improved digests the template that was written. It is empty if that is the one asked for.
+	Improved string `json:"improved,omitempty"`
 	// Adopted says that the live template is still that of Uniffle's operator.
 	Adopted bool `json:"adopted,omitempty"`
 
@@ -50,10 +53,32 @@ func (a applied) store(obj metav1.Object) {
 	obj.SetAnnotations(labels.Merge(obj.GetAnnotations(), labels.Set{appliedAnnotation: string(text)}))
 }
 
+// rollTo records that the workload moves to the improved template, which restarts its pods.
+func (a *applied) rollTo(t templates) {
+	a.Template = workload.Digest(t.asked)
+	a.Improved = workload.Digest(t.improved)
+	a.Adopted = false
+}
+
+// writeTemplate sets the template that a records, which undoes others' edits. It leaves live as it is
+// if that template cannot be rendered: the spec has moved on, or another release or operator wrote it.
+func (a applied) writeTemplate(live *corev1.PodTemplateSpec, t templates) {
+	if a.Adopted || a.Template != workload.Digest(t.asked) {
+		return
+	}
+	switch a.Improved {
+	case "":
+		setTemplate(live, t.asked)
+	case workload.Digest(t.improved):
+		setTemplate(live, t.improved)
+	}
+}
+
 // setTemplate keeps the mark of "kubectl rollout restart", as dropping it would restart again.
 func setTemplate(live *corev1.PodTemplateSpec, want corev1.PodTemplateSpec) {
 	restarted, ok := live.Annotations[restartAnnotation]
-	if *live = *want.DeepCopy(); ok {
+	*live = *want.DeepCopy()
+	if ok {
 		metav1.SetMetaDataAnnotation(&live.ObjectMeta, restartAnnotation, restarted)
 	}
 }

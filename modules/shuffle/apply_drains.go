@@ -4,11 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/bits"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -17,6 +20,9 @@ import (
 	"github.com/keelson-io/keelson/modules/shuffle/coordinator"
 	"github.com/keelson-io/keelson/modules/shuffle/server"
 )
+
+// touchAnnotation is on a coordinator's pod. Only the fact that it changes matters.
+const touchAnnotation = "keelson.io/exclusions-written"
 
 // applyDrains writes in an order that is safe wherever it is cut short: a server
 // is never marked as released while it is not excluded.
@@ -28,7 +34,7 @@ func (r *reconciler) applyDrains(ctx context.Context, rss *v1alpha1.RemoteShuffl
 			}
 		}
 	}
-	if err := r.writeExclusions(ctx, rss, o, p.active()); err != nil {
+	if err := r.writeExclusions(ctx, rss, o, p.exclusions(o)); err != nil {
 		return fmt.Errorf("write the exclusion file: %w", err)
 	}
 	var errs error
@@ -67,42 +73,62 @@ func (r *reconciler) mark(ctx context.Context, m member, value string) error {
 		return nil
 	}
 	before := m.DeepCopy()
-	if metav1.SetMetaDataLabel(&m.ObjectMeta, server.ReleasedLabel, value); value == "" {
+	if value == "" {
 		delete(m.Labels, server.ReleasedLabel)
+	} else {
+		metav1.SetMetaDataLabel(&m.ObjectMeta, server.ReleasedLabel, value)
 	}
 	return client.IgnoreNotFound(r.client.Patch(ctx, m.Pod, platform.Locked(before)))
 }
 
-func (r *reconciler) writeExclusions(ctx context.Context, rss *v1alpha1.RemoteShuffleService, o *observation, drains []v1alpha1.Drain) error {
-	var ids []string
-	for _, d := range drains {
-		ids = append(ids, d.ServerIDs...)
-	}
-	want := o.exclusions.DeepCopy()
-	if want == nil {
+func (r *reconciler) writeExclusions(ctx context.Context, rss *v1alpha1.RemoteShuffleService, o *observation, ids sets.Set[string]) error {
+	live := o.file.configMap
+	want := live.DeepCopy()
+	if live == nil {
 		if len(ids) == 0 && (o.teardown || !ptr.Deref(rss.Spec.Coordinator.Sync, true)) {
 			return nil
 		}
 		want = coordinator.GenerateCM(rss)
 	}
-	if want.Data == nil {
-		want.Data = map[string]string{}
-	}
-	// Coordinators that have not rolled yet may read a file of another name.
-	want.Data[coordinator.ExcludeKey(rss)] += ""
-	for key, file := range want.Data {
-		want.Data[key] = withExclusions(file, ids)
-	}
-	if err := r.children.Claim(rss, want); err != nil || equality.Semantic.DeepEqual(want, o.exclusions) {
+	key := coordinator.ExcludeKey(rss)
+	setExclusions(want, key, ids, o.coordinators, r.clock.Now())
+	err := r.children.Claim(rss, want)
+	if err != nil {
 		return err
 	}
-	if o.exclusions != nil {
-		return r.client.Update(ctx, want)
+	switch {
+	case live == nil:
+		err = r.client.Create(ctx, want)
+		// The coordinators go with the namespace or the owner, and then no file is needed.
+		if o.teardown && (apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) || apierrors.IsAlreadyExists(err)) {
+			return nil
+		}
+	case !equality.Semantic.DeepEqual(want, live):
+		err = r.client.Update(ctx, want)
 	}
-	// The coordinators go with the namespace or the owner, and then none is needed.
-	err := r.client.Create(ctx, want)
-	if o.teardown && (apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) || apierrors.IsAlreadyExists(err)) {
-		return nil
+	if err != nil {
+		return err
 	}
-	return err
+	o.file = readExclusions(want, key)
+	return r.touchCoordinators(ctx, o)
+}
+
+// touchCoordinators edits the pod of each coordinator that has yet to read the file. A kubelet refreshes a
+// ConfigMap volume when its pod changes, and otherwise only about once a minute. The kubelet may see
+// the edit before it sees the new file, so the edit is repeated after 1, 2, 4 seconds and so on.
+func (r *reconciler) touchCoordinators(ctx context.Context, o *observation) error {
+	age := r.clock.Since(o.file.record.Written.Time)
+	attempt := bits.Len64(uint64(max(0, age/time.Second)))
+	value := fmt.Sprintf("%s/%d", o.file.configMap.ResourceVersion, attempt)
+	var errs error
+	for _, c := range o.coordinators {
+		if o.file.readBy(c) || c.DeletionTimestamp != nil || c.Annotations[touchAnnotation] == value {
+			continue
+		}
+		touched := c.DeepCopy()
+		metav1.SetMetaDataAnnotation(&touched.ObjectMeta, touchAnnotation, value)
+		err := r.client.Patch(ctx, touched, client.MergeFrom(c.Pod))
+		errs = errors.Join(errs, client.IgnoreNotFound(err))
+	}
+	return errs
 }

@@ -15,7 +15,6 @@ import (
 
 	"github.com/keelson-io/keelson/modules/platform"
 	"github.com/keelson-io/keelson/modules/shuffle/api/v1alpha1"
-	"github.com/keelson-io/keelson/modules/shuffle/coordinator"
 	"github.com/keelson-io/keelson/modules/shuffle/server"
 	"github.com/keelson-io/keelson/modules/shuffle/workload"
 )
@@ -23,6 +22,10 @@ import (
 // applySupport keeps the objects that the spec calls for, and prunes the rest.
 func (r *reconciler) applySupport(ctx context.Context, rss *v1alpha1.RemoteShuffleService, o *observation, p *plan) error {
 	if p.teardown {
+		// Jobs need their coordinators for as long as any server is left to take work.
+		if len(p.active()) < len(p.drains) {
+			return nil
+		}
 		return r.removeAdopted(ctx, rss, o)
 	}
 	err := r.applyServers(ctx, rss, o, p)
@@ -35,28 +38,6 @@ func (r *reconciler) applySupport(ctx context.Context, rss *v1alpha1.RemoteShuff
 		err = errors.Join(err, r.adoptFrozen(ctx, rss, o))
 	}
 	return errors.Join(err, r.pruneConfig(ctx, rss, o))
-}
-
-// removeAdopted stops the coordinators that would never confirm a teardown's exclusions.
-func (r *reconciler) removeAdopted(ctx context.Context, rss *v1alpha1.RemoteShuffleService, o *observation) (err error) {
-	for _, d := range o.deployments {
-		if adopted(d) {
-			err = errors.Join(err, r.children.Remove(ctx, rss, d.DeepCopy()))
-		}
-	}
-	return err
-}
-
-// adoptFrozen marks the coordinators that were taken over with sync off, so that they roll once it is on.
-func (r *reconciler) adoptFrozen(ctx context.Context, rss *v1alpha1.RemoteShuffleService, o *observation) (err error) {
-	for _, d := range o.deployments {
-		if d != nil && d.Annotations[appliedAnnotation] == "" {
-			marked := d.DeepCopy()
-			applied{Template: unknownTemplate, Adopted: true}.store(marked)
-			err = errors.Join(err, platform.Replace(ctx, r.children, rss, d, marked))
-		}
-	}
-	return err
 }
 
 func (r *reconciler) applyAll(ctx context.Context, rss *v1alpha1.RemoteShuffleService, objects ...client.Object) (err error) {
@@ -87,47 +68,6 @@ func (r *reconciler) applyServers(ctx context.Context, rss *v1alpha1.RemoteShuff
 		return r.children.Apply(ctx, rss, server.GenerateHPA(rss))
 	}
 	return r.children.Remove(ctx, rss, server.GenerateHPA(rss))
-}
-
-func (r *reconciler) applyCoordinators(ctx context.Context, rss *v1alpha1.RemoteShuffleService, o *observation, draining bool) error {
-	account, _, services, _ := coordinator.GenerateCoordinators(rss)
-	if err := r.applyAll(ctx, rss, account, o.want.coordinatorConfig); err != nil {
-		return err
-	}
-	var err error
-	for _, service := range services {
-		err = errors.Join(err, r.children.Apply(ctx, rss, service))
-	}
-	for i, deployment := range planCoordinators(o.deployments, o.want.coordinators, draining) {
-		err = errors.Join(err, platform.Replace(ctx, r.children, rss, o.deployments[i], deployment))
-	}
-	return errors.Join(err, r.pruneCoordinators(ctx, rss, o))
-}
-
-// pruneCoordinators waits for the first coordinator, which is in every server's quorum.
-func (r *reconciler) pruneCoordinators(ctx context.Context, rss *v1alpha1.RemoteShuffleService, o *observation) (err error) {
-	count := rss.Spec.Coordinator.Deployments()
-	for i := range count {
-		if len(rss.Spec.Coordinator.RPCNodePort) == 0 {
-			err = errors.Join(err, r.children.Remove(ctx, rss, coordinator.GenerateSvc(rss, i)))
-		}
-	}
-	if count < 1 || !settled(o.deployments[0]) && slices.ContainsFunc(o.members, func(m member) bool { return m.stopped() == "" }) {
-		return err
-	}
-	var all appsv1.DeploymentList
-	err = errors.Join(err, r.client.List(ctx, &all, client.InNamespace(rss.Namespace), client.UnsafeDisableDeepCopy))
-	for i := range all.Items {
-		if index, ok := coordinator.IndexOf(rss, all.Items[i].Name); ok && index >= count && metav1.IsControlledBy(&all.Items[i], rss) {
-			// The Deployment goes last, as it is how the Services are found.
-			for _, surplus := range []client.Object{coordinator.GenerateSvc(rss, index), coordinator.GenerateHeadlessSvc(rss, index), coordinator.GenerateDeploy(rss, index)} {
-				if removeErr := r.children.Remove(ctx, rss, surplus); removeErr != nil {
-					return errors.Join(err, removeErr)
-				}
-			}
-		}
-	}
-	return err
 }
 
 // pruneConfig deletes the copies of the user's ConfigMap that no pod can need again.

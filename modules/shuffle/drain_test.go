@@ -1,160 +1,107 @@
 package shuffle
 
 import (
-	"context"
-	"errors"
-	"fmt"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/client/fake"
-	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
-	"github.com/keelson-io/keelson/modules/platform"
 	"github.com/keelson-io/keelson/modules/shuffle/api/v1alpha1"
-	"github.com/keelson-io/keelson/modules/shuffle/properties"
-	"github.com/keelson-io/keelson/modules/shuffle/server"
 	"github.com/keelson-io/keelson/modules/shuffle/uniffle"
 )
 
-func serving(ordinal int, revision string) member {
-	name := fmt.Sprint("rss-shuffle-server-demo-", ordinal)
-	return member{Pod: &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{
-			Name: name, UID: types.UID(name + revision), Labels: map[string]string{appsv1.StatefulSetRevisionLabel: revision},
-			Annotations: map[string]string{server.RPCPortAnnotation: "19997", server.HTTPPortAnnotation: "19996"},
-		},
-		Status: corev1.PodStatus{
-			Phase: corev1.PodRunning, PodIP: "192.0.2.1", Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}},
-			ContainerStatuses: []corev1.ContainerStatus{{Name: server.Container, State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}}},
-		},
-	}}
-}
-
-func TestAServerIsReleasedOnlyOnEvidence(t *testing.T) {
-	const id = "192.0.2.1-19997-17001"
-	start, node := time.Unix(1e9, 0), []uniffle.Node{{ID: id, IP: "192.0.2.1", GRPCPort: 19997}}
-	excludes, assigns := uniffle.View{Excluded: node}, uniffle.View{Assignable: node}
-	neighbour := uniffle.View{Excluded: []uniffle.Node{{ID: "192.0.2.1-20001", IP: "192.0.2.1", GRPCPort: 20001, JettyPort: 20000}}}
-	type moment struct {
-		second int
-		views  []uniffle.View
-		count  appCount
-	}
-	both := []uniffle.View{excludes, excludes}
-	for name, tc := range map[string]struct {
-		moments []moment
-		want    v1alpha1.DrainStep
-	}{
-		"a zero count, one refresh after all confirm": {[]moment{{0, both, appCount{}}, {40, both, appCount{}}}, v1alpha1.StepReleased},
-		"a zero count that may be stale":              {[]moment{{0, both, appCount{}}, {39, both, appCount{}}}, v1alpha1.StepEmptying},
-		"an app":                                      {[]moment{{0, both, appCount{}}, {999, both, appCount{apps: 1}}}, v1alpha1.StepEmptying},
-		"an unknown count":                            {[]moment{{0, both, appCount{}}, {999, both, appCount{err: errors.New("timeout")}}}, v1alpha1.StepEmptying},
-		"one coordinator still assigns":               {[]moment{{999, []uniffle.View{excludes, assigns}, appCount{}}}, v1alpha1.StepExcluding},
-		"no coordinator answers":                      {[]moment{{0, both, appCount{}}, {999, nil, appCount{}}}, v1alpha1.StepExcluding},
-		"only a neighbour on the host is excluded":    {[]moment{{0, both, appCount{}}, {60, []uniffle.View{neighbour}, appCount{}}}, v1alpha1.StepExcluding},
-		"a lapse restarts the wait":                   {[]moment{{0, both, appCount{}}, {30, []uniffle.View{assigns}, appCount{}}, {31, both, appCount{}}, {60, both, appCount{}}}, v1alpha1.StepEmptying},
-		"an app after the release takes it back":      {[]moment{{0, both, appCount{}}, {40, both, appCount{}}, {41, both, appCount{apps: 1}}}, v1alpha1.StepEmptying},
-		"a server that never registers":               {[]moment{{200, []uniffle.View{{}}, appCount{}}, {240, []uniffle.View{{}}, appCount{}}}, v1alpha1.StepReleased},
-	} {
-		t.Run(name, func(t *testing.T) {
-			m, d := serving(0, "a"), &v1alpha1.Drain{Since: metav1.NewTime(start)}
-			for _, at := range tc.moments {
-				now := start.Add(time.Duration(at.second) * time.Second)
-				advance(d, m, evidence{
-					asked: now, answered: now, views: at.views, apps: map[types.UID]appCount{m.UID: at.count},
-					excluded: []string{id, "192.0.2.1-19997", "192.0.2.1-19997-17000"}, settings: settingsOf(nil),
-				})
+// admitted describes each server by words, and returns the ordinals whose drains are out of the queue.
+func admitted(t *testing.T, policy string, servers ...string) []int32 {
+	t.Helper()
+	now, o := time.Unix(1e9, 0), &observation{coordinators: coordinatorStates{{}}}
+	p := &plan{config: &demo(t, "shuffleServer: {drain: "+policy+"}").Spec.ShuffleServer, size: int32(len(servers))}
+	p.outdated = func(m member) bool { return m.revision() == "old" }
+	var before []v1alpha1.Drain
+	for ordinal, words := range servers {
+		m := serving(ordinal, "new")
+		for word := range strings.FieldsSeq(words) {
+			switch word {
+			case "outdated":
+				m.Labels[appsv1.StatefulSetRevisionLabel] = "old"
+			case "evicted":
+				m.Annotations[requestedAnnotation] = now.Format(time.RFC3339Nano)
+			case "cordoned":
+				m.nodeLeaving = true
+			case "surplus":
+				p.size = min(p.size, int32(ordinal))
+			case "deleted":
+				p.teardown = true
+			case "forced":
+				m.Annotations[ForceAnnotation] = "true"
+			case "busy":
+				m.load = &uniffle.Load{Partitions: 3}
+			case "silent":
+				m.load = nil
+			case "unregistered":
+				m.registration = registration{}
+			case "barred":
+				m.registration = registration{active: true, barred: true}
+			case "replacing":
+				p.replacing++
+			case "job":
+				o.coordinators[0].view.Apps++
+			case "Emptying", "Released":
+				before = append(before, v1alpha1.Drain{UID: m.UID, Step: v1alpha1.DrainStep(word)})
+			default:
+				t.Fatal("unknown word", word)
 			}
-			expect(t, "the step ("+d.Message+")", d.Step, tc.want)
-		})
+		}
+		o.members = append(o.members, m)
 	}
-}
-
-func TestExclusionLinesAreServerIDs(t *testing.T) {
-	m, settings := serving(0, "a"), settingsOf(map[properties.Key]string{"rss.server.netty.port": "17005"})
-	expect(t, "with no answer", m.ids(nil, settings), []string{"192.0.2.1-19997", "192.0.2.1-19997-17005"})
-	moved := uniffle.Node{ID: "192.0.2.1-19998-17001", IP: "192.0.2.1", GRPCPort: 19998, JettyPort: 19996}
-	expect(t, "when a busy port moved it", m.ids([]uniffle.View{{Assignable: []uniffle.Node{moved}}}, settings), []string{moved.ID})
-}
-
-func TestAServerWithNoDataToLoseNeverWedges(t *testing.T) {
-	for want, edit := range map[string]func(*member){
-		"":                                func(m *member) { m.Status.Conditions, m.Status.Phase = nil, corev1.PodPending },
-		"it is not running":               func(m *member) { m.Status.ContainerStatuses[0].State = corev1.ContainerState{} },
-		"its node is gone":                func(m *member) { m.nodeGone = true },
-		"it is marked " + ForceAnnotation: func(m *member) { m.Annotations[ForceAnnotation] = "true" },
-	} {
-		m := serving(0, "a")
-		edit(&m)
-		expect(t, "why it may go", m.stopped(), want)
+	p.drains = p.wantedDrains(o.members, before, now)
+	p.admitDrains(o, now)
+	var ordinals []int32
+	for _, d := range p.active() {
+		ordinals = append(ordinals, o.member(d.UID).ordinal())
 	}
+	return ordinals
 }
 
-func TestTheExclusionFileKeepsWhatIsNotOurs(t *testing.T) {
-	const users = "# mine\n192.0.2.9-19997"
-	drained := withExclusions(users+"\n192.0.2.8:19997", []string{"b", "a", "b"})
-	expect(t, "during drains", drained, users+"\n"+blockStart+"\na\nb\n"+blockEnd+"\n")
-	expect(t, "after them", withExclusions(drained, nil), users+"\n")
-	expect(t, "with nothing to change", withExclusions(users, nil), users)
-}
-
-func TestAnUpgradeEndsOnlyOnCurrentStatusAndReadyPods(t *testing.T) {
-	unready := serving(1, "new")
-	unready.Status.Conditions = nil
+func TestWhichServersDrain(t *testing.T) {
+	const wide = "{maxParallel: 9}"
 	for name, tc := range map[string]struct {
-		observed int64
-		revision string
-		members  []member
-		done     bool
+		policy  string
+		servers []string
+		want    []int32
 	}{
-		"stale status, in which nothing looks outdated": {1, "old", []member{serving(0, "old"), serving(1, "old")}, false},
-		"an outdated pod":      {2, "new", []member{serving(0, "old"), serving(1, "new")}, false},
-		"a missing pod":        {2, "new", []member{serving(0, "new")}, false},
-		"a pod that's unready": {2, "new", []member{serving(0, "new"), unready}, false},
-		"all replaced":         {2, "new", []member{serving(0, "new"), serving(1, "new")}, true},
+		"an upgrade starts at the top":                 {"{}", []string{"outdated", "outdated", "outdated"}, []int32{2}},
+		"but takes an idle server first":               {"{}", []string{"outdated", "outdated silent", "outdated busy"}, []int32{0}},
+		"and a busy one before an unknown one":         {"{}", []string{"", "outdated busy", "outdated silent"}, []int32{1}},
+		"a scale-down starts at the top, busy or not":  {"{}", []string{"", "surplus", "busy"}, []int32{2}},
+		"an eviction comes before an upgrade":          {"{}", []string{"evicted busy", "outdated", ""}, []int32{0}},
+		"a drain under way keeps its turn":             {"{}", []string{"evicted", "outdated busy Emptying", ""}, []int32{1}},
+		"an upgrade waits for the new server":          {"{}", []string{"outdated", "outdated", "replacing"}, nil},
+		"a rollback replaces the server that is stuck": {"{}", []string{"", "outdated unregistered", "replacing"}, []int32{1}},
+		"a forced server needs no turn":                {"{}", []string{"evicted busy Emptying", "evicted forced busy", ""}, []int32{0, 1}},
+
+		"the only server waits for its job":              {"{}", []string{"outdated busy"}, nil},
+		"and for a job that only a coordinator knows":    {"{}", []string{"outdated job"}, nil},
+		"and while its load is unknown":                  {"{}", []string{"evicted silent"}, nil},
+		"the only server goes when no job runs":          {"{}", []string{"outdated"}, []int32{0}},
+		"an idle last server waits for another's job":    {wide, []string{"evicted", "evicted busy Emptying"}, []int32{1}},
+		"a drain goes back when the other server fails":  {"{}", []string{"evicted busy Emptying", "unregistered"}, nil},
+		"a server that the user excludes takes no work":  {"{}", []string{"evicted busy", "barred"}, nil},
+		"jobs with two replicas keep two servers":        {"{maxParallel: 9, dataReplicas: 2}", []string{"evicted busy", "evicted busy", "evicted busy"}, []int32{2}},
+		"a teardown excludes no server while a job runs": {"{}", []string{"deleted", "busy", "Released"}, nil},
+		"and then all at once":                           {"{}", []string{"deleted", "", ""}, []int32{0, 1, 2}},
+
+		"a cordoned pool of four loses one":     {wide, slices.Repeat([]string{"cordoned"}, 4), []int32{3}},
+		"a cordoned pool of two loses one":      {wide, slices.Repeat([]string{"cordoned"}, 2), []int32{1}},
+		"a cordoned pool of nine loses two":     {wide, slices.Repeat([]string{"cordoned"}, 9), []int32{7, 8}},
+		"a cordoned pool of one loses none":     {wide, []string{"cordoned"}, nil},
+		"half may go":                           {"{maxParallel: 9, minAvailable: 50%}", slices.Repeat([]string{"cordoned"}, 4), []int32{2, 3}},
+		"none may go":                           {"{minAvailable: 100%}", slices.Repeat([]string{"cordoned"}, 4), nil},
+		"a number is taken as it is":            {"{maxParallel: 9, minAvailable: 1}", slices.Repeat([]string{"cordoned"}, 3), []int32{1, 2}},
+		"a cordon gives way to an eviction":     {"{}", []string{"cordoned Released", "evicted", "", ""}, []int32{1}},
+		"a broken server counts against others": {"{}", []string{"cordoned", "unregistered", "", ""}, nil},
 	} {
-		t.Run(name, func(t *testing.T) {
-			// Each step starts from the stored StatefulSet alone, as after a crash.
-			step := func(rss *v1alpha1.RemoteShuffleService, live *appsv1.StatefulSet) rollout {
-				r := planRollout(rss, live, mustRender(t, rss, "").servers, tc.members)
-				r.finish(tc.members, nil)
-				return r
-			}
-			set := step(demo(t, "shuffleServer: {replicas: 2, sync: true}"), nil).set
-			set = step(demo(t, "shuffleServer: {replicas: 2, sync: true, image: new}"), set).set
-			set.Generation, set.Status = 2, appsv1.StatefulSetStatus{ObservedGeneration: tc.observed, UpdateRevision: tc.revision}
-			expect(t, "whether it is done", step(demo(t, "shuffleServer: {replicas: 2, image: new}"), set).Upgrade == nil, tc.done)
-		})
+		t.Run(name, func(t *testing.T) { expect(t, "the drains", admitted(t, tc.policy, tc.servers...), tc.want) })
 	}
-}
-
-func TestAFailedReadOfTheStatefulSetChangesNothing(t *testing.T) {
-	outage := errors.New("outage")
-	// Any write would panic on the missing fields of this reconciler.
-	failing := fake.NewClientBuilder().WithInterceptorFuncs(interceptor.Funcs{
-		Get: func(context.Context, client.WithWatch, client.ObjectKey, client.Object, ...client.GetOption) error {
-			return outage
-		},
-	}).Build()
-	rss := demo(t, "shuffleServer: {autoscaler: {enable: true, hpaSpec: {maxReplicas: 5}}}")
-	rss.Finalizers = []string{finalizer}
-	if _, err := (&reconciler{children: platform.NewChildren(failing, failing, "shuffle")}).sync(t.Context(), rss); !errors.Is(err, outage) {
-		t.Errorf("got %v, want the error, so that the pass is retried", err)
-	}
-}
-
-func TestARollbackReplacesTheUnreadyServerThatHoldsUpTheRest(t *testing.T) {
-	stuck := serving(1, "bad")
-	stuck.Status.Conditions = nil
-	drains := selectDrains(fleet{
-		config: &v1alpha1.ShuffleServerConfig{}, members: []member{serving(0, "good"), stuck}, size: 3, replacing: 1,
-		outdated: func(m member) bool { return m.revision() == "bad" },
-	}, nil, time.Unix(1e9, 0))
-	expect(t, "the step", drains[0].Step, v1alpha1.StepExcluding)
 }

@@ -3,10 +3,15 @@ package shuffle
 import (
 	"context"
 	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptest"
 	"testing"
 
 	"github.com/prometheus/client_golang/prometheus"
 	admissionv1 "k8s.io/api/admission/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/utils/clock"
@@ -16,6 +21,7 @@ import (
 
 	"github.com/keelson-io/keelson/modules/shuffle/api/v1alpha1"
 	"github.com/keelson-io/keelson/modules/shuffle/server"
+	"github.com/keelson-io/keelson/modules/shuffle/uniffle"
 )
 
 // filling is a cache that has not synced.
@@ -32,9 +38,24 @@ func TestOnlyALiveReadLetsAServerGo(t *testing.T) {
 		t.Fatal(err)
 	}
 	rss, busy := demo(t, "{}"), serving(0, "a").Pod
+	busy.Status.PodIP = ""
 	busy.Namespace, busy.Labels[server.Label], busy.Annotations[server.NameAnnotation] = rss.Namespace, "true", rss.Name
-	drained := busy.DeepCopy()
-	drained.Labels[server.ReleasedLabel] = releasedDrained
+	// answering is a released server that says that it has so many partitions.
+	answering := func(partitions string) *corev1.Pod {
+		api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			_, _ = fmt.Fprintf(w, `{"metrics":[{"name":"app_num_with_node","value":0},{"name":"total_app_num","value":0},`+
+				`{"name":"partition_num_with_node","value":%s}]}`, partitions)
+		}))
+		t.Cleanup(api.Close)
+		pod := busy.DeepCopy()
+		pod.Labels[server.ReleasedLabel] = releasedDrained
+		pod.Status.PodIP, pod.Annotations[server.HTTPPortAnnotation], _ = net.SplitHostPort(api.Listener.Addr().String())
+		return pod
+	}
+	drained, refilled, unclear := answering("0"), answering("3"), answering(`"NaN"`)
+	misreported := answering("3")
+	misreported.Labels[server.ReleasedLabel] = releasedStopped
+	misreported.Status.ContainerStatuses[0].State = corev1.ContainerState{}
 	type objects []client.Object
 	for name, tc := range map[string]struct {
 		cached, live objects
@@ -46,6 +67,9 @@ func TestOnlyALiveReadLetsAServerGo(t *testing.T) {
 		"a release that has not been cached":  {objects{rss, busy}, objects{rss, drained}, false},
 		"a release, while the cache fills":    {nil, objects{rss, drained}, true},
 		"a release that both know of":         {objects{rss, drained}, objects{rss, drained}, true},
+		"a release, and then a job":           {objects{rss, refilled}, objects{rss, refilled}, false},
+		"a release, and then no clear answer": {objects{rss, unclear}, objects{rss, unclear}, false},
+		"a stopped server that has data":      {objects{rss, misreported}, objects{rss, misreported}, false},
 		"a server whose service has vanished": {objects{busy}, objects{busy}, true},
 	} {
 		holding := func(all objects) client.Reader {
@@ -55,7 +79,7 @@ func TestOnlyALiveReadLetsAServerGo(t *testing.T) {
 		if tc.cached == nil {
 			cache = filling{}
 		}
-		g := &guard{cache: cache, live: live, upstream: &upstream{live: live, clock: clock.RealClock{}}, metrics: newMetrics(prometheus.NewRegistry())}
+		g := &guard{cache: cache, live: live, uniffle: uniffle.NewClient(), upstream: &upstream{live: live, clock: clock.RealClock{}}, metrics: newMetrics(prometheus.NewRegistry())}
 		eviction := admission.Request{AdmissionRequest: admissionv1.AdmissionRequest{
 			Operation: admissionv1.Create, SubResource: "eviction", Namespace: busy.Namespace, Name: busy.Name,
 			DryRun: new(true), Object: runtime.RawExtension{Raw: []byte("{}")},

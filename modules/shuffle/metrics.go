@@ -18,7 +18,7 @@ func newMetrics(registry prometheus.Registerer) *metrics {
 	factory := promauto.With(registry)
 	m := &metrics{
 		servers: factory.NewGaugeVec(prometheus.GaugeOpts{
-			Name: "keelson_shuffle_servers", Help: "Shuffle servers that are ready, and that are draining.",
+			Name: "keelson_shuffle_servers", Help: "Shuffle servers that are ready, that take work, and that are draining.",
 		}, []string{"namespace", "name", "state"}),
 		ready: factory.NewGaugeVec(prometheus.GaugeOpts{
 			Name: "keelson_shuffle_service_ready", Help: "1 while a RemoteShuffleService's Ready condition is true.",
@@ -34,6 +34,7 @@ func newMetrics(registry prometheus.Registerer) *metrics {
 
 func (m *metrics) observe(rss *v1alpha1.RemoteShuffleService) {
 	m.servers.WithLabelValues(rss.Namespace, rss.Name, "ready").Set(float64(rss.Status.ReadyServers))
+	m.servers.WithLabelValues(rss.Namespace, rss.Name, "working").Set(float64(rss.Status.WorkingServers))
 	m.servers.WithLabelValues(rss.Namespace, rss.Name, "draining").Set(float64(rss.Status.DrainingServers))
 	ready := 0.0
 	if meta.IsStatusConditionTrue(rss.Status.Conditions, v1alpha1.ConditionReady) {

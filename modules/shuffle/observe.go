@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -30,22 +31,30 @@ type observation struct {
 	set     *appsv1.StatefulSet // nil if absent
 	members []member
 	// deployments has an entry, perhaps nil, for each coordinator in the spec.
-	deployments     []*appsv1.Deployment
+	deployments []*appsv1.Deployment
+	// surplus are the coordinators beyond the spec's count.
+	surplus         []*appsv1.Deployment
 	coordinatorPods []*corev1.Pod
-	exclusions      *corev1.ConfigMap // nil if absent
-	excluded        []string
+	file            exclusionFile
 	teardown        bool
+
+	// The rest is what Uniffle said. The two times bracket the questions to the servers.
+	coordinators            coordinatorStates
+	polledFrom, polledUntil time.Time
 }
 
 func (o *observation) member(uid types.UID) member {
 	return o.members[slices.IndexFunc(o.members, func(m member) bool { return m.UID == uid })]
 }
 
-func (o *observation) settings() serverSettings {
-	if o.want == nil {
-		return unknownSettings()
-	}
-	return o.want.settings
+// noCoordinatorsLeft reports whether none runs, and none will come, to assign work.
+func (o *observation) noCoordinatorsLeft() bool { return o.teardown && len(o.coordinators) == 0 }
+
+// jobsMayRun reports whether any job may need a server for its next shuffle. The coordinators know
+// of a job that is between shuffles before the servers' count of apps shows it.
+func (o *observation) jobsMayRun() bool {
+	return slices.ContainsFunc(o.members, member.mayBeInUse) ||
+		slices.ContainsFunc(o.coordinators, func(c coordinatorState) bool { return c.view.Apps > 0 })
 }
 
 func (r *reconciler) observe(ctx context.Context, rss *v1alpha1.RemoteShuffleService) (*observation, error) {
@@ -67,7 +76,22 @@ func (r *reconciler) observe(ctx context.Context, rss *v1alpha1.RemoteShuffleSer
 		}
 		o.deployments = append(o.deployments, deployment)
 	}
-	return o, errors.Join(r.observeConfig(ctx, rss, o), r.observePods(ctx, rss, o))
+	return o, errors.Join(r.observeSurplus(ctx, rss, o), r.observeConfig(ctx, rss, o), r.observePods(ctx, rss, o))
+}
+
+func (r *reconciler) observeSurplus(ctx context.Context, rss *v1alpha1.RemoteShuffleService, o *observation) error {
+	var all appsv1.DeploymentList
+	if err := r.client.List(ctx, &all, client.InNamespace(rss.Namespace), client.UnsafeDisableDeepCopy); err != nil {
+		return err
+	}
+	for i := range all.Items {
+		deployment := &all.Items[i]
+		index, ok := coordinator.IndexOf(rss, deployment.Name)
+		if ok && index >= len(o.deployments) && metav1.IsControlledBy(deployment, rss) {
+			o.surplus = append(o.surplus, deployment.DeepCopy())
+		}
+	}
+	return nil
 }
 
 // observeConfig reads live, as the cache holds no ConfigMap's body.
@@ -75,8 +99,7 @@ func (r *reconciler) observeConfig(ctx context.Context, rss *v1alpha1.RemoteShuf
 	exclusions := &corev1.ConfigMap{}
 	if err := r.live.Get(ctx, client.ObjectKey{Namespace: rss.Namespace, Name: coordinator.GenerateName(rss)}, exclusions); err == nil {
 		if metav1.IsControlledBy(exclusions, rss) {
-			o.exclusions = exclusions
-			o.excluded, _ = splitExclusions(exclusions.Data[coordinator.ExcludeKey(rss)])
+			o.file = readExclusions(exclusions, coordinator.ExcludeKey(rss))
 		} else if !o.teardown {
 			return &platform.NameTakenError{Kind: "ConfigMap", Name: exclusions.Name}
 		}
@@ -119,15 +142,19 @@ func (r *reconciler) observePods(ctx context.Context, rss *v1alpha1.RemoteShuffl
 		if err != nil {
 			return err
 		}
+		if m.preempted, err = preemptorWaits(ctx, r.client, m.Pod); err != nil {
+			return err
+		}
 		o.members = append(o.members, m)
 	}
+	slices.SortFunc(o.coordinatorPods, func(a, b *corev1.Pod) int { return strings.Compare(a.Name, b.Name) })
 	slices.SortFunc(o.members, func(a, b member) int { return strings.Compare(a.Name, b.Name) })
 	return nil
 }
 
 // locate looks up a server's node. Only a live read may call it gone.
 func locate(ctx context.Context, cache, live client.Reader, pod *corev1.Pod) (member, error) {
-	m, node, key := member{Pod: pod}, &corev1.Node{}, client.ObjectKey{Name: pod.Spec.NodeName}
+	m, node, key := member{Pod: pod, pollErr: errNotAsked}, &corev1.Node{}, client.ObjectKey{Name: pod.Spec.NodeName}
 	if key.Name == "" {
 		return m, nil
 	}

@@ -57,6 +57,9 @@ func status(ctx context.Context, in platform.Inspection, f *platform.Findings) e
 		} else if ready.Status != metav1.ConditionTrue {
 			f.Alertf("%s is not Ready: %s", platform.NameOf(&rss), ready.Message)
 		}
+		if rss.Status.WorkingServers < rss.Status.Replicas {
+			f.Notef("%s: %d of %d servers take work", platform.NameOf(&rss), rss.Status.WorkingServers, rss.Status.Replicas)
+		}
 		for _, d := range rss.Status.Drains {
 			f.Notef("%s/%s has been draining for %s (%s, %s): %s", rss.Namespace, d.Pod, duration.HumanDuration(time.Since(d.Since.Time)), d.Cause, d.Step, d.Message)
 		}

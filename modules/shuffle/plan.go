@@ -1,10 +1,11 @@
 package shuffle
 
 import (
+	"math"
 	"slices"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/keelson-io/keelson/modules/shuffle/api/v1alpha1"
 )
@@ -12,42 +13,74 @@ import (
 // plan is what one pass will do.
 type plan struct {
 	teardown bool
+	config   *v1alpha1.ShuffleServerConfig
+	// size is how many servers there should be.
+	size int32
 	// rollout is nil if there is no StatefulSet to keep or to make.
-	rollout  *rollout
-	drains   []v1alpha1.Drain
+	rollout *rollout
+	drains  []v1alpha1.Drain
+	// outdated tells the servers that the upgrade under way has yet to replace.
 	outdated func(member) bool
-	// left and replacing are the upgrade's progress.
+	// left counts those servers, and replacing the upgrade's new servers that take no work yet.
 	left, replacing int
 }
 
-func decide(rss *v1alpha1.RemoteShuffleService, o *observation, now time.Time) *plan {
-	p := &plan{teardown: rss.DeletionTimestamp != nil, outdated: func(member) bool { return false }}
-	f := fleet{config: &rss.Spec.ShuffleServer, members: o.members, teardown: p.teardown, size: int32(1<<31 - 1)}
-	var want *appsv1.StatefulSet
-	if o.want != nil {
-		want = o.want.servers
-	}
+// newPlan decides what of the spec reaches the servers, and which of them have a cause to drain.
+func newPlan(rss *v1alpha1.RemoteShuffleService, o *observation, now time.Time) *plan {
+	p := &plan{teardown: o.teardown, config: &rss.Spec.ShuffleServer, size: math.MaxInt32, outdated: func(member) bool { return false }}
 	// Adoption compares with the spec, so it waits until that can be rendered.
-	if !p.teardown && (want != nil || o.set != nil && o.set.Annotations[appliedAnnotation] != "") {
-		r := planRollout(rss, o.set, want, o.members)
-		p.rollout, p.outdated, f.size = &r, r.outdated(rss.Status.Drains), r.Replicas
+	appliedBefore := o.set != nil && o.set.Annotations[appliedAnnotation] != ""
+	if !p.teardown && (o.want != nil || appliedBefore) {
+		r := planRollout(rss, o.set, o.want, o.members)
+		p.rollout = &r
+		p.outdated = r.outdated(rss.Status.Drains)
+		p.size = r.Replicas
 		p.left, p.replacing = r.progress(o.members)
 	}
-	f.outdated, f.replacing = p.outdated, p.replacing
-	p.drains = selectDrains(f, rss.Status.Drains, now)
+	p.drains = p.wantedDrains(o.members, rss.Status.Drains, now)
 	return p
 }
 
-// settle completes the plan with what Uniffle said.
-func (p *plan) settle(o *observation, e evidence) {
+// complete moves the drains and the rollout as far as Uniffle's answers allow.
+func (p *plan) complete(o *observation, now time.Time) {
+	p.admitDrains(o, now)
 	for i := range p.drains {
 		if d := &p.drains[i]; d.Step != v1alpha1.StepQueued {
-			advance(d, o.member(d.UID), e)
+			advance(d, o, p.config)
 		}
 	}
 	if p.rollout != nil {
 		p.rollout.finish(o.members, p.drains)
 	}
+}
+
+// exclusions returns the IDs that belong in the exclusion file.
+func (p *plan) exclusions(o *observation) sets.Set[string] {
+	ids := sets.New[string]()
+	for _, d := range p.active() {
+		ids.Insert(d.ServerIDs...)
+	}
+	// A coordinator offers a dead server to jobs until its heartbeat times out, so its line stays that long.
+	departed := o.file.ourIDs.Difference(ids)
+	if len(departed) == 0 {
+		return ids
+	}
+	for _, m := range o.members {
+		if m.ready() {
+			departed.Delete(m.ids(o.coordinators)...)
+		}
+	}
+	for _, c := range o.coordinators {
+		if c.err != nil {
+			return ids.Union(departed)
+		}
+		for _, node := range c.view.Nodes {
+			if departed.Has(node.ID) {
+				ids.Insert(node.ID)
+			}
+		}
+	}
+	return ids
 }
 
 func (p *plan) active() []v1alpha1.Drain {
@@ -56,15 +89,4 @@ func (p *plan) active() []v1alpha1.Drain {
 
 func (p *plan) tornDown(o *observation) bool {
 	return p.teardown && !slices.ContainsFunc(o.members, func(m member) bool { return !released(p.drains, m) })
-}
-
-// recheck is when to ask Uniffle again. A released server is checked until it is gone.
-func (p *plan) recheck(o *observation) (after time.Duration) {
-	for _, d := range p.drains {
-		poll := min(max(o.settings().of(o.member(d.UID)).refresh/4, 100*time.Millisecond), 3*time.Second)
-		if after == 0 || poll < after {
-			after = poll
-		}
-	}
-	return after
 }

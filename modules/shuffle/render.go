@@ -1,7 +1,9 @@
 package shuffle
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"strconv"
 	"strings"
 	"time"
@@ -19,9 +21,20 @@ import (
 // rendered is the workloads that a spec and its ConfigMap call for.
 type rendered struct {
 	coordinatorConfig, serverConfig *corev1.ConfigMap
-	coordinators                    []*appsv1.Deployment
-	servers                         *appsv1.StatefulSet
-	settings                        serverSettings
+	// The workloads have the improved templates.
+	coordinators         []*appsv1.Deployment
+	coordinatorTemplates []templates
+	servers              *appsv1.StatefulSet
+	serverTemplates      templates
+}
+
+// templates are the two forms of a role's pod template.
+type templates struct {
+	// asked follows from the user's spec and ConfigMap alone, and is the same in every release of keelson.
+	// A rollout starts only when it changes.
+	asked corev1.PodTemplateSpec
+	// improved adds what this release knows to be better. It is what a rollout writes.
+	improved corev1.PodTemplateSpec
 }
 
 func render(rss *v1alpha1.RemoteShuffleService, user *corev1.ConfigMap) (r *rendered, err error) {
@@ -45,9 +58,21 @@ func render(rss *v1alpha1.RemoteShuffleService, user *corev1.ConfigMap) (r *rend
 		return &pointed
 	}
 	_, _, _, r.coordinators = coordinator.GenerateCoordinators(mounting(r.coordinatorConfig))
-	r.servers, r.settings = server.GenerateSts(mounting(r.serverConfig)), settingsOf(values)
-	r.servers.Spec.Template.Annotations[refreshAnnotation] = r.settings.refresh.String()
-	r.servers.Spec.Template.Annotations[nettyAnnotation] = strconv.Itoa(r.settings.nettyPort)
+	for _, deployment := range r.coordinators {
+		template := &deployment.Spec.Template
+		asked := *template.DeepCopy()
+		coordinator.Improve(template, rss)
+		r.coordinatorTemplates = append(r.coordinatorTemplates, templates{asked: asked, improved: *template})
+	}
+
+	r.servers = server.GenerateSts(mounting(r.serverConfig))
+	template := &r.servers.Spec.Template
+	asked := *template.DeepCopy()
+	maps.Copy(asked.Annotations, digestAnnotations(values))
+	netty := nettyPort(values)
+	server.Improve(template, netty)
+	template.Annotations[nettyAnnotation] = workload.Port(cmp.Or(netty, defaultNettyPort))
+	r.serverTemplates = templates{asked: asked, improved: *template}
 	return r, nil
 }
 
@@ -64,37 +89,39 @@ func missingKeys(user *corev1.ConfigMap) (missing []string) {
 	return missing
 }
 
-// serverSettings is what a drain must know of a server's configuration.
-type serverSettings struct {
-	refresh   time.Duration
-	nettyPort int
+const defaultNettyPort = 17000
+
+// nettyPort is 0 if the file turns Netty off, or leaves the port to chance. Netty is on by default from Uniffle 0.10.
+func nettyPort(values map[properties.Key]string) int32 {
+	if kind, set := properties.Lookup(values, "rss.rpc.server.type"); set && !strings.EqualFold(kind, "GRPC_NETTY") {
+		return 0
+	}
+	text, set := properties.Lookup(values, "rss.server.netty.port")
+	if !set {
+		return defaultNettyPort
+	}
+	port, err := strconv.ParseUint(text, 10, 16)
+	if err != nil {
+		return 0
+	}
+	return int32(port)
 }
 
-// unknownSettings errs on the side of waiting.
-func unknownSettings() serverSettings {
-	return serverSettings{refresh: 5 * time.Minute, nettyPort: 17000}
-}
+// refreshAnnotation is read by nothing, and is not on new pods.
+const refreshAnnotation = "keelson.io/app-count-refresh"
 
-func settingsOf(values map[properties.Key]string) serverSettings {
-	s := unknownSettings()
-	if expiry, set := values["rss.server.app.expired.withoutHeartbeat"]; !set {
-		s.refresh = 30 * time.Second
-	} else if millis, err := strconv.ParseUint(strings.TrimSpace(expiry), 10, 40); err == nil && millis > 0 {
-		s.refresh = time.Duration(millis) * time.Millisecond / 2
+// digestAnnotations are part of the digests that are stored on users' StatefulSets, so they must not change.
+func digestAnnotations(values map[properties.Key]string) map[string]string {
+	refresh := 30 * time.Second
+	if expiry, set := values["rss.server.app.expired.withoutHeartbeat"]; set {
+		refresh = 5 * time.Minute
+		if millis, err := strconv.ParseUint(strings.TrimSpace(expiry), 10, 40); err == nil && millis > 0 {
+			refresh = time.Duration(millis) * time.Millisecond / 2
+		}
 	}
-	if port, err := strconv.ParseUint(strings.TrimSpace(values["rss.server.netty.port"]), 10, 16); err == nil {
-		s.nettyPort = int(port)
+	port, err := strconv.ParseUint(strings.TrimSpace(values["rss.server.netty.port"]), 10, 16)
+	if err != nil {
+		port = defaultNettyPort
 	}
-	return s
-}
-
-// of prefers the settings that the pod was started with. Adopted pods carry none.
-func (s serverSettings) of(m member) serverSettings {
-	if refresh, err := time.ParseDuration(m.Annotations[refreshAnnotation]); err == nil {
-		s.refresh = refresh
-	}
-	if port, err := strconv.Atoi(m.Annotations[nettyAnnotation]); err == nil {
-		s.nettyPort = port
-	}
-	return s
+	return map[string]string{refreshAnnotation: refresh.String(), nettyAnnotation: strconv.FormatUint(port, 10)}
 }

@@ -1,6 +1,7 @@
 package shuffle
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/keelson-io/keelson/modules/shuffle/api/v1alpha1"
 	"github.com/keelson-io/keelson/modules/shuffle/coordinator"
+	"github.com/keelson-io/keelson/modules/shuffle/properties"
 	"github.com/keelson-io/keelson/modules/shuffle/server"
 	"github.com/keelson-io/keelson/modules/shuffle/workload"
 )
@@ -134,4 +136,56 @@ func TestPathsStayTextInShellCommands(t *testing.T) {
 	info, _ := os.Stat(mount)
 	expect(t, "what is left", left, []string{root + "/a/keep", mount + "/keep", mount + "/rssdata"})
 	expect(t, "scripts, entries at the top, entries of data, mode", fmt.Sprint(len(scripts), len(top), len(data), info.Mode().Perm()), "3 2 0 -rwxrwxrwx")
+}
+
+func TestTheHookKillsTheJVMBeforeItWipesTheDisks(t *testing.T) {
+	home := t.TempDir()
+	data := filepath.Join(home, "disk/rssdata/app")
+	rss := demo(t, fmt.Sprintf("shuffleServer: {hostPathMounts: {/disk: %q}}", filepath.Join(home, "disk")))
+	hook := mustRender(t, rss, "").servers.Spec.Template.Spec.Containers[0].Lifecycle.PreStop.Exec.Command
+	run := func() error {
+		// The real pkill would look at this machine's PID 1.
+		cmd := exec.CommandContext(t.Context(), hook[0], hook[1], "pkill() { :; }\n"+hook[2])
+		cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "RSS_HOME=" + home}
+		return cmd.Run()
+	}
+	// This JVM ignores SIGTERM, and writes for as long as it lives.
+	jvm := exec.CommandContext(t.Context(), "sh", "-c", `trap '' TERM; while :; do : >"$0"; done`, data)
+	if err := errors.Join(os.MkdirAll(filepath.Dir(data), 0o700), os.WriteFile(data+"-old", nil, 0o600), jvm.Start()); err != nil {
+		t.Fatal(err)
+	}
+	expect(t, "whether the hook fails without a pid file", run() != nil, true)
+	_, err := os.Stat(data + "-old")
+	expect(t, "the error of finding the data then", err, nil)
+
+	if err := errors.Join(os.WriteFile(filepath.Join(home, "shuffle-server.pid"), fmt.Appendln(nil, jvm.Process.Pid), 0o600), run()); err != nil {
+		t.Fatal(err)
+	}
+	left, _ := os.ReadDir(filepath.Dir(data))
+	expect(t, "the JVM's end, and the files left", fmt.Sprint(jvm.Wait(), " ", len(left)), "signal: killed 0")
+}
+
+func TestTheNettyPortIsDeclaredWhereItIsUsed(t *testing.T) {
+	for _, tc := range []struct{ spec, conf, want string }{
+		{"{}", "", "[19997 19996 17000]"},
+		{"{}", "RSS.Server.Netty.Port 17001 ", "[19997 19996 17001]"},
+		{"{}", "rss.server.netty.port 0", "[19997 19996]"},
+		{"{}", "rss.rpc.server.type GRPC", "[19997 19996]"},
+		{"shuffleServer: {ports: [{containerPort: 17000}]}", "", "[19997 19996 17000]"},
+	} {
+		var ports []int32
+		for _, port := range mustRender(t, demo(t, tc.spec), tc.conf).servers.Spec.Template.Spec.Containers[0].Ports {
+			ports = append(ports, port.ContainerPort)
+		}
+		expect(t, "the ports with "+tc.conf, fmt.Sprint(ports), tc.want)
+	}
+}
+
+func TestCoordinatorsCheckTheFileEachSecondUnlessTheUserSaysOtherwise(t *testing.T) {
+	for conf, want := range map[string]string{"": "1000", "rss.coordinator.exclude.nodes.CHECK.interval.ms=7": "7"} {
+		copied, err := coordinator.GenerateConfig(demo(t, "{}"), &corev1.ConfigMap{Data: map[string]string{"coordinator.conf": conf}})
+		values, parseErr := properties.Parse(copied.Data["coordinator.conf"])
+		period, _ := properties.Lookup(values, "rss.coordinator.exclude.nodes.check.interval.ms")
+		expect(t, "the error, the period and the number of keys", fmt.Sprint(errors.Join(err, parseErr), " ", period, " ", len(values)), "<nil> "+want+" 4")
+	}
 }

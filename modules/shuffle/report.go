@@ -45,7 +45,7 @@ func (r *reconciler) announce(rss *v1alpha1.RemoteShuffleService, before v1alpha
 	}
 	for _, now := range rss.Status.Conditions {
 		was := meta.FindStatusCondition(before.Conditions, now.Type)
-		routine := slices.Contains([]string{"PodsNotReady", "Upgrading", "ScalingDown", "Terminating", "NotApplied"}, now.Reason)
+		routine := slices.Contains([]string{"PodsNotReady", "ServersNotRegistered", "Upgrading", "ScalingDown", "Terminating", "NotApplied"}, now.Reason)
 		if now.Status == metav1.ConditionFalse && !routine && (was == nil || was.Reason != now.Reason) {
 			r.events.Eventf(rss, nil, corev1.EventTypeWarning, now.Reason, "Reconcile", "%s", now.Message)
 		}

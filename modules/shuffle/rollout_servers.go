@@ -24,13 +24,13 @@ type rollout struct {
 
 // planRollout decides what of the spec reaches the servers. want is nil while the
 // spec cannot be rendered; what was applied before then carries on.
-func planRollout(rss *v1alpha1.RemoteShuffleService, live, want *appsv1.StatefulSet, members []member) rollout {
+func planRollout(rss *v1alpha1.RemoteShuffleService, live *appsv1.StatefulSet, want *rendered, members []member) rollout {
 	c := &rss.Spec.ShuffleServer
 	sync, strategy := ptr.Deref(c.Sync, false), workload.Digest(c.UpgradeStrategy)
 	if live == nil {
-		return rollout{set: want.DeepCopy(), applied: applied{
-			Template: workload.Digest(want.Spec.Template), Sync: sync, Replicas: *want.Spec.Replicas, Strategy: strategy,
-		}}
+		r := rollout{set: want.servers.DeepCopy(), applied: applied{Sync: sync, Replicas: *want.servers.Spec.Replicas, Strategy: strategy}}
+		r.rollTo(want.serverTemplates)
+		return r
 	}
 	r := rollout{set: live.DeepCopy(), observed: live.Status.ObservedGeneration == live.Generation}
 	var ours bool
@@ -45,18 +45,22 @@ func planRollout(rss *v1alpha1.RemoteShuffleService, live, want *appsv1.Stateful
 	if want == nil {
 		return r
 	}
-	template := workload.Digest(want.Spec.Template)
-	if asked := sync && !r.Sync && !r.Reset; asked || sync && (template != r.Template || strategy != r.Strategy) {
-		r.begin(c.UpgradeStrategy, asked, members)
-		// An adopted template is left until servers have to restart anyway.
-		if template != r.Template || r.Adopted && len(r.Upgrade.Restart) > 0 {
-			r.Adopted, r.observed = false, false
+	template := workload.Digest(want.serverTemplates.asked)
+	switchedOn := sync && !r.Sync && !r.Reset
+	edited := template != r.Template || strategy != r.Strategy
+	if switchedOn || (sync && edited) {
+		r.begin(c.UpgradeStrategy, switchedOn, members)
+		r.Strategy = strategy
+		// A template that lacks only our improvements is left until servers have to restart anyway.
+		improvable := r.Improved != workload.Digest(want.serverTemplates.improved)
+		if template != r.Template || (improvable && len(r.Upgrade.Restart) > 0) {
+			r.rollTo(want.serverTemplates)
+			r.observed = false
 		}
-		r.Template, r.Strategy = template, strategy
 	}
-	if r.Sync, r.Reset = sync, r.Reset && !sync; template == r.Template && !r.Adopted {
-		setTemplate(&r.set.Spec.Template, want.Spec.Template)
-	}
+	r.Sync = sync
+	r.Reset = r.Reset && !sync
+	r.writeTemplate(&r.set.Spec.Template, want.serverTemplates)
 	r.pending = template != r.Template || !c.Autoscaled() && r.Replicas != c.Size()
 	return r
 }
@@ -103,7 +107,7 @@ func (r *rollout) outdated(drains []v1alpha1.Drain) func(member) bool {
 }
 
 // progress counts the servers in scope that are yet to be replaced, and those
-// whose replacement is missing or not Ready.
+// whose replacement is missing, not Ready or not registered.
 func (r *rollout) progress(members []member) (left, replacing int) {
 	outdated := r.outdated(nil)
 	for ordinal := range r.Replicas {
@@ -111,7 +115,7 @@ func (r *rollout) progress(members []member) (left, replacing int) {
 		case !r.inScope(ordinal):
 		case i >= 0 && outdated(members[i]):
 			left++
-		case i < 0 || !members[i].ready():
+		case i < 0 || !members[i].registration.active:
 			replacing++
 		}
 	}

@@ -10,10 +10,14 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
 	"github.com/keelson-io/keelson/modules/platform"
 	"github.com/keelson-io/keelson/modules/shuffle/api/v1alpha1"
+	"github.com/keelson-io/keelson/modules/shuffle/coordinator"
+	"github.com/keelson-io/keelson/modules/shuffle/server"
+	"github.com/keelson-io/keelson/modules/shuffle/uniffle"
 )
 
 // problem is why a condition is false.
@@ -35,16 +39,21 @@ func blockedStatus(rss *v1alpha1.RemoteShuffleService, p *problem) v1alpha1.Remo
 	return s
 }
 
-func statusOf(rss *v1alpha1.RemoteShuffleService, o *observation, p *plan, applyErr error) v1alpha1.RemoteShuffleServiceStatus {
+func statusOf(rss *v1alpha1.RemoteShuffleService, o *observation, p *plan, applyErr error, podCause string) v1alpha1.RemoteShuffleServiceStatus {
 	s := v1alpha1.RemoteShuffleServiceStatus{ObservedGeneration: rss.Generation, Conditions: slices.Clone(rss.Status.Conditions), Drains: p.drains}
 	for _, d := range o.deployments {
 		if d != nil && d.Status.ReadyReplicas > 0 {
 			s.ReadyCoordinators++
 		}
 	}
+	s.Selector = labels.Set(server.GenerateSelector(rss)).String()
 	for _, m := range o.members {
+		s.Replicas++
 		if m.ready() {
 			s.ReadyServers++
+		}
+		if m.registration.assigned && !m.registration.assumed {
+			s.WorkingServers++
 		}
 	}
 	for _, d := range p.active() {
@@ -53,7 +62,7 @@ func statusOf(rss *v1alpha1.RemoteShuffleService, o *observation, p *plan, apply
 	}
 	slices.Sort(s.TargetKeys)
 
-	unready, unsynced := readiness(s, o, p, applyErr), syncState(rss, p)
+	unready, unsynced := readiness(s, o, p, applyErr, podCause), syncState(rss, p)
 	setCondition(rss, &s, v1alpha1.ConditionReady, unready)
 	setCondition(rss, &s, v1alpha1.ConditionSynced, unsynced)
 	setCondition(rss, &s, v1alpha1.ConditionExclusion, exclusionState(rss, o))
@@ -76,11 +85,11 @@ func statusOf(rss *v1alpha1.RemoteShuffleService, o *observation, p *plan, apply
 	return s
 }
 
-func readiness(s v1alpha1.RemoteShuffleServiceStatus, o *observation, p *plan, applyErr error) *problem {
+func readiness(s v1alpha1.RemoteShuffleServiceStatus, o *observation, p *plan, applyErr error, podCause string) *problem {
 	taken, isTaken := errors.AsType[*platform.NameTakenError](applyErr)
 	switch {
 	case p.teardown:
-		return &problem{"Terminating", "Waiting for every server to drain"}
+		return &problem{"Terminating", "Waiting for jobs to end, and for every server to drain"}
 	case o.problem != nil:
 		return o.problem
 	case isTaken:
@@ -88,11 +97,50 @@ func readiness(s v1alpha1.RemoteShuffleServiceStatus, o *observation, p *plan, a
 	case applyErr != nil && !apierrors.IsConflict(applyErr) && !apierrors.IsAlreadyExists(applyErr):
 		return &problem{"ApplyFailed", applyErr.Error()}
 	case int(s.ReadyCoordinators) < len(o.deployments) || s.ReadyServers < p.rollout.Replicas:
-		return &problem{"PodsNotReady", fmt.Sprintf("%d of %d coordinators and %d of %d servers are Ready",
-			s.ReadyCoordinators, len(o.deployments), s.ReadyServers, p.rollout.Replicas)}
+		return &problem{"PodsNotReady", fmt.Sprintf("%d of %d coordinators and %d of %d servers are Ready%s",
+			s.ReadyCoordinators, len(o.deployments), s.ReadyServers, p.rollout.Replicas, podCause)}
 	default:
-		return nil
+		return registrationState(o)
 	}
+}
+
+// registrationState looks past open ports: a job gets a server only from a coordinator that knows it.
+func registrationState(o *observation) *problem {
+	if tooOld := versionState(o); tooOld != nil {
+		return tooOld
+	}
+	for _, c := range o.coordinators {
+		if c.DeletionTimestamp != nil {
+			continue
+		}
+		if c.err != nil {
+			return &problem{"CoordinatorUnreachable", fmt.Sprintf("Coordinator %s does not answer on its HTTP port (%v). No drain can end until it does", c.Name, c.err)}
+		}
+		for _, m := range o.members {
+			if !m.ready() || !m.dials(c) {
+				continue
+			}
+			nodes := c.nodesOf(m)
+			if len(nodes) == 0 {
+				return &problem{"ServersNotRegistered", fmt.Sprintf("Server %s has not registered with coordinator %s, which listens on port %s. The server dials %s",
+					m.Name, c.Name, envOf(c.Pod, coordinator.RPCPortEnv), envOf(m.Pod, server.QuorumEnv))}
+			}
+			if !c.listsAsActive(m) {
+				return &problem{"ServersNotActive", fmt.Sprintf("Server %s takes no work: coordinator %s lists it as %.20q", m.Name, c.Name, nodes[0].Status)}
+			}
+		}
+	}
+	return nil
+}
+
+func versionState(o *observation) *problem {
+	for _, c := range o.coordinators {
+		if errors.Is(c.err, uniffle.ErrTooOld) {
+			return &problem{"UniffleTooOld", fmt.Sprintf("Coordinator %s cannot confirm an exclusion, so no drain can end. Set spec.coordinator.image to Uniffle %s or later",
+				c.Name, uniffle.LeastVersion)}
+		}
+	}
+	return nil
 }
 
 func syncState(rss *v1alpha1.RemoteShuffleService, p *plan) *problem {
@@ -118,7 +166,7 @@ func exclusionState(rss *v1alpha1.RemoteShuffleService, o *observation) *problem
 	const cause = "Adopted coordinators read the wrong exclusion file. "
 	switch {
 	case !slices.ContainsFunc(o.deployments, adopted):
-		return nil
+		return versionState(o)
 	case ptr.Deref(rss.Spec.Coordinator.Sync, true):
 		return &problem{"CoordinatorsAdopted", cause + "They restart, one at a time, before the first drain"}
 	default:

@@ -28,14 +28,14 @@ func adopted(d *appsv1.Deployment) bool {
 }
 
 // adoptServers describes a StatefulSet that Uniffle's operator left, changing nothing.
-func adoptServers(rss *v1alpha1.RemoteShuffleService, live, want *appsv1.StatefulSet, members []member) applied {
+func adoptServers(rss *v1alpha1.RemoteShuffleService, live *appsv1.StatefulSet, want *rendered, members []member) applied {
 	c := &rss.Spec.ShuffleServer
 	a := applied{
 		Adopted: true, Template: unknownTemplate, Replicas: *live.Spec.Replicas,
 		Sync: ptr.Deref(c.Sync, false), Reset: true, Strategy: workload.Digest(c.UpgradeStrategy),
 	}
-	if want != nil && sameForUsers(live.Spec.Template, want.Spec.Template) {
-		a.Template = workload.Digest(want.Spec.Template)
+	if want != nil && sameForUsers(live.Spec.Template, want.serverTemplates.asked) {
+		a.Template = workload.Digest(want.serverTemplates.asked)
 	}
 	if rss.Status.Phase == v1alpha1.Upgrading {
 		resumed := rollout{applied: a, set: live}

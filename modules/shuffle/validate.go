@@ -71,6 +71,9 @@ func (f *faults) role(at *field.Path, c *v1alpha1.RoleConfig) {
 	check(f, at.Child("rpcPort"), c.RPC(), validation.IsValidPortNum(int(c.RPC())))
 	check(f, at.Child("httpPort"), c.HTTP(), validation.IsValidPortNum(int(c.HTTP())))
 	require(f, c.RPC() != c.HTTP(), at.Child("httpPort"), c.HTTP(), "must differ from rpcPort")
+	if c.PriorityClassName != "" {
+		check(f, at.Child("priorityClassName"), c.PriorityClassName, validation.IsDNS1123Subdomain(c.PriorityClassName))
+	}
 	*f = append(*f, metavalidation.ValidateLabels(c.Labels, at.Child("labels"))...)
 	*f = append(*f, apivalidation.ValidateAnnotations(c.Annotations, at.Child("annotations"))...)
 	for _, key := range []string{server.ReleasedLabel, ForceAnnotation} {

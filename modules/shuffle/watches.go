@@ -42,7 +42,8 @@ func (r *reconciler) register(mgr manager.Manager) error {
 	}
 	owner := platform.EnqueueOwner(serviceKind().GroupKind())
 	b := builder.ControllerManagedBy(mgr).Named("shuffle").
-		WithOptions(controller.Options{MaxConcurrentReconciles: 8}).
+		// A pass mostly waits for Uniffle, and a pod that hangs holds a worker for seconds.
+		WithOptions(controller.Options{MaxConcurrentReconciles: 64}).
 		WatchesRawSource(r.services.Source()).
 		Watches(platform.ConfigMapMetadata(), handler.EnqueueRequestsFromMapFunc(r.usersOf)).
 		Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, pod client.Object) []reconcile.Request {
@@ -63,6 +64,7 @@ func (r *reconciler) register(mgr manager.Manager) error {
 	return errors.Join(
 		index(accountField, func(pod *corev1.Pod) string { return pod.Spec.ServiceAccountName }),
 		index(nodeField, func(pod *corev1.Pod) string { return pod.Spec.NodeName }),
+		indexWaitingPods(mgr.GetFieldIndexer()),
 		platform.Warm(mgr, append(children, &corev1.Node{})...),
 		b.Complete(r),
 	)

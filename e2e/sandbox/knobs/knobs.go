@@ -12,8 +12,15 @@ const (
 	Succeeded = "succeeded"
 	// Failed ends it with an error.
 	Failed = "failed"
-	// Unreachable keeps the pod Ready, while its Uniffle stand-in drops every connection.
+	// Unreachable keeps Uniffle running and Ready, but its HTTP port does not answer.
 	Unreachable = "unreachable"
+	// Frozen keeps the pod Ready while Uniffle does nothing at all, as in a long pause for garbage collection.
+	Frozen = "frozen"
+
+	// VolumeLag on a Uniffle pod is how late each version of its ConfigMaps reaches it, such as 2s.
+	VolumeLag = "sandbox.keelson.io/volume-lag"
+	// StopLag on a Uniffle pod is how long its kubelet takes to begin stopping it.
+	StopLag = "sandbox.keelson.io/stop-lag"
 
 	// BrokenTag marks an image that cannot be pulled.
 	BrokenTag = ":broken"

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -27,6 +28,8 @@ import (
 const (
 	byNode  = "sandbox.node"
 	workers = 16
+	// supervisorPoll is how often a Supervisor is asked about a pod that is starting or stopping.
+	supervisorPoll = 100 * time.Millisecond
 )
 
 // Options describes the nodes, which are all alike.
@@ -36,12 +39,23 @@ type Options struct {
 	// Report is "nrt" or "cnr".
 	Report    string
 	ReportLag time.Duration
+	// Network is a /16 for the nodes and pods. By default, they get a free one in 127.0.0.0/8.
+	Network netip.Prefix
 }
 
 // Runtime is told of pods as they start, change and stop, to stand in for their programs.
 type Runtime interface {
 	Run(ctx context.Context, pod *corev1.Pod, ip string) error
 	Stop(ctx context.Context, pod *corev1.Pod)
+}
+
+// Supervisor is a Runtime whose programs take time to start and to stop, and may fail.
+type Supervisor interface {
+	Runtime
+	// State is knobs.Unready, knobs.Crashed, or empty for a pod that is well or is not this runtime's.
+	State(ctx context.Context, pod *corev1.Pod) string
+	// Terminate is called for a pod that is being deleted, until it reports that the containers have exited.
+	Terminate(ctx context.Context, pod *corev1.Pod) (exited bool)
 }
 
 // Kubelets runs every simulated node.
@@ -62,7 +76,7 @@ type Kubelets struct {
 func New(ctx context.Context, opts Options, cfg *rest.Config, factory informers.SharedInformerFactory, runtimes ...Runtime) (*Kubelets, error) {
 	kube, kubeErr := kubernetes.NewForConfig(cfg)
 	dyn, dynErr := dynamic.NewForConfig(cfg)
-	addresses, netErr := claimNetwork(ctx)
+	addresses, netErr := claimNetwork(ctx, opts.Network)
 	if err := errors.Join(kubeErr, dynErr, netErr); err != nil {
 		return nil, err
 	}

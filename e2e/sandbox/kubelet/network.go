@@ -16,17 +16,21 @@ const (
 	claimPort = 7468
 )
 
-// network is one 127.x.0.0/16.
+// network is one /16.
 type network struct {
-	second byte
-	mu     sync.Mutex
-	next   int
-	inUse  map[string]bool
+	first, second byte
+	mu            sync.Mutex
+	next          int
+	inUse         map[string]bool
 }
 
-func claimNetwork(ctx context.Context) (*network, error) {
+func claimNetwork(ctx context.Context, given netip.Prefix) (*network, error) {
+	if given.IsValid() {
+		bytes := given.Addr().As4()
+		return &network{first: bytes[0], second: bytes[1], inUse: map[string]bool{}}, nil
+	}
 	for second := byte(64); second < 255; second++ {
-		n := &network{second: second, inUse: map[string]bool{}}
+		n := &network{first: 127, second: second, inUse: map[string]bool{}}
 		claim, err := new(net.ListenConfig).Listen(ctx, "tcp", netip.AddrPortFrom(n.address(1), claimPort).String())
 		if err == nil {
 			context.AfterFunc(ctx, func() { _ = claim.Close() })
@@ -37,7 +41,7 @@ func claimNetwork(ctx context.Context) (*network, error) {
 }
 
 func (n *network) address(index int) netip.Addr {
-	return netip.AddrFrom4([4]byte{127, n.second, byte(index >> 8), byte(index)})
+	return netip.AddrFrom4([4]byte{n.first, n.second, byte(index >> 8), byte(index)})
 }
 
 func (n *network) node(i int) string { return n.address(2 + i).String() }

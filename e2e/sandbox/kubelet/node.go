@@ -87,7 +87,7 @@ func (k *Kubelets) sync(ctx context.Context, n *node) error {
 	n.republished = asked
 	for uid, state := range n.pods {
 		pod := present[uid]
-		if state.active && (pod == nil || ending(pod)) {
+		if state.active && (pod == nil || ending(pod) && !k.stillTerminating(ctx, n, pod)) {
 			k.release(ctx, n, state)
 			changed = true
 		}
@@ -119,6 +119,38 @@ func (k *Kubelets) sync(ctx context.Context, n *node) error {
 
 func ending(pod *corev1.Pod) bool {
 	return pod.DeletionTimestamp != nil || podutil.IsPodTerminal(pod) || slices.Contains([]string{knobs.Succeeded, knobs.Failed}, pod.Annotations[knobs.PodState])
+}
+
+// stillTerminating reports whether a deleted pod's containers have yet to exit.
+func (k *Kubelets) stillTerminating(ctx context.Context, n *node, pod *corev1.Pod) bool {
+	if pod.DeletionTimestamp == nil {
+		return false
+	}
+	for _, runtime := range k.runtimes {
+		if supervisor, ok := runtime.(Supervisor); ok && !supervisor.Terminate(ctx, pod) {
+			k.work.AddAfter(n.name, supervisorPoll)
+			return true
+		}
+	}
+	return false
+}
+
+// supervised is the condition of a pod that would otherwise be ready.
+func (k *Kubelets) supervised(ctx context.Context, n *node, pod *corev1.Pod) podCondition {
+	for _, runtime := range k.runtimes {
+		supervisor, ok := runtime.(Supervisor)
+		if !ok {
+			continue
+		}
+		switch supervisor.State(ctx, pod) {
+		case knobs.Crashed:
+			return crashed
+		case knobs.Unready:
+			k.work.AddAfter(n.name, supervisorPoll)
+			return unready
+		}
+	}
+	return ready
 }
 
 func (k *Kubelets) admit(ctx context.Context, n *node, pod *corev1.Pod) *podState {
@@ -164,7 +196,7 @@ func (k *Kubelets) stop(ctx context.Context, pod *corev1.Pod) {
 func (k *Kubelets) run(ctx context.Context, n *node, pod *corev1.Pod) error {
 	state, pods := n.pods[pod.UID], k.kube.CoreV1().Pods(pod.Namespace)
 	if pod.DeletionTimestamp != nil {
-		if ptr.Deref(pod.DeletionGracePeriodSeconds, 0) == 0 {
+		if state.active || ptr.Deref(pod.DeletionGracePeriodSeconds, 0) == 0 {
 			return nil
 		}
 		err := pods.Delete(ctx, pod.Name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: metav1.NewUIDPreconditions(string(pod.UID))})
@@ -187,8 +219,14 @@ func (k *Kubelets) run(ctx context.Context, n *node, pod *corev1.Pod) error {
 	} else {
 		k.stop(ctx, pod)
 	}
+	if condition == ready {
+		condition = k.supervised(ctx, n, pod)
+	}
 	if state.written == string(condition) {
 		return nil
+	}
+	if condition == rejected {
+		k.recordRejection(ctx, pod, state.rejection)
 	}
 	patch, err := statusPatch(pod, n.ip, state, condition)
 	if err == nil {

@@ -1,6 +1,7 @@
 package kubelet
 
 import (
+	"context"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/keelson-io/keelson/e2e/sandbox/knobs"
+	"github.com/keelson-io/keelson/e2e/sandbox/machine"
 )
 
 type podCondition string
@@ -85,4 +87,17 @@ func statusPatch(pod *corev1.Pod, hostIP string, state *podState, condition podC
 		metav1.ObjectMeta `json:"metadata"`
 		Status            corev1.PodStatus `json:"status"`
 	}{metav1.ObjectMeta{UID: pod.UID}, status})
+}
+
+// recordRejection is best effort, as a kubelet's Events are.
+func (k *Kubelets) recordRejection(ctx context.Context, pod *corev1.Pod, rejection *machine.Rejection) {
+	_, _ = k.kube.CoreV1().Events(pod.Namespace).Create(ctx, &corev1.Event{
+		ObjectMeta:     metav1.ObjectMeta{GenerateName: pod.Name + "."},
+		InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID},
+		Source:         corev1.EventSource{Component: "kubelet", Host: pod.Spec.NodeName},
+		Type:           corev1.EventTypeWarning,
+		Reason:         rejection.Reason,
+		Message:        rejection.Message,
+		LastTimestamp:  metav1.Now(),
+	}, metav1.CreateOptions{})
 }

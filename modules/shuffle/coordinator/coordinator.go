@@ -23,6 +23,8 @@ const (
 	NamePrefix = "rss-coordinator-"
 	// Container names the main container.
 	Container = "rss-coordinator"
+	// RPCPortEnv tells the main container its RPC port.
+	RPCPortEnv = "COORDINATOR_RPC_PORT"
 	// HTTPPortEnv tells the main container its HTTP port.
 	HTTPPortEnv = "COORDINATOR_HTTP_PORT"
 	// ExcludeVolume holds the exclusion file.
@@ -47,8 +49,14 @@ func IndexOf(rss *v1alpha1.RemoteShuffleService, name string) (int, bool) {
 }
 
 func headlessName(rss *v1alpha1.RemoteShuffleService, i int) string {
-	return GenerateNameByIndex(rss, i) + "-headless"
+	return Host(GenerateNameByIndex(rss, i))
 }
+
+// Host is the name by which servers and clients dial the coordinator of a Deployment.
+func Host(deployment string) string { return deployment + "-headless" }
+
+// DeploymentOf names the Deployment of a coordinator's pod.
+func DeploymentOf(pod *corev1.Pod) string { return pod.Labels["app"] }
 
 func selector(rss *v1alpha1.RemoteShuffleService, i int) map[string]string {
 	return map[string]string{"app": GenerateNameByIndex(rss, i)}
@@ -72,7 +80,12 @@ func GenerateProperties(rss *v1alpha1.RemoteShuffleService) map[PropertyKey]stri
 
 // GenerateConfig returns the coordinators' copy of the user's ConfigMap.
 func GenerateConfig(rss *v1alpha1.RemoteShuffleService, user *corev1.ConfigMap) (*corev1.ConfigMap, error) {
-	return workload.ConfigCopy(rss, GenerateName(rss), workload.CoordinatorFile, GenerateProperties(rss), user)
+	return workload.ConfigCopy(rss, GenerateName(rss), workload.Settings{
+		File:    workload.CoordinatorFile,
+		Managed: GenerateProperties(rss),
+		// Every drain waits for this check, which is one stat of a local file. Uniffle's default is a minute.
+		Defaults: map[PropertyKey]string{"rss.coordinator.exclude.nodes.check.interval.ms": "1000"},
+	}, user)
 }
 
 // GenerateSA returns the coordinators' ServiceAccount.
@@ -144,7 +157,7 @@ func GenerateDeploy(rss *v1alpha1.RemoteShuffleService, i int) *appsv1.Deploymen
 			RoleConfig: &c.RoleConfig, Workload: name, Container: Container, Service: "coordinator",
 			Account: GenerateName(rss), ConfigMap: rss.Spec.ConfigMapName, Selector: selector(rss, i),
 			Env: []corev1.EnvVar{
-				{Name: "COORDINATOR_RPC_PORT", Value: workload.Port(c.RPC())}, {Name: HTTPPortEnv, Value: workload.Port(c.HTTP())},
+				{Name: RPCPortEnv, Value: workload.Port(c.RPC())}, {Name: HTTPPortEnv, Value: workload.Port(c.HTTP())},
 			},
 			Volumes: []corev1.Volume{workload.ConfigMapVolume(ExcludeVolume, GenerateName(rss))},
 			Mounts:  []corev1.VolumeMount{{Name: ExcludeVolume, MountPath: path.Dir(c.ExcludeFile())}},

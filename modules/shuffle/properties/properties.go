@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -27,8 +28,18 @@ func Parse(text string) (map[Key]string, error) {
 	return values, nil
 }
 
-// Merge sets the managed keys. Each takes the place of its first mention, and is
-// written as "key value", which is all that Uniffle's start script can read.
+// Lookup finds a key as Uniffle does, whatever its case.
+func Lookup(values map[Key]string, key Key) (value string, found bool) {
+	for _, candidate := range slices.Sorted(maps.Keys(values)) {
+		if strings.EqualFold(string(candidate), string(key)) {
+			return strings.TrimSpace(values[candidate]), true
+		}
+	}
+	return "", false
+}
+
+// Merge sets the managed keys. Each takes the place of its first mention, in any case,
+// and is written as "key value", which is all that Uniffle's start script can read.
 func Merge(text string, managed map[Key]string) (string, error) {
 	var out strings.Builder
 	rest := maps.Clone(managed)
@@ -45,9 +56,11 @@ func Merge(text string, managed map[Key]string) (string, error) {
 		}
 		kept := true
 		for key := range entry {
-			if _, ours := managed[key]; ours {
-				write(key)
-				kept = false
+			for ours := range managed {
+				if strings.EqualFold(string(key), string(ours)) {
+					write(ours)
+					kept = false
+				}
 			}
 		}
 		if kept {
@@ -87,7 +100,13 @@ func logicalLines(text string) iter.Seq[string] {
 	}
 }
 
+// emptyKey matches an entry such as "=====". Java accepts it and Uniffle ignores it, but the library refuses it.
+var emptyKey = regexp.MustCompile(`^([ \t\f]|\\\n)*[=:]`)
+
 func parseLine(line string) (map[Key]string, error) {
+	if emptyKey.MatchString(line) {
+		return nil, nil
+	}
 	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
 	parsed, err := loader.LoadBytes([]byte(line))
 	if err != nil {

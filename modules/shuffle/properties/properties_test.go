@@ -2,6 +2,7 @@ package properties
 
 import (
 	"maps"
+	"strings"
 	"testing"
 	"unicode/utf8"
 
@@ -19,6 +20,8 @@ func TestMergeChangesOnlyManagedKeys(t *testing.T) {
 		"a dangling backslash":        {"x y\\", "x y\\\n\nport 1\n"},
 		"a longer key":                {"port.range 9\n", "port.range 9\nport 1\n"},
 		"placeholders stay text":      {"path hdfs://${path}\n", "path hdfs://${path}\nport 1\n"},
+		"another case":                {"PORT 9\nPort 8\n", "port 1\n"},
+		"an empty key":                {"=====\n : x\n\\\n =y\n", "=====\n : x\n\\\n =y\nport 1\n"},
 		"saved on Windows":            {"\ufeffport 9\r\nx a\\\r\n b\r\n", "port 1\nx a\\\n b\n"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -50,6 +53,7 @@ func FuzzMergeSetsItsKeyAndKeepsEveryOther(f *testing.F) {
 		if err != nil || !utf8.ValidString(text+" "+value) {
 			t.Skip()
 		}
+		maps.DeleteFunc(want, func(key Key, _ string) bool { return strings.EqualFold(string(key), "managed") })
 		want["managed"] = value
 		merged, err := Merge(text, map[Key]string{"managed": value})
 		got, parseErr := Parse(merged)

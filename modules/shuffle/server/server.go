@@ -28,6 +28,7 @@ const (
 	UIDAnnotation      = "uniffle.apache.org/rss-uid"
 	HTTPPortAnnotation = "uniffle.apache.org/metrics-server-port"
 	RPCPortAnnotation  = "uniffle.apache.org/shuffle-server-port"
+	QuorumEnv          = "RSS_COORDINATOR_QUORUM"
 )
 
 // ReleasedLabel takes a server out of the disruption budget. Its value says why.
@@ -70,7 +71,8 @@ func dataDirs(c *v1alpha1.RoleConfig) (dirs []string) {
 
 // GenerateConfig returns the servers' copy of the user's ConfigMap.
 func GenerateConfig(rss *v1alpha1.RemoteShuffleService, user *corev1.ConfigMap) (*corev1.ConfigMap, error) {
-	return workload.ConfigCopy(rss, GenerateName(rss), workload.ServerFile, GenerateProperties(rss), user)
+	settings := workload.Settings{File: workload.ServerFile, Managed: GenerateProperties(rss)}
+	return workload.ConfigCopy(rss, GenerateName(rss), settings, user)
 }
 
 // GenerateSA returns the servers' ServiceAccount.
@@ -102,7 +104,7 @@ func GenerateSts(rss *v1alpha1.RemoteShuffleService) *appsv1.StatefulSet {
 			Env: []corev1.EnvVar{
 				{Name: "SERVER_RPC_PORT", Value: workload.Port(c.RPC())},
 				{Name: "SERVER_HTTP_PORT", Value: workload.Port(c.HTTP())},
-				{Name: "RSS_COORDINATOR_QUORUM", Value: coordinator.GenerateAddresses(rss)},
+				{Name: QuorumEnv, Value: coordinator.GenerateAddresses(rss)},
 			},
 		}),
 	}}
@@ -113,6 +115,19 @@ func GenerateSts(rss *v1alpha1.RemoteShuffleService) *appsv1.StatefulSet {
 		})
 	}
 	return sts
+}
+
+// Improve adds what the spec does not ask for. It reaches pods with the user's next rollout.
+// nettyPort is 0 for a server that does not use Netty.
+func Improve(template *corev1.PodTemplateSpec, nettyPort int32) {
+	main := &template.Spec.Containers[0]
+	workload.StopJVMFirst(main, "shuffle-server.pid")
+	declared := slices.ContainsFunc(template.Spec.Containers, func(c corev1.Container) bool {
+		return slices.ContainsFunc(c.Ports, func(p corev1.ContainerPort) bool { return p.ContainerPort == nettyPort })
+	})
+	if nettyPort > 0 && !declared {
+		main.Ports = append(main.Ports, corev1.ContainerPort{ContainerPort: nettyPort, Protocol: corev1.ProtocolTCP})
+	}
 }
 
 // Partitioned keeps the ordinals below partition on their old revision.

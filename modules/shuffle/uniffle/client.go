@@ -10,6 +10,9 @@ import (
 	"math"
 	"net/http"
 	"net/netip"
+	"net/url"
+	"os"
+	"slices"
 	"strconv"
 	"time"
 )
@@ -17,8 +20,7 @@ import (
 const (
 	timeout = 3 * time.Second
 	// maxReply is the most that is read of one reply.
-	maxReply  = 16 << 20
-	appMetric = "app_num_with_node"
+	maxReply = 16 << 20
 )
 
 // Client talks to pods by address, never through a proxy or a redirect.
@@ -33,65 +35,37 @@ func NewClient() *Client {
 	}}
 }
 
-// Node is a server as a coordinator lists it.
-type Node struct {
-	ID        string `json:"id"`
-	IP        string `json:"ip"`
-	GRPCPort  int    `json:"grpcPort"`
-	JettyPort int    `json:"jettyPort"`
-}
+// errNotFound is the answer of a release that lacks an endpoint.
+var errNotFound = errors.New("HTTP status 404")
 
-// View is what one coordinator makes of the registered servers.
-type View struct{ Assignable, Excluded []Node }
-
-// View asks a coordinator for its servers.
-func (c *Client) View(ctx context.Context, coordinator netip.AddrPort) (v View, err error) {
-	if v.Excluded, err = c.nodes(ctx, coordinator, "?status=EXCLUDED"); err == nil {
-		v.Assignable, err = c.nodes(ctx, coordinator, "")
-	}
-	return v, err
-}
-
-func (c *Client) nodes(ctx context.Context, coordinator netip.AddrPort, query string) ([]Node, error) {
-	reply, err := get[struct {
-		Code   *int   `json:"code"`
-		ErrMsg string `json:"errMsg"`
-		Data   []Node `json:"data"`
-	}](ctx, c, coordinator, "/api/server/nodes"+query)
-	// A failure comes with HTTP 200.
-	if err == nil && (reply.Code == nil || *reply.Code != 0) {
-		err = fmt.Errorf("the coordinator answered with a failure: %.200q", reply.ErrMsg)
-	}
-	return reply.Data, err
-}
-
-// Apps returns a server's count of apps, which it refreshes only now and then.
-// Anything but a clear number is an error.
-func (c *Client) Apps(ctx context.Context, server netip.AddrPort) (int, error) {
+// metrics returns the named metrics of a server or coordinator. Anything but a clear number for each is an error.
+func (c *Client) metrics(ctx context.Context, address netip.AddrPort, names ...string) (map[string]int64, error) {
 	reply, err := get[struct {
 		Metrics []struct {
 			Name  string          `json:"name"`
 			Value json.RawMessage `json:"value"`
 		} `json:"metrics"`
-	}](ctx, c, server, "/metrics/server?name%5B%5D="+appMetric)
+	}](ctx, c, address, "/metrics/server?"+url.Values{"name[]": names}.Encode())
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
-	apps, found := 0, false
+	values := map[string]int64{}
 	for _, metric := range reply.Metrics {
-		if metric.Name != appMetric {
+		if !slices.Contains(names, metric.Name) {
 			continue
 		}
 		value, err := strconv.ParseFloat(string(metric.Value), 64)
-		if err != nil || value < 0 || value > math.MaxInt32 {
-			return 0, fmt.Errorf("%s is %.20s", appMetric, string(metric.Value))
+		if err != nil || value < 0 || value > math.MaxUint32 {
+			return nil, fmt.Errorf("%s is %.20s", metric.Name, string(metric.Value))
 		}
-		apps, found = apps+int(math.Ceil(value)), true
+		values[metric.Name] += int64(math.Ceil(value))
 	}
-	if !found {
-		return 0, errors.New("the server reports no " + appMetric)
+	for _, name := range names {
+		if _, found := values[name]; !found {
+			return nil, errors.New("it reports no " + name)
+		}
 	}
-	return apps, nil
+	return values, nil
 }
 
 func get[T any](ctx context.Context, c *Client, address netip.AddrPort, path string) (reply T, _ error) {
@@ -108,6 +82,9 @@ func get[T any](ctx context.Context, c *Client, address netip.AddrPort, path str
 		return reply, transportCause(err)
 	}
 	defer resp.Body.Close()
+	if resp.StatusCode == http.StatusNotFound {
+		return reply, errNotFound
+	}
 	if resp.StatusCode != http.StatusOK {
 		return reply, fmt.Errorf("HTTP status %d", resp.StatusCode)
 	}
@@ -117,6 +94,9 @@ func get[T any](ctx context.Context, c *Client, address netip.AddrPort, path str
 
 // transportCause drops addresses, since a changing local port would make every status differ.
 func transportCause(err error) error {
+	if os.IsTimeout(err) {
+		return errors.New("timeout")
+	}
 	for errors.Unwrap(err) != nil {
 		err = errors.Unwrap(err)
 	}

@@ -34,12 +34,13 @@ func answering(r *reply) *Client {
 	return c
 }
 
-func TestOnlyAClearNumberCountsAsApps(t *testing.T) {
+func TestOnlyAClearNumberCountsAsALoad(t *testing.T) {
 	const unknown = -1
 	metrics := func(values ...string) string {
-		text := `{"metrics":[{"name":"other","value":"-Infinity"},{"name":"odd","value":{"a":[null]}}`
+		text := `{"metrics":[{"name":"other","value":"-Infinity"},{"name":"odd","value":{"a":[null]}},` +
+			`{"name":"app_num_with_node","value":0.0},{"name":"total_app_num","value":0.0}`
 		for _, value := range values {
-			text += `,{"name":"app_num_with_node","value":` + value + `}`
+			text += `,{"name":"partition_num_with_node","value":` + value + `}`
 		}
 		return text + "]}"
 	}
@@ -57,7 +58,8 @@ func TestOnlyAClearNumberCountsAsApps(t *testing.T) {
 		"a failure":      {reply{status: 500, body: metrics("0.0")}, unknown},
 	} {
 		t.Run(name, func(t *testing.T) {
-			got, err := answering(&tc.reply).Apps(t.Context(), netip.MustParseAddrPort("[::1]:19996"))
+			load, err := answering(&tc.reply).Load(t.Context(), netip.MustParseAddrPort("[::1]:19996"))
+			got := int(load.Partitions)
 			if err != nil {
 				got = unknown
 			}
@@ -73,8 +75,8 @@ func TestAServerThatCannotBeAskedIsUnknown(t *testing.T) {
 	address := closed.Listener.Addr().(*net.TCPAddr).AddrPort()
 	closed.Close()
 	for _, address := range []netip.AddrPort{address, netip.AddrPortFrom(address.Addr(), 0), {}} {
-		if apps, err := NewClient().Apps(t.Context(), address); err == nil {
-			t.Errorf("%v holds %d apps", address, apps)
+		if load, err := NewClient().Load(t.Context(), address); err == nil {
+			t.Errorf("%v holds %+v", address, load)
 		}
 	}
 }
@@ -83,15 +85,15 @@ func TestACoordinatorsFailureIsNotAnEmptyList(t *testing.T) {
 	for body, want := range map[string]int{
 		`{"code":0,"data":[{"id":"a","ip":"::1","grpcPort":1,"usedMemory":"x"}]}`: 1, `{"code":-1,"data":null,"errMsg":"no"}`: -1, `{}`: -1,
 	} {
-		view, err := answering(&reply{status: 200, body: body}).View(t.Context(), netip.MustParseAddrPort("127.0.0.1:1"))
-		if (err != nil) != (want < 0) || err == nil && len(view.Excluded) != want {
-			t.Errorf("%s gives %v, %v", body, view, err)
+		nodes, err := answering(&reply{status: 200, body: body}).nodes(t.Context(), netip.MustParseAddrPort("127.0.0.1:1"))
+		if (err != nil) != (want < 0) || err == nil && len(nodes) != want {
+			t.Errorf("%s gives %v, %v", body, nodes, err)
 		}
 	}
 }
 
 func FuzzNoReplyMakesAServerLookEmptyUnlessItSaysSo(f *testing.F) {
-	f.Add(`{"metrics":[{"name":"app_num_with_node","value":0.0}]}`)
+	f.Add(`{"metrics":[{"name":"app_num_with_node","value":0},{"name":"total_app_num","value":0},{"name":"partition_num_with_node","value":0}]}`)
 	f.Add(`{"code":0,"data":[{"id":"a","ip":"192.0.2.1","grpcPort":1}]}`)
 	f.Fuzz(func(t *testing.T, body string) {
 		c, address := answering(&reply{status: 200, body: body}), netip.MustParseAddrPort("127.0.0.1:1")
@@ -99,8 +101,8 @@ func FuzzNoReplyMakesAServerLookEmptyUnlessItSaysSo(f *testing.F) {
 		says := func(word string) bool {
 			return strings.Contains(strings.ToLower(body), word) || strings.Contains(body, `\u`)
 		}
-		if apps, err := c.Apps(t.Context(), address); err == nil && (apps < 0 || !says(appMetric) || !says("value")) {
-			t.Errorf("%q counts as %d apps", body, apps)
+		if load, err := c.Load(t.Context(), address); err == nil && (load.Partitions < 0 || !says(partitionsMetric) || !says("value")) {
+			t.Errorf("%q counts as %+v", body, load)
 		}
 		if _, err := c.View(t.Context(), address); err == nil && !says("code") {
 			t.Errorf("%q counts as a success", body)

@@ -71,7 +71,7 @@ func (all hostPaths) cleanUp() *corev1.Lifecycle {
 		return nil
 	}
 	script := all.script(func(h hostPath) string { return "rm -rf " + quoted(DataDir(h.inPod)) + "/*" })
-	return &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{Exec: &corev1.ExecAction{Command: []string{"/bin/sh", "-c", script}}}}
+	return preStop(script)
 }
 
 // initContainers hand the host's directories, which the kubelet makes as root, to the pod's user.

@@ -48,6 +48,9 @@ func ConfigMapVolume(name, configMap string) corev1.Volume {
 }
 
 // Template is the same, byte for byte, for the same input, and shares nothing with it.
+//
+// Its digest is stored, and a different digest restarts pods. So no release may change
+// what it returns for an existing spec. Improvements go into the roles' Improve functions.
 func Template(rss *v1alpha1.RemoteShuffleService, r Role) corev1.PodTemplateSpec {
 	hosts := hostPathsOf(r)
 	pod := corev1.PodSpec{
@@ -62,6 +65,11 @@ func Template(rss *v1alpha1.RemoteShuffleService, r Role) corev1.PodTemplateSpec
 		Affinity:           r.Affinity,
 		RuntimeClassName:   r.RuntimeClassName,
 		SecurityContext:    r.SecurityContext,
+
+		TopologySpreadConstraints:     r.TopologySpreadConstraints,
+		PriorityClassName:             r.PriorityClassName,
+		SchedulerName:                 r.SchedulerName,
+		TerminationGracePeriodSeconds: r.TerminationGracePeriodSeconds,
 	}
 	if pod.HostNetwork {
 		pod.DNSPolicy = corev1.DNSClusterFirstWithHostNet

@@ -35,6 +35,9 @@ spec:
     - jsonPath: .status.drainingServers
       name: Draining
       type: integer
+    - jsonPath: .status.workingServers
+      name: Working
+      type: integer
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -45,20 +48,39 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
+        description: RemoteShuffleService is one Uniffle cluster.
         properties:
           apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
             type: string
           kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
             type: string
           metadata:
             type: object
           spec:
+            description: Spec describes the coordinators and the shuffle servers.
             properties:
               configMapName:
+                description: |-
+                  ConfigMapName names the ConfigMap with coordinator.conf, server.conf, log4j2.xml and rss-env.sh.
+                  Pods mount a copy of it.
                 type: string
               coordinator:
+                description: Coordinator describes the coordinators, which assign
+                  servers to jobs.
                 properties:
                   affinity:
+                    description: Affinity is the pod's.
                     properties:
                       nodeAffinity:
                         properties:
@@ -500,18 +522,26 @@ spec:
                   annotations:
                     additionalProperties:
                       type: string
+                    description: Annotations are added to the pod's.
                     type: object
                   args:
+                    description: Args replaces the image's arguments.
                     items:
                       type: string
                     type: array
                   autoscaler:
+                    description: Autoscaler lets a HorizontalPodAutoscaler set the
+                      number of servers. It is ignored for coordinators.
                     properties:
                       enable:
+                        description: Enable creates the HorizontalPodAutoscaler. While
+                          it is true, replicas is ignored.
                         type: boolean
                       hpaSpec:
+                        description: HPASpec is copied to the HorizontalPodAutoscaler.
                         properties:
                           behavior:
+                            description: Behavior limits how fast it scales.
                             properties:
                               scaleDown:
                                 properties:
@@ -579,9 +609,11 @@ spec:
                                 type: object
                             type: object
                           maxReplicas:
+                            description: MaxReplicas is the most servers.
                             format: int32
                             type: integer
                           metrics:
+                            description: Metrics are what the autoscaler scales on.
                             items:
                               properties:
                                 containerResource:
@@ -851,6 +883,7 @@ spec:
                             type: array
                           minReplicas:
                             default: 1
+                            description: MinReplicas is the fewest servers.
                             format: int32
                             type: integer
                         required:
@@ -860,16 +893,23 @@ spec:
                     - enable
                     type: object
                   command:
+                    description: Command replaces the image's entrypoint.
                     items:
                       type: string
                     type: array
                   configDir:
+                    description: ConfigDir is where the ConfigMap is mounted. Uniffle's
+                      image reads /data/rssadmin/rss/conf.
                     type: string
                   count:
                     default: 2
+                    description: Count is the number of coordinators. Every server
+                      registers with each of them.
                     format: int32
                     type: integer
                   env:
+                    description: Env is added to the main container's. A variable
+                      that keelson sets cannot be replaced.
                     items:
                       properties:
                         name:
@@ -954,8 +994,12 @@ spec:
                     type: array
                   excludeNodesFilePath:
                     default: /config/exclude_nodes
+                    description: ExcludeNodesFilePath is where the file that lists
+                      excluded servers is mounted.
                     type: string
                   headlessServiceAnnotations:
+                    description: HeadlessServiceAnnotations has the annotations of
+                      each coordinator's headless Service.
                     items:
                       additionalProperties:
                         type: string
@@ -963,31 +1007,46 @@ spec:
                     type: array
                   hostNetwork:
                     default: true
+                    description: HostNetwork runs the pods on their node's network.
                     type: boolean
                   hostPathMounts:
                     additionalProperties:
                       type: string
+                    description: HostPathMounts maps host paths to container paths.
+                      Servers store shuffle data in each, except logHostPath.
                     type: object
                   httpNodePort:
+                    description: HTTPNodePort has one node port for each coordinator's
+                      HTTP port.
                     items:
                       format: int32
                       type: integer
                     type: array
                   httpPort:
                     default: 19996
+                    description: HTTPPort is the port of the metrics and the HTTP
+                      API. keelson must be able to reach it.
                     format: int32
                     type: integer
                   image:
+                    description: Image is the image of Uniffle, version 0.9.0 or later.
                     type: string
                   initContainerImage:
+                    description: InitContainerImage is the image of those init containers.
+                      The default is busybox:latest.
                     type: string
                   labels:
                     additionalProperties:
                       type: string
+                    description: Labels are added to the pod's.
                     type: object
                   logHostPath:
+                    description: LogHostPath is the key of hostPathMounts that holds
+                      logs.
                     type: string
                   nodePortServiceAnnotations:
+                    description: NodePortServiceAnnotations has the annotations of
+                      each coordinator's NodePort Service.
                     items:
                       additionalProperties:
                         type: string
@@ -996,12 +1055,15 @@ spec:
                   nodeSelector:
                     additionalProperties:
                       type: string
+                    description: NodeSelector is the pod's.
                     type: object
                   parameters:
                     additionalProperties:
                       type: string
+                    description: Parameters is accepted and never read.
                     type: object
                   ports:
+                    description: Ports are added to the main container's.
                     items:
                       properties:
                         containerPort:
@@ -1021,11 +1083,19 @@ spec:
                       - containerPort
                       type: object
                     type: array
+                  priorityClassName:
+                    description: PriorityClassName is the pod's.
+                    type: string
                   replicas:
                     default: 1
+                    description: Replicas is the number of servers, or the number
+                      of pods of each coordinator.
                     format: int32
+                    maximum: 1000
+                    minimum: 0
                     type: integer
                   resources:
+                    description: Resources are the main container's.
                     properties:
                       claims:
                         items:
@@ -1059,17 +1129,26 @@ spec:
                         type: object
                     type: object
                   rpcNodePort:
+                    description: RPCNodePort has one node port for each coordinator's
+                      gRPC port. It goes together with httpNodePort.
                     items:
                       format: int32
                       type: integer
                     type: array
                   rpcPort:
                     default: 19997
+                    description: RPCPort is the gRPC port.
                     format: int32
                     type: integer
                   runtimeClassName:
+                    description: RuntimeClassName is the pod's.
+                    type: string
+                  schedulerName:
+                    description: SchedulerName is the pod's.
                     type: string
                   securityContext:
+                    description: SecurityContext is the pod's. With fsGroup set, init
+                      containers hand the host paths to the pod's user.
                     properties:
                       appArmorProfile:
                         properties:
@@ -1149,6 +1228,7 @@ spec:
                         type: object
                     type: object
                   sidecarContainers:
+                    description: SidecarContainers run beside the main container.
                     items:
                       properties:
                         args:
@@ -1893,8 +1973,17 @@ spec:
                     type: array
                   sync:
                     default: true
+                    description: Sync is false to leave the coordinators' objects
+                      as they are.
                     type: boolean
+                  terminationGracePeriodSeconds:
+                    description: TerminationGracePeriodSeconds is the pod's. It starts
+                      after the drain, and bounds the wiping of host paths.
+                    format: int64
+                    minimum: 1
+                    type: integer
                   tolerations:
+                    description: Tolerations are the pod's.
                     items:
                       properties:
                         effect:
@@ -1910,7 +1999,65 @@ spec:
                           type: string
                       type: object
                     type: array
+                  topologySpreadConstraints:
+                    description: TopologySpreadConstraints are the pod's. Without
+                      any, coordinators prefer different nodes.
+                    items:
+                      properties:
+                        labelSelector:
+                          properties:
+                            matchExpressions:
+                              items:
+                                properties:
+                                  key:
+                                    type: string
+                                  operator:
+                                    type: string
+                                  values:
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                        matchLabelKeys:
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        maxSkew:
+                          format: int32
+                          type: integer
+                        minDomains:
+                          format: int32
+                          type: integer
+                        nodeAffinityPolicy:
+                          type: string
+                        nodeTaintsPolicy:
+                          type: string
+                        topologyKey:
+                          type: string
+                        whenUnsatisfiable:
+                          type: string
+                      required:
+                      - maxSkew
+                      - topologyKey
+                      - whenUnsatisfiable
+                      type: object
+                    type: array
                   volumeMounts:
+                    description: VolumeMounts are added to the main container's. Servers
+                      store shuffle data in each writable one.
                     items:
                       properties:
                         bindMountOptions:
@@ -1938,6 +2085,7 @@ spec:
                       type: object
                     type: array
                   volumes:
+                    description: Volumes are added to the pod's.
                     items:
                       properties:
                         awsElasticBlockStore:
@@ -2784,6 +2932,7 @@ spec:
                       type: object
                     type: array
                   xmxSize:
+                    description: XmxSize is the JVM's heap, such as 10G.
                     type: string
                 required:
                 - configDir
@@ -2791,6 +2940,7 @@ spec:
                 - xmxSize
                 type: object
               imagePullSecrets:
+                description: ImagePullSecrets are given to the pods of both roles.
                 items:
                   properties:
                     name:
@@ -2800,8 +2950,11 @@ spec:
                   x-kubernetes-map-type: atomic
                 type: array
               shuffleServer:
+                description: ShuffleServer describes the servers, which hold the jobs'
+                  data.
                 properties:
                   affinity:
+                    description: Affinity is the pod's.
                     properties:
                       nodeAffinity:
                         properties:
@@ -3243,18 +3396,26 @@ spec:
                   annotations:
                     additionalProperties:
                       type: string
+                    description: Annotations are added to the pod's.
                     type: object
                   args:
+                    description: Args replaces the image's arguments.
                     items:
                       type: string
                     type: array
                   autoscaler:
+                    description: Autoscaler lets a HorizontalPodAutoscaler set the
+                      number of servers. It is ignored for coordinators.
                     properties:
                       enable:
+                        description: Enable creates the HorizontalPodAutoscaler. While
+                          it is true, replicas is ignored.
                         type: boolean
                       hpaSpec:
+                        description: HPASpec is copied to the HorizontalPodAutoscaler.
                         properties:
                           behavior:
+                            description: Behavior limits how fast it scales.
                             properties:
                               scaleDown:
                                 properties:
@@ -3322,9 +3483,11 @@ spec:
                                 type: object
                             type: object
                           maxReplicas:
+                            description: MaxReplicas is the most servers.
                             format: int32
                             type: integer
                           metrics:
+                            description: Metrics are what the autoscaler scales on.
                             items:
                               properties:
                                 containerResource:
@@ -3594,6 +3757,7 @@ spec:
                             type: array
                           minReplicas:
                             default: 1
+                            description: MinReplicas is the fewest servers.
                             format: int32
                             type: integer
                         required:
@@ -3603,27 +3767,67 @@ spec:
                     - enable
                     type: object
                   command:
+                    description: Command replaces the image's entrypoint.
                     items:
                       type: string
                     type: array
                   configDir:
+                    description: ConfigDir is where the ConfigMap is mounted. Uniffle's
+                      image reads /data/rssadmin/rss/conf.
                     type: string
                   drain:
+                    description: Drain paces the draining of servers.
                     properties:
                       abandonAfterSeconds:
+                        description: AbandonAfterSeconds ends a drain whose deletion
+                          or eviction is not retried. The default is 600.
+                        format: int32
+                        minimum: 1
+                        type: integer
+                      clientTimeoutSeconds:
+                        description: |-
+                          ClientTimeoutSeconds is the highest spark.rss.client.rpc.timeout.ms of your jobs, in seconds. A drain waits
+                          this much longer while any server does not answer. The default is 60.
+                        format: int32
+                        minimum: 1
+                        type: integer
+                      dataReplicas:
+                        description: |-
+                          DataReplicas is the highest spark.rss.data.replica of your jobs. While a job runs, no drain leaves fewer
+                          servers than this taking work. The default is 1.
                         format: int32
                         minimum: 1
                         type: integer
                       maxParallel:
+                        description: MaxParallel is how many servers drain at once.
+                          The default is 1.
                         format: int32
                         minimum: 1
                         type: integer
                       minAvailable:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        description: |-
+                          MinAvailable is how many servers keep taking work while nodes are cordoned or tainted, as a number or a
+                          percentage. The default is 75%. Any percentage below 100 lets one server of two or more drain.
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: must be a number of servers, or a percentage from
+                            0% to 100%
+                          rule: 'type(self) == int ? self >= 0 && self <= 2147483647
+                            : self.matches(''^(100|[1-9]?[0-9])%$'')'
+                      settleSeconds:
+                        description: SettleSeconds is how long no app may arrive on
+                          an excluded server before it is released. The default is
+                          5.
                         format: int32
-                        minimum: 0
+                        minimum: 1
                         type: integer
                     type: object
                   env:
+                    description: Env is added to the main container's. A variable
+                      that keelson sets cannot be replaced.
                     items:
                       properties:
                         name:
@@ -3708,39 +3912,56 @@ spec:
                     type: array
                   hostNetwork:
                     default: true
+                    description: HostNetwork runs the pods on their node's network.
                     type: boolean
                   hostPathMounts:
                     additionalProperties:
                       type: string
+                    description: HostPathMounts maps host paths to container paths.
+                      Servers store shuffle data in each, except logHostPath.
                     type: object
                   httpNodePort:
+                    description: HTTPNodePort is accepted and never read.
                     format: int32
                     type: integer
                   httpPort:
                     default: 19996
+                    description: HTTPPort is the port of the metrics and the HTTP
+                      API. keelson must be able to reach it.
                     format: int32
                     type: integer
                   image:
+                    description: Image is the image of Uniffle, version 0.9.0 or later.
                     type: string
                   initContainerImage:
+                    description: InitContainerImage is the image of those init containers.
+                      The default is busybox:latest.
                     type: string
                   labels:
                     additionalProperties:
                       type: string
+                    description: Labels are added to the pod's.
                     type: object
                   logHostPath:
+                    description: LogHostPath is the key of hostPathMounts that holds
+                      logs.
                     type: string
                   nodeSelector:
                     additionalProperties:
                       type: string
+                    description: NodeSelector is the pod's.
                     type: object
                   parameters:
                     additionalProperties:
                       type: string
+                    description: Parameters is accepted and never read.
                     type: object
                   podManagementPolicy:
+                    description: 'PodManagementPolicy is the StatefulSet''s: OrderedReady
+                      or Parallel. It cannot be changed.'
                     type: string
                   ports:
+                    description: Ports are added to the main container's.
                     items:
                       properties:
                         containerPort:
@@ -3760,11 +3981,19 @@ spec:
                       - containerPort
                       type: object
                     type: array
+                  priorityClassName:
+                    description: PriorityClassName is the pod's.
+                    type: string
                   replicas:
                     default: 1
+                    description: Replicas is the number of servers, or the number
+                      of pods of each coordinator.
                     format: int32
+                    maximum: 1000
+                    minimum: 0
                     type: integer
                   resources:
+                    description: Resources are the main container's.
                     properties:
                       claims:
                         items:
@@ -3798,15 +4027,23 @@ spec:
                         type: object
                     type: object
                   rpcNodePort:
+                    description: RPCNodePort is accepted and never read.
                     format: int32
                     type: integer
                   rpcPort:
                     default: 19997
+                    description: RPCPort is the gRPC port.
                     format: int32
                     type: integer
                   runtimeClassName:
+                    description: RuntimeClassName is the pod's.
+                    type: string
+                  schedulerName:
+                    description: SchedulerName is the pod's.
                     type: string
                   securityContext:
+                    description: SecurityContext is the pod's. With fsGroup set, init
+                      containers hand the host paths to the pod's user.
                     properties:
                       appArmorProfile:
                         properties:
@@ -3886,6 +4123,7 @@ spec:
                         type: object
                     type: object
                   sidecarContainers:
+                    description: SidecarContainers run beside the main container.
                     items:
                       properties:
                         args:
@@ -4630,8 +4868,17 @@ spec:
                     type: array
                   sync:
                     default: false
+                    description: Sync is true to let changes, replicas included, reach
+                      running servers. keelson never resets it.
                     type: boolean
+                  terminationGracePeriodSeconds:
+                    description: TerminationGracePeriodSeconds is the pod's. It starts
+                      after the drain, and bounds the wiping of host paths.
+                    format: int64
+                    minimum: 1
+                    type: integer
                   tolerations:
+                    description: Tolerations are the pod's.
                     items:
                       properties:
                         effect:
@@ -4647,24 +4894,90 @@ spec:
                           type: string
                       type: object
                     type: array
+                  topologySpreadConstraints:
+                    description: TopologySpreadConstraints are the pod's. Without
+                      any, coordinators prefer different nodes.
+                    items:
+                      properties:
+                        labelSelector:
+                          properties:
+                            matchExpressions:
+                              items:
+                                properties:
+                                  key:
+                                    type: string
+                                  operator:
+                                    type: string
+                                  values:
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                        matchLabelKeys:
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        maxSkew:
+                          format: int32
+                          type: integer
+                        minDomains:
+                          format: int32
+                          type: integer
+                        nodeAffinityPolicy:
+                          type: string
+                        nodeTaintsPolicy:
+                          type: string
+                        topologyKey:
+                          type: string
+                        whenUnsatisfiable:
+                          type: string
+                      required:
+                      - maxSkew
+                      - topologyKey
+                      - whenUnsatisfiable
+                      type: object
+                    type: array
                   upgradeStrategy:
+                    description: UpgradeStrategy says which servers an upgrade replaces.
                     properties:
                       partition:
+                        description: Partition is the lowest ordinal that a PartitionUpgrade
+                          replaces.
                         format: int32
                         type: integer
                       specificNames:
+                        description: SpecificNames are the pods that a SpecificUpgrade
+                          replaces.
                         items:
                           type: string
                         type: array
                       type:
+                        description: Type is FullUpgrade, PartitionUpgrade, SpecificUpgrade
+                          or FullRestart.
                         type: string
                     required:
                     - type
                     type: object
                   volumeClaimTemplates:
+                    description: VolumeClaimTemplates give each server its own claims.
+                      They cannot be changed.
                     items:
                       properties:
                         spec:
+                          description: Spec is the claim's.
                           properties:
                             accessModes:
                               items:
@@ -4753,6 +5066,8 @@ spec:
                               type: string
                           type: object
                         volumeNameTemplate:
+                          description: VolumeNameTemplate is the volume's name, for
+                            use in volumeMounts.
                           type: string
                       required:
                       - spec
@@ -4760,6 +5075,8 @@ spec:
                       type: object
                     type: array
                   volumeMounts:
+                    description: VolumeMounts are added to the main container's. Servers
+                      store shuffle data in each writable one.
                     items:
                       properties:
                         bindMountOptions:
@@ -4787,6 +5104,7 @@ spec:
                       type: object
                     type: array
                   volumes:
+                    description: Volumes are added to the pod's.
                     items:
                       properties:
                         awsElasticBlockStore:
@@ -5633,6 +5951,7 @@ spec:
                       type: object
                     type: array
                   xmxSize:
+                    description: XmxSize is the JVM's heap, such as 10G.
                     type: string
                 required:
                 - configDir
@@ -5646,8 +5965,11 @@ spec:
             - shuffleServer
             type: object
           status:
+            description: Status says how the cluster is, and what each drain waits
+              for.
             properties:
               conditions:
+                description: Conditions are Ready, ServersSynced and ExclusionEffective.
                 items:
                   properties:
                     lastTransitionTime:
@@ -5687,34 +6009,76 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               deletedKeys:
+                description: DeletedKeys is read once, to resume an upgrade that Uniffle's
+                  operator began.
                 items:
                   type: string
                 type: array
               drainingServers:
+                description: DrainingServers is the number of drains that are past
+                  the step Queued.
                 format: int32
                 type: integer
               drains:
+                description: Drains lists the servers that are on their way out.
                 items:
                   properties:
                     cause:
+                      description: Cause is Teardown, Requested, ScaleDown, Upgrade,
+                        Preempted or NodeLeaving.
                       type: string
                     excludedAt:
+                      description: ExcludedAt is since when the coordinators have
+                        confirmed the exclusion.
                       format: date-time
                       type: string
                     message:
+                      description: Message says what the drain waits for.
                       type: string
                     pod:
+                      description: Pod is the name of the server's pod.
                       type: string
                     serverIDs:
+                      description: ServerIDs are the server's lines in the exclusion
+                        file.
                       items:
                         type: string
                       type: array
+                    settling:
+                      description: Settling is the wait for jobs that were assigned
+                        the server before it was excluded.
+                      properties:
+                        done:
+                          description: Done is true once the wait is over.
+                          type: boolean
+                        silentServers:
+                          description: SilentServers is how many servers do not answer.
+                            A job may be waiting for one of them.
+                          format: int32
+                          type: integer
+                        since:
+                          description: Since is when an app last arrived, or a silent
+                            server last answered again.
+                          format: date-time
+                          type: string
+                        totalApps:
+                          description: TotalApps is how many apps the server had seen
+                            by then.
+                          format: int64
+                          type: integer
+                      required:
+                      - since
+                      type: object
                     since:
+                      description: Since is when the drain was queued, or when it
+                        left the queue.
                       format: date-time
                       type: string
                     step:
+                      description: Step is Queued, Excluding, Emptying or Released.
                       type: string
                     uid:
+                      description: UID is that pod's UID.
                       type: string
                   required:
                   - cause
@@ -5725,22 +6089,42 @@ spec:
                   type: object
                 type: array
               observedGeneration:
+                description: ObservedGeneration is the generation that this status
+                  describes.
                 format: int64
                 type: integer
               phase:
+                description: Phase is Pending, Running, Upgrading or Terminating.
                 type: string
               readyCoordinators:
+                description: ReadyCoordinators is the number of coordinators with
+                  a Ready pod.
                 format: int32
                 type: integer
               readyServers:
+                description: ReadyServers is the number of server pods that are Ready.
                 format: int32
                 type: integer
               reason:
+                description: Reason says what is wrong or under way, if anything.
+                type: string
+              replicas:
+                description: Replicas is the number of server pods.
+                format: int32
+                type: integer
+              selector:
+                description: Selector matches the server pods, for the scale subresource.
                 type: string
               targetKeys:
+                description: TargetKeys names the draining servers as revision/pod/ip:port.
                 items:
                   type: string
                 type: array
+              workingServers:
+                description: WorkingServers is the number of servers that a coordinator
+                  gives new work to.
+                format: int32
+                type: integer
             required:
             - phase
             type: object
@@ -5750,4 +6134,8 @@ spec:
     served: true
     storage: true
     subresources:
+      scale:
+        labelSelectorPath: .status.selector
+        specReplicasPath: .spec.shuffleServer.replicas
+        statusReplicasPath: .status.replicas
       status: {}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 )
 
@@ -41,10 +42,36 @@ func (c *ShuffleServerConfig) drain() DrainPolicy { return ptr.Deref(c.Drain, Dr
 // MaxParallel is the drain budget.
 func (c *ShuffleServerConfig) MaxParallel() int { return int(ptr.Deref(c.drain().MaxParallel, 1)) }
 
-// MinAvailable is how many servers a node's departure must leave taking work.
-func (c *ShuffleServerConfig) MinAvailable() int { return int(ptr.Deref(c.drain().MinAvailable, 1)) }
+// MinAvailable is how many of so many servers must keep taking work while nodes leave.
+func (c *ShuffleServerConfig) MinAvailable(servers int) int {
+	setting := ptr.Deref(c.drain().MinAvailable, intstr.FromString("75%"))
+	least, err := intstr.GetScaledValueFromIntOrPercent(&setting, servers, true)
+	if err != nil {
+		// The CRD refuses such a value. Should one be stored anyway, it drains nothing.
+		return servers
+	}
+	if setting.Type == intstr.String && setting.StrVal != "100%" && servers >= 2 {
+		return min(least, servers-1)
+	}
+	return least
+}
+
+// DataReplicas is how many servers a job needs for a new shuffle.
+func (c *ShuffleServerConfig) DataReplicas() int { return int(ptr.Deref(c.drain().DataReplicas, 1)) }
 
 // AbandonAfter is how long a request to drain lasts.
 func (c *ShuffleServerConfig) AbandonAfter() time.Duration {
-	return time.Duration(ptr.Deref(c.drain().AbandonAfterSeconds, 600)) * time.Second
+	return seconds(c.drain().AbandonAfterSeconds, 600)
+}
+
+// Settle is how long no app may arrive on an excluded server.
+func (c *ShuffleServerConfig) Settle() time.Duration { return seconds(c.drain().SettleSeconds, 5) }
+
+// ClientTimeout is how long a job waits for a server that does not answer.
+func (c *ShuffleServerConfig) ClientTimeout() time.Duration {
+	return seconds(c.drain().ClientTimeoutSeconds, 60)
+}
+
+func seconds(setting *int32, fallback int32) time.Duration {
+	return time.Duration(ptr.Deref(setting, fallback)) * time.Second
 }

@@ -7,24 +7,40 @@ import (
 
 // RemoteShuffleServiceStatus says how the cluster is, and who waits for what.
 type RemoteShuffleServiceStatus struct {
-	Phase  Phase  `json:"phase"`
+	// Phase is Pending, Running, Upgrading or Terminating.
+	Phase Phase `json:"phase"`
+	// Reason says what is wrong or under way, if anything.
 	Reason string `json:"reason,omitempty"`
 	// TargetKeys names the draining servers as revision/pod/ip:port.
 	TargetKeys []string `json:"targetKeys,omitempty"`
 	// DeletedKeys is read once, to resume an upgrade that Uniffle's operator began.
 	DeletedKeys []string `json:"deletedKeys,omitempty"`
 
+	// ObservedGeneration is the generation that this status describes.
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// Conditions are Ready, ServersSynced and ExclusionEffective.
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	// ReadyCoordinators is the number of coordinators with a Ready pod.
 	// +optional
 	ReadyCoordinators int32 `json:"readyCoordinators"`
+	// Replicas is the number of server pods.
+	// +optional
+	Replicas int32 `json:"replicas"`
+	// Selector matches the server pods, for the scale subresource.
+	Selector string `json:"selector,omitempty"`
+	// ReadyServers is the number of server pods that are Ready.
 	// +optional
 	ReadyServers int32 `json:"readyServers"`
+	// WorkingServers is the number of servers that a coordinator gives new work to.
 	// +optional
-	DrainingServers int32   `json:"drainingServers"`
-	Drains          []Drain `json:"drains,omitempty"`
+	WorkingServers int32 `json:"workingServers"`
+	// DrainingServers is the number of drains that are past the step Queued.
+	// +optional
+	DrainingServers int32 `json:"drainingServers"`
+	// Drains lists the servers that are on their way out.
+	Drains []Drain `json:"drains,omitempty"`
 }
 
 // Phase is one of the constants below.
@@ -41,7 +57,7 @@ const (
 
 // The condition types.
 const (
-	// ConditionReady is true when the spec is in force and every pod is Ready.
+	// ConditionReady is true when the spec is in force, every pod is Ready and the servers are registered.
 	ConditionReady = "Ready"
 	// ConditionSynced is false while servers have changes pending, or are upgrading.
 	ConditionSynced = "ServersSynced"
@@ -51,16 +67,36 @@ const (
 
 // Drain is one server on its way out.
 type Drain struct {
-	Pod     string      `json:"pod"`
-	UID     types.UID   `json:"uid"`
-	Cause   DrainCause  `json:"cause"`
-	Step    DrainStep   `json:"step"`
-	Message string      `json:"message,omitempty"`
-	Since   metav1.Time `json:"since"`
+	// Pod is the name of the server's pod.
+	Pod string `json:"pod"`
+	// UID is that pod's UID.
+	UID types.UID `json:"uid"`
+	// Cause is Teardown, Requested, ScaleDown, Upgrade, Preempted or NodeLeaving.
+	Cause DrainCause `json:"cause"`
+	// Step is Queued, Excluding, Emptying or Released.
+	Step DrainStep `json:"step"`
+	// Message says what the drain waits for.
+	Message string `json:"message,omitempty"`
+	// Since is when the drain was queued, or when it left the queue.
+	Since metav1.Time `json:"since"`
 	// ServerIDs are the server's lines in the exclusion file.
 	ServerIDs []string `json:"serverIDs,omitempty"`
 	// ExcludedAt is since when the coordinators have confirmed the exclusion.
 	ExcludedAt *metav1.MicroTime `json:"excludedAt,omitempty"`
+	// Settling is the wait for jobs that were assigned the server before it was excluded.
+	Settling *Settling `json:"settling,omitempty"`
+}
+
+// Settling is the wait for jobs that were assigned a server, and have yet to register with it.
+type Settling struct {
+	// Since is when an app last arrived, or a silent server last answered again.
+	Since metav1.MicroTime `json:"since"`
+	// TotalApps is how many apps the server had seen by then.
+	TotalApps int64 `json:"totalApps,omitempty"`
+	// SilentServers is how many servers do not answer. A job may be waiting for one of them.
+	SilentServers int32 `json:"silentServers,omitempty"`
+	// Done is true once the wait is over.
+	Done bool `json:"done,omitempty"`
 }
 
 // DrainCause is why a server drains.
@@ -69,9 +105,10 @@ type DrainCause string
 // The causes, from the strongest.
 const (
 	CauseTeardown  DrainCause = "Teardown"
-	CauseScaleDown DrainCause = "ScaleDown"
 	CauseRequested DrainCause = "Requested"
+	CauseScaleDown DrainCause = "ScaleDown"
 	CauseUpgrade   DrainCause = "Upgrade"
+	CausePreempted DrainCause = "Preempted"
 	CauseNode      DrainCause = "NodeLeaving"
 )
 

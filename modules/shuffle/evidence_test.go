@@ -1,0 +1,88 @@
+package shuffle
+
+import (
+	"errors"
+	"syscall"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/keelson-io/keelson/modules/shuffle/api/v1alpha1"
+	"github.com/keelson-io/keelson/modules/shuffle/uniffle"
+)
+
+func TestAServerIsReleasedOnlyOnEvidence(t *testing.T) {
+	const id = "192.0.2.1-19997-17001"
+	timeout := errors.New("timeout")
+	lists := func(excluded bool) []uniffle.Node {
+		return []uniffle.Node{{ID: id, IP: "192.0.2.1", GRPCPort: 19997, Excluded: excluded}}
+	}
+	// The latest file has three entries.
+	var (
+		confirms   = coordinatorState{view: uniffle.View{Exclusions: 3, Nodes: lists(true)}}
+		oldFile    = coordinatorState{view: uniffle.View{Exclusions: 1, Nodes: lists(true)}}
+		assigns    = coordinatorState{view: uniffle.View{Exclusions: 3, Nodes: lists(false)}}
+		unaware    = coordinatorState{view: uniffle.View{Exclusions: 3}}
+		unawareOld = coordinatorState{view: uniffle.View{Exclusions: 0}}
+		silent     = coordinatorState{err: timeout}
+		idle       = &uniffle.Load{}
+	)
+	type moment struct {
+		second int
+		// The first coordinator always confirms, and this is the other.
+		coordinator coordinatorState
+		load        *uniffle.Load
+		// peer is how another server fails to answer, if it does.
+		peer error
+	}
+	const excluding, emptying, released = v1alpha1.StepExcluding, v1alpha1.StepEmptying, v1alpha1.StepReleased
+	for name, tc := range map[string]struct {
+		moments []moment
+		want    v1alpha1.DrainStep
+	}{
+		"idle, five seconds after all confirm":       {[]moment{{0, confirms, idle, nil}, {5, confirms, idle, nil}}, released},
+		"idle, sooner than that":                     {[]moment{{0, confirms, idle, nil}, {4, confirms, idle, nil}}, emptying},
+		"partitions that the count of apps lacks":    {[]moment{{0, confirms, idle, nil}, {999, confirms, &uniffle.Load{Partitions: 3}, nil}}, emptying},
+		"an app between its shuffles":                {[]moment{{0, confirms, idle, nil}, {999, confirms, &uniffle.Load{Apps: 1}, nil}}, emptying},
+		"an app that came and went":                  {[]moment{{0, confirms, idle, nil}, {5, confirms, &uniffle.Load{TotalApps: 1}, nil}}, emptying},
+		"an unknown load":                            {[]moment{{0, confirms, idle, nil}, {999, confirms, nil, nil}}, emptying},
+		"a coordinator that still assigns it":        {[]moment{{0, assigns, idle, nil}, {999, assigns, idle, nil}}, excluding},
+		"a coordinator that does not answer":         {[]moment{{0, confirms, idle, nil}, {999, silent, idle, nil}}, excluding},
+		"a coordinator with an earlier drain's file": {[]moment{{0, oldFile, idle, nil}, {999, oldFile, idle, nil}}, excluding},
+		"a later file that has not arrived yet":      {[]moment{{0, confirms, idle, nil}, {5, oldFile, idle, nil}}, released},
+		"a server that never registers":              {[]moment{{0, unaware, idle, nil}, {5, unaware, idle, nil}}, released},
+		"an unlisted server, and an old file":        {[]moment{{0, confirms, idle, nil}, {999, unawareOld, idle, nil}}, excluding},
+		"a lapse restarts the wait":                  {[]moment{{0, confirms, idle, nil}, {3, assigns, idle, nil}, {4, confirms, idle, nil}, {8, confirms, idle, nil}}, emptying},
+		"data after the release takes it back":       {[]moment{{0, confirms, idle, nil}, {5, confirms, idle, nil}, {6, confirms, &uniffle.Load{Partitions: 1}, nil}}, emptying},
+		"a peer on which a job may be stuck":         {[]moment{{0, confirms, idle, timeout}, {64, confirms, idle, timeout}}, emptying},
+		"a peer that every job has given up on":      {[]moment{{0, confirms, idle, timeout}, {65, confirms, idle, timeout}}, released},
+		"a peer that has just woken":                 {[]moment{{0, confirms, idle, timeout}, {25, confirms, idle, nil}, {29, confirms, idle, nil}}, emptying},
+		"a peer that woke five seconds ago":          {[]moment{{0, confirms, idle, timeout}, {25, confirms, idle, nil}, {30, confirms, idle, nil}}, released},
+		"a peer whose port is closed":                {[]moment{{0, confirms, idle, syscall.ECONNREFUSED}, {5, confirms, idle, syscall.ECONNREFUSED}}, released},
+		"a peer that hangs only later":               {[]moment{{0, confirms, idle, nil}, {5, confirms, idle, nil}, {6, confirms, idle, timeout}}, released},
+	} {
+		t.Run(name, func(t *testing.T) {
+			m, peer := serving(0, "a"), serving(1, "a")
+			d := &v1alpha1.Drain{UID: m.UID}
+			for _, at := range tc.moments {
+				now := time.Unix(int64(1e9+at.second), 0)
+				m.load, peer.load, peer.pollErr = at.load, nil, at.peer
+				if at.peer == nil {
+					peer.load = idle
+				}
+				o := &observation{
+					members: []member{m, peer}, coordinators: coordinatorStates{confirms, at.coordinator}, polledFrom: now, polledUntil: now,
+					file: exclusionFile{ourIDs: sets.New(id), record: exclusionRecord{Entries: 3}, intact: true},
+				}
+				for i := range o.coordinators {
+					o.coordinators[i].Pod = &corev1.Pod{}
+				}
+				advance(d, o, &v1alpha1.ShuffleServerConfig{})
+			}
+			expect(t, "the step ("+d.Message+")", d.Step, tc.want)
+		})
+	}
+}
