@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [long, peers, install, uniffle]
+  build-tags: [long, peers, install, release, uniffle]
   timeout: 20m
 linters:
   default: standard

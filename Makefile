@@ -9,6 +9,7 @@ PLATFORMS      ?= linux/amd64 linux/arm64
 BENCH          ?= .
 RUNS           ?= 3
 FUZZTIME       ?= 30s
+RELEASED       := 11a5a5e
 CHART          := deploy/helm/keelson
 PEER_APIS      := github.com/kubewharf/katalyst-api/pkg/apis/node/v1alpha1 \
                   github.com/kubewharf/katalyst-api/pkg/apis/config/v1alpha1 \
@@ -16,7 +17,7 @@ PEER_APIS      := github.com/kubewharf/katalyst-api/pkg/apis/node/v1alpha1 \
                   github.com/ray-project/kuberay/ray-operator/apis/ray/v1
 PEER_CRDS      := customnoderesources customnodeconfigs noderesourcetopologies rayclusters
 
-.PHONY: help build demo test test-race test-peers test-uniffle test-install test-cluster test-long bench chaos fuzz e2e-kind dist lint generate clean
+.PHONY: help build demo test test-race test-peers test-uniffle test-install test-upgrade test-cluster test-long bench chaos fuzz e2e-kind dist lint generate clean
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -50,6 +51,11 @@ test-uniffle: build ## Run real Spark on real Uniffle, in network namespaces of 
 
 test-install: build ## Install, upgrade and remove the chart in sandboxes; needs helm and kubectl
 	HELM=$(HELM) KUBECTL=$(KUBECTL) $(GO) test -count=1 -timeout 20m -parallel 3 -tags install -run TestChart ./e2e
+
+test-upgrade: build ## Build the last release from git, and let this one take over from it
+	rm -rf bin/released && mkdir -p bin/released && git archive $(RELEASED) | tar -x -C bin/released
+	cd bin/released && $(GO) build -buildvcs=false -o ../keelson-released . && cd .. && rm -rf released
+	KEELSON_RELEASED=$(CURDIR)/bin/keelson-released $(GO) test -count=1 -timeout 20m -tags release -run FromTheLastRelease ./e2e
 
 test-cluster: ## Run the black-box suite on the cluster of $KUBECONFIG; see CONTRIBUTING.md
 	@test -n "$$KUBECONFIG" || { echo "Set KUBECONFIG to the file of a cluster that may be tested." >&2; exit 1; }
@@ -87,7 +93,7 @@ dist: ## Build release archives for PLATFORMS, and their checksums, in dist/
 	cd dist && sha256sum *.tar.gz > SHA256SUMS
 
 lint: ## Run go vet and golangci-lint
-	$(GO) vet -tags long,peers,install,uniffle ./...
+	$(GO) vet -tags long,peers,install,release,uniffle ./...
 	$(GOLANGCI_LINT) run
 
 generate: ## Regenerate deep copies, CRDs and deploy/keelson.yaml; needs helm

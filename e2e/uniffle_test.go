@@ -151,7 +151,7 @@ func TestRealSparkOnRealUniffle(t *testing.T) {
 		excludes := func(want bool) func() error {
 			return func() error {
 				view, err := uniffle.NewClient().View(s.Context(), httpAddress(coordinator))
-				got := slices.ContainsFunc(view.Nodes, func(n uniffle.Node) bool { return n.IP == pod.Status.PodIP && n.Excluded })
+				got := slices.ContainsFunc(view.Nodes[pod.Status.PodIP], func(n uniffle.Node) bool { return n.Excluded })
 				return errors.Join(err, Want("whether the coordinator excludes it", got, want))
 			}
 		}

@@ -6044,31 +6044,6 @@ spec:
                       items:
                         type: string
                       type: array
-                    settling:
-                      description: Settling is the wait for jobs that were assigned
-                        the server before it was excluded.
-                      properties:
-                        done:
-                          description: Done is true once the wait is over.
-                          type: boolean
-                        silentServers:
-                          description: SilentServers is how many servers do not answer.
-                            A job may be waiting for one of them.
-                          format: int32
-                          type: integer
-                        since:
-                          description: Since is when an app last arrived, or a silent
-                            server last answered again.
-                          format: date-time
-                          type: string
-                        totalApps:
-                          description: TotalApps is how many apps the server had seen
-                            by then.
-                          format: int64
-                          type: integer
-                      required:
-                      - since
-                      type: object
                     since:
                       description: Since is when the drain was queued, or when it
                         left the queue.

@@ -17,15 +17,9 @@ import (
 	"github.com/keelson-io/keelson/modules/shuffle/api/v1alpha1"
 )
 
-// maxLabelled bounds the memory of labelChildren. A service that is forgotten is only looked at again.
-const maxLabelled = 10_000
-
 // labelChildren brings the objects that Uniffle's operator made into the cache, which holds only those with our
 // label. Otherwise an object that the spec no longer calls for would never be seen, and never removed.
 func (r *reconciler) labelChildren(ctx context.Context, rss *v1alpha1.RemoteShuffleService) error {
-	if _, done := r.labelled.Get(rss.UID); done {
-		return nil
-	}
 	unlabelled, err := labels.NewRequirement(platform.ManagedLabel, selection.DoesNotExist, nil)
 	if err != nil {
 		return err
@@ -54,6 +48,5 @@ func (r *reconciler) labelChildren(ctx context.Context, rss *v1alpha1.RemoteShuf
 			}
 		}
 	}
-	r.labelled.Add(rss.UID, nil)
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson-io/keelson/modules/platform"
@@ -28,19 +29,23 @@ func (r *reconciler) applyCoordinators(ctx context.Context, rss *v1alpha1.Remote
 	for i, deployment := range planCoordinators(o, draining) {
 		err = errors.Join(err, platform.Replace(ctx, r.children, rss, o.deployments[i], deployment))
 	}
-	return errors.Join(err, r.applyCoordinatorBudget(ctx, rss, o), r.pruneCoordinators(ctx, rss, o))
+	return errors.Join(err, r.pruneCoordinators(ctx, rss, o))
 }
 
 // applyCoordinatorBudget lets one coordinator be evicted at a time. A new one is Ready before any
 // server has registered with it, so the budget stays closed until they have.
 func (r *reconciler) applyCoordinatorBudget(ctx context.Context, rss *v1alpha1.RemoteShuffleService, o *observation) error {
 	evictions := int32(1)
-	for _, deployment := range o.want.coordinators {
-		if len(o.want.coordinators) > 1 && o.coordinators.neededAlone(deployment.Name, o.members) {
+	for i := range o.deployments {
+		if len(o.deployments) > 1 && o.coordinators.neededAlone(coordinator.GenerateNameByIndex(rss, i), o.members) {
 			evictions = 0
 		}
 	}
 	ours := coordinator.GeneratePDB(rss, evictions)
+	// A budget that is no longer kept up to date could stay closed.
+	if o.teardown || !ptr.Deref(rss.Spec.Coordinator.Sync, true) {
+		return r.children.Remove(ctx, rss, ours)
+	}
 
 	// Kubernetes refuses to evict a pod that two budgets select, so ours gives way to the user's own.
 	var budgets policyv1.PodDisruptionBudgetList
@@ -49,7 +54,7 @@ func (r *reconciler) applyCoordinatorBudget(ctx context.Context, rss *v1alpha1.R
 	}
 	for i := range budgets.Items {
 		budget := &budgets.Items[i]
-		if metav1.IsControlledBy(budget, rss) || !selectsAny(budget, o.want.coordinators) {
+		if metav1.IsControlledBy(budget, rss) || !selectsAny(budget, o.deployments) {
 			continue
 		}
 		return r.children.Remove(ctx, rss, ours)
@@ -60,7 +65,7 @@ func (r *reconciler) applyCoordinatorBudget(ctx context.Context, rss *v1alpha1.R
 func selectsAny(budget *policyv1.PodDisruptionBudget, deployments []*appsv1.Deployment) bool {
 	selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
 	return err == nil && slices.ContainsFunc(deployments, func(d *appsv1.Deployment) bool {
-		return selector.Matches(labels.Set(d.Spec.Template.Labels))
+		return d != nil && selector.Matches(labels.Set(d.Spec.Template.Labels))
 	})
 }
 

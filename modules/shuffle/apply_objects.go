@@ -21,14 +21,15 @@ import (
 
 // applySupport keeps the objects that the spec calls for, and prunes the rest.
 func (r *reconciler) applySupport(ctx context.Context, rss *v1alpha1.RemoteShuffleService, o *observation, p *plan) error {
+	err := r.applyCoordinatorBudget(ctx, rss, o)
 	if p.teardown {
 		// Jobs need their coordinators for as long as any server is left to take work.
 		if len(p.active()) < len(p.drains) {
-			return nil
+			return err
 		}
-		return r.removeAdopted(ctx, rss, o)
+		return errors.Join(err, r.removeAdopted(ctx, rss, o))
 	}
-	err := r.applyServers(ctx, rss, o, p)
+	err = errors.Join(err, r.applyServers(ctx, rss, o, p))
 	if o.want == nil {
 		return err
 	}

@@ -13,6 +13,10 @@ import (
 	"github.com/keelson-io/keelson/modules/shuffle/api/v1alpha1"
 )
 
+// lastServerRequest is how long a last server stays excluded for a request that is not repeated. A new job
+// that finds no server is invisible to us, and tries again after 65 seconds.
+const lastServerRequest = time.Minute
+
 func (p *plan) cause(m member, now time.Time) v1alpha1.DrainCause {
 	switch {
 	case p.teardown:
@@ -78,7 +82,7 @@ func (p *plan) admitDrains(o *observation, now time.Time) {
 	for i := range p.drains {
 		d := &p.drains[i]
 		m := members[d.UID]
-		if why := budget.objection(*d, m); why != "" {
+		if why := budget.objection(*d, m, now); why != "" {
 			requeue(d, why, now)
 			continue
 		}
@@ -97,7 +101,7 @@ func (p *plan) admitDrains(o *observation, now time.Time) {
 func (p *plan) newBudget(o *observation, members map[types.UID]member) *drainBudget {
 	budget := &drainBudget{
 		config:          p.config,
-		jobsNeedServers: o.jobsMayRun() && !o.noCoordinatorsLeft(),
+		jobsNeedServers: o.jobsNeedServers(),
 		minAvailable:    p.config.MinAvailable(len(members)),
 		awaited:         p.replacing,
 	}
@@ -128,7 +132,7 @@ func (p *plan) newBudget(o *observation, members map[types.UID]member) *drainBud
 func (m member) couldWork() bool { return m.registration.active && !m.registration.barred }
 
 // objection says why a drain has to be in the queue, or is empty if it may go on.
-func (b *drainBudget) objection(d v1alpha1.Drain, m member) string {
+func (b *drainBudget) objection(d v1alpha1.Drain, m member, now time.Time) string {
 	if m.stopped() != "" {
 		return ""
 	}
@@ -143,8 +147,15 @@ func (b *drainBudget) objection(d v1alpha1.Drain, m member) string {
 	if m.couldWork() && d.Cause == v1alpha1.CauseNode && b.working <= b.minAvailable {
 		return fmt.Sprintf("draining it would leave fewer than %d servers taking work (drain.minAvailable); evict it to drain it anyway", b.minAvailable)
 	}
-	if m.couldWork() && b.jobsNeedServers && b.working <= b.config.DataReplicas() {
-		return lastServers
+	if m.couldWork() && b.working <= b.config.DataReplicas() {
+		switch {
+		case b.jobsNeedServers:
+			return lastServers
+		case m.load == nil:
+			return lastServers + "; " + waitsFor(m)
+		case d.Cause == v1alpha1.CauseRequested && now.Sub(m.requestedAt()) > lastServerRequest:
+			return "it is among the last servers that take work, and is excluded only while its deletion or eviction is being repeated"
+		}
 	}
 
 	if d.Step != v1alpha1.StepQueued {

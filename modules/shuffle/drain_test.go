@@ -27,6 +27,8 @@ func admitted(t *testing.T, policy string, servers ...string) []int32 {
 				m.Labels[appsv1.StatefulSetRevisionLabel] = "old"
 			case "evicted":
 				m.Annotations[requestedAnnotation] = now.Format(time.RFC3339Nano)
+			case "once":
+				m.Annotations[requestedAnnotation] = now.Add(-2 * time.Minute).Format(time.RFC3339Nano)
 			case "cordoned":
 				m.nodeLeaving = true
 			case "surplus":
@@ -81,16 +83,18 @@ func TestWhichServersDrain(t *testing.T) {
 		"a rollback replaces the server that is stuck": {"{}", []string{"", "outdated unregistered", "replacing"}, []int32{1}},
 		"a forced server needs no turn":                {"{}", []string{"evicted busy Emptying", "evicted forced busy", ""}, []int32{0, 1}},
 
-		"the only server waits for its job":              {"{}", []string{"outdated busy"}, nil},
-		"and for a job that only a coordinator knows":    {"{}", []string{"outdated job"}, nil},
-		"and while its load is unknown":                  {"{}", []string{"evicted silent"}, nil},
-		"the only server goes when no job runs":          {"{}", []string{"outdated"}, []int32{0}},
-		"an idle last server waits for another's job":    {wide, []string{"evicted", "evicted busy Emptying"}, []int32{1}},
-		"a drain goes back when the other server fails":  {"{}", []string{"evicted busy Emptying", "unregistered"}, nil},
-		"a server that the user excludes takes no work":  {"{}", []string{"evicted busy", "barred"}, nil},
-		"jobs with two replicas keep two servers":        {"{maxParallel: 9, dataReplicas: 2}", []string{"evicted busy", "evicted busy", "evicted busy"}, []int32{2}},
-		"a teardown excludes no server while a job runs": {"{}", []string{"deleted", "busy", "Released"}, nil},
-		"and then all at once":                           {"{}", []string{"deleted", "", ""}, []int32{0, 1, 2}},
+		"the only server waits for its job":                              {"{}", []string{"outdated busy"}, nil},
+		"and for a job that only a coordinator knows":                    {"{}", []string{"outdated job"}, nil},
+		"and while its load is unknown":                                  {"{}", []string{"evicted silent"}, nil},
+		"the only server goes when no job runs":                          {"{}", []string{"outdated"}, []int32{0}},
+		"an idle last server waits for another's job":                    {wide, []string{"evicted", "evicted busy Emptying"}, []int32{1}},
+		"a drain goes back when the other server fails":                  {"{}", []string{"evicted busy Emptying", "unregistered"}, nil},
+		"a server that the user excludes takes no work":                  {"{}", []string{"evicted busy", "barred"}, nil},
+		"jobs with two replicas keep two servers":                        {"{maxParallel: 9, dataReplicas: 2}", []string{"evicted busy", "evicted busy", "evicted busy"}, []int32{2}},
+		"a teardown excludes no server while a job runs":                 {"{}", []string{"deleted", "busy", "Released"}, nil},
+		"a last server takes work again unless its eviction is repeated": {"{}", []string{"once Released", "once Released"}, []int32{1}},
+		"a silent server does not pass for a job":                        {"{}", []string{"deleted", "silent"}, []int32{0, 1}},
+		"a teardown then excludes all at once":                           {"{}", []string{"deleted", "", ""}, []int32{0, 1, 2}},
 
 		"a cordoned pool of four loses one":     {wide, slices.Repeat([]string{"cordoned"}, 4), []int32{3}},
 		"a cordoned pool of two loses one":      {wide, slices.Repeat([]string{"cordoned"}, 2), []int32{1}},

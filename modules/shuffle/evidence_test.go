@@ -17,8 +17,8 @@ import (
 func TestAServerIsReleasedOnlyOnEvidence(t *testing.T) {
 	const id = "192.0.2.1-19997-17001"
 	timeout := errors.New("timeout")
-	lists := func(excluded bool) []uniffle.Node {
-		return []uniffle.Node{{ID: id, IP: "192.0.2.1", GRPCPort: 19997, Excluded: excluded}}
+	lists := func(excluded bool) map[string][]uniffle.Node {
+		return map[string][]uniffle.Node{"192.0.2.1": {{ID: id, IP: "192.0.2.1", GRPCPort: 19997, Excluded: excluded}}}
 	}
 	// The latest file has three entries.
 	var (
@@ -67,6 +67,7 @@ func TestAServerIsReleasedOnlyOnEvidence(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			m, peer := serving(0, "a"), serving(1, "a")
 			d := &v1alpha1.Drain{UID: m.UID}
+			var s *settling
 			for _, at := range tc.moments {
 				now := time.Unix(int64(1e9+at.second), 0)
 				m.load, peer.load, peer.pollErr = at.load, nil, at.peer
@@ -80,9 +81,34 @@ func TestAServerIsReleasedOnlyOnEvidence(t *testing.T) {
 				for i := range o.coordinators {
 					o.coordinators[i].Pod = &corev1.Pod{}
 				}
-				advance(d, o, &v1alpha1.ShuffleServerConfig{})
+				s = advance(d, s, o, &v1alpha1.ShuffleServerConfig{})
 			}
 			expect(t, "the step ("+d.Message+")", d.Step, tc.want)
 		})
 	}
+}
+
+// settledAt polls once a second, and returns the second at which the wait is over.
+func settledAt(m member, silentAt func(peer, second int) bool) int {
+	s := &settling{}
+	for second := 0; ; second++ {
+		now := time.Unix(int64(1e9+second), 0)
+		o := &observation{members: []member{m, serving(1, "a"), serving(2, "a")}, polledFrom: now, polledUntil: now}
+		for peer := 1; peer <= 2; peer++ {
+			if silentAt(peer, second) {
+				o.members[peer].load = nil
+			}
+		}
+		if s.update(m, o, &v1alpha1.ShuffleServerConfig{}) == "" {
+			return second
+		}
+	}
+}
+
+func TestSettlingFollowsAJobFromServerToServer(t *testing.T) {
+	m := serving(0, "a")
+	expect(t, "when one peer wakes as the other hangs", settledAt(m, func(peer, second int) bool { return (peer == 1) == (second < 50) }), 115)
+	expect(t, "when one hangs, and the other pauses now and then", settledAt(m, func(peer, second int) bool { return peer == 1 || second%20 == 19 }), 65)
+	m.Spec.Containers[0].Lifecycle = nil
+	expect(t, "for a pod that outlives its deletion", settledAt(m, func(int, int) bool { return false }), 65)
 }

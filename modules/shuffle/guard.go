@@ -181,7 +181,7 @@ func fromStatefulSetController(req admission.Request) bool {
 // request notes on the pod that someone wants it gone. Retries renew the note.
 func (g *guard) request(ctx context.Context, m member, rss *v1alpha1.RemoteShuffleService) error {
 	now := g.clock.Now()
-	if now.Sub(m.requestedAt()) < rss.Spec.ShuffleServer.AbandonAfter()/10 {
+	if now.Sub(m.requestedAt()) < min(rss.Spec.ShuffleServer.AbandonAfter(), lastServerRequest)/10 {
 		return nil
 	}
 	return g.annotate(ctx, m, requestedAnnotation, now.UTC().Format(time.RFC3339Nano))

@@ -47,13 +47,17 @@ func (o *observation) member(uid types.UID) member {
 	return o.members[slices.IndexFunc(o.members, func(m member) bool { return m.UID == uid })]
 }
 
-// noCoordinatorsLeft reports whether none runs, and none will come, to assign work.
-func (o *observation) noCoordinatorsLeft() bool { return o.teardown && len(o.coordinators) == 0 }
-
-// jobsMayRun reports whether any job may need a server for its next shuffle. The coordinators know
-// of a job that is between shuffles before the servers' count of apps shows it.
-func (o *observation) jobsMayRun() bool {
-	return slices.ContainsFunc(o.members, member.mayBeInUse) ||
+// jobsNeedServers reports whether a job may be running, and may ask a coordinator for a server for its next shuffle.
+func (o *observation) jobsNeedServers() bool {
+	noDeployments := !slices.ContainsFunc(o.deployments, func(d *appsv1.Deployment) bool { return d != nil })
+	if o.teardown && noDeployments && len(o.coordinators) == 0 {
+		return false
+	}
+	if !o.coordinators.anyAnswers() {
+		return slices.ContainsFunc(o.members, member.mayBeInUse)
+	}
+	// The coordinators hear from every job, also from one that is between shuffles or on a silent server.
+	return slices.ContainsFunc(o.members, member.busy) ||
 		slices.ContainsFunc(o.coordinators, func(c coordinatorState) bool { return c.view.Apps > 0 })
 }
 

@@ -1,10 +1,12 @@
 package shuffle
 
 import (
+	"maps"
 	"math"
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/keelson-io/keelson/modules/shuffle/api/v1alpha1"
@@ -42,11 +44,17 @@ func newPlan(rss *v1alpha1.RemoteShuffleService, o *observation, now time.Time) 
 }
 
 // complete moves the drains and the rollout as far as Uniffle's answers allow.
-func (p *plan) complete(o *observation, now time.Time) {
+func (p *plan) complete(o *observation, mem *memory, now time.Time) {
 	p.admitDrains(o, now)
+	before := mem.settling
+	mem.settling = map[types.UID]*settling{}
 	for i := range p.drains {
-		if d := &p.drains[i]; d.Step != v1alpha1.StepQueued {
-			advance(d, o, p.config)
+		d := &p.drains[i]
+		if d.Step == v1alpha1.StepQueued {
+			continue
+		}
+		if s := advance(d, before[d.UID], o, p.config); s != nil {
+			mem.settling[d.UID] = s
 		}
 	}
 	if p.rollout != nil {
@@ -74,7 +82,7 @@ func (p *plan) exclusions(o *observation) sets.Set[string] {
 		if c.err != nil {
 			return ids.Union(departed)
 		}
-		for _, node := range c.view.Nodes {
+		for _, node := range slices.Concat(slices.Collect(maps.Values(c.view.Nodes))...) {
 			if departed.Has(node.ID) {
 				ids.Insert(node.ID)
 			}

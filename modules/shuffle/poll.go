@@ -28,7 +28,7 @@ func (r *reconciler) pollCoordinators(ctx context.Context, o *observation) {
 		c.view, c.err = r.uniffle.View(ctx, address(c.Pod, envOf(c.Pod, coordinator.HTTPPortEnv)))
 	})
 	for i := range o.members {
-		o.members[i].registration = o.coordinators.registrationOf(o.members[i], o.file)
+		o.members[i].registration = o.coordinators.registrationOf(o.members[i], o.file, r.clock.Now())
 	}
 }
 

@@ -1,7 +1,6 @@
 package shuffle
 
 import (
-	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -18,11 +17,15 @@ const (
 )
 
 // nextPoll is when to ask Uniffle again, which tells nobody of its changes. It is 0 if there is nothing to ask.
-func nextPoll(rss *v1alpha1.RemoteShuffleService, o *observation, now time.Time) time.Duration {
+func nextPoll(rss *v1alpha1.RemoteShuffleService, o *observation, mem *memory, now time.Time) time.Duration {
 	quick := min(time.Second, rss.Spec.ShuffleServer.Settle()/4)
-	quick = max(quick, time.Duration(len(o.members))*perServer)
-	if slices.ContainsFunc(rss.Status.Drains, endsSoon) {
-		return quick
+	quick = max(quick, pollingTime(o))
+	for _, d := range rss.Status.Drains {
+		// These waits take seconds, unlike a job.
+		s := mem.settling[d.UID]
+		if d.Step == v1alpha1.StepExcluding || (s != nil && !s.done) {
+			return quick
+		}
 	}
 	if len(rss.Status.Drains) > 0 {
 		return 3 * quick
@@ -50,7 +53,5 @@ func nextPoll(rss *v1alpha1.RemoteShuffleService, o *observation, now time.Time)
 	return next
 }
 
-// endsSoon is true while a drain waits for something that takes seconds, unlike a job.
-func endsSoon(d v1alpha1.Drain) bool {
-	return d.Step == v1alpha1.StepExcluding || (d.Settling != nil && !d.Settling.Done)
-}
+// pollingTime is the least time between two passes that ask every server.
+func pollingTime(o *observation) time.Duration { return time.Duration(len(o.members)) * perServer }

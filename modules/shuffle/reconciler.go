@@ -11,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/utils/clock"
-	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
@@ -36,15 +35,14 @@ type reconciler struct {
 	events   events.EventRecorder
 	metrics  *metrics
 	clock    clock.PassiveClock
-	// labelled holds the services whose children are known to be in the cache.
-	labelled *lru.Cache
+	memories memories
 }
 
 func newReconciler(mgr manager.Manager, crds *platform.CRDs, c *uniffle.Client, u *upstream, m *metrics, clk clock.WithTicker) (*reconciler, error) {
 	services, err := crds.Kind(v1alpha1.GroupVersion().WithResource("remoteshuffleservices"), &v1alpha1.RemoteShuffleService{})
 	return &reconciler{
 		client: mgr.GetClient(), live: mgr.GetAPIReader(), services: services, children: platform.NewChildren(mgr.GetClient(), mgr.GetAPIReader(), "shuffle"),
-		uniffle: c, upstream: u, events: mgr.GetEventRecorder("keelson-shuffle"), metrics: m, clock: clk, labelled: lru.New(maxLabelled),
+		uniffle: c, upstream: u, events: mgr.GetEventRecorder("keelson-shuffle"), metrics: m, clock: clk,
 	}, err
 }
 
@@ -62,6 +60,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	}
 	if !found || rss.DeletionTimestamp != nil && !controllerutil.ContainsFinalizer(rss, finalizer) {
 		r.children.Forget(req.NamespacedName)
+		r.memories.forget(req.NamespacedName)
 		r.metrics.forget(req.NamespacedName)
 		return reconcile.Result{}, nil
 	}
@@ -70,7 +69,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		return reconcile.Result{}, err
 	}
 	if obstacle := other.obstacle(); obstacle != nil {
-		r.labelled.Remove(rss.UID)
+		r.memories.forget(req.NamespacedName)
 		return reconcile.Result{RequeueAfter: upstreamCheck}, r.report(ctx, rss, blockedStatus(rss, obstacle))
 	}
 	recheck, err := r.sync(ctx, rss)
@@ -93,8 +92,15 @@ func (r *reconciler) sync(ctx context.Context, rss *v1alpha1.RemoteShuffleServic
 			return 0, err
 		}
 	}
-	if err := r.labelChildren(ctx, rss); err != nil {
-		return 0, err
+	mem := r.memories.of(rss)
+	if wait := mem.notBefore.Sub(r.clock.Now()); wait > 0 {
+		return wait, nil
+	}
+	if !mem.labelled {
+		if err := r.labelChildren(ctx, rss); err != nil {
+			return 0, err
+		}
+		mem.labelled = true
 	}
 	o, err := r.observe(ctx, rss)
 	if taken, ok := errors.AsType[*platform.NameTakenError](err); ok && rss.DeletionTimestamp == nil {
@@ -110,21 +116,22 @@ func (r *reconciler) sync(ctx context.Context, rss *v1alpha1.RemoteShuffleServic
 	p := newPlan(rss, o, r.clock.Now())
 	if len(p.drains) > 0 {
 		r.pollServers(ctx, o)
+		mem.notBefore = o.polledFrom.Add(pollingTime(o))
 	}
-	p.complete(o, r.clock.Now())
+	p.complete(o, mem, r.clock.Now())
 
 	// What fails here is a condition, and must not hold up the drains.
 	supportErr := r.applySupport(ctx, rss, o, p)
-	if err := r.report(ctx, rss, statusOf(rss, o, p, supportErr, r.whyNotReady(ctx, rss, o, p))); err != nil {
+	if err := r.report(ctx, rss, statusOf(rss, o, p, supportErr, r.whyNotReady(ctx, rss, o, p, mem))); err != nil {
 		return 0, err
 	}
 	if err := r.applyDrains(ctx, rss, o, p); err != nil {
-		return nextPoll(rss, o, r.clock.Now()), errors.Join(supportErr, err)
+		return nextPoll(rss, o, mem, r.clock.Now()), errors.Join(supportErr, err)
 	}
 	if p.tornDown(o) {
 		return 0, r.editFinalizer(ctx, rss, controllerutil.RemoveFinalizer)
 	}
-	return nextPoll(rss, o, r.clock.Now()), supportErr
+	return nextPoll(rss, o, mem, r.clock.Now()), supportErr
 }
 
 func (r *reconciler) editFinalizer(ctx context.Context, rss *v1alpha1.RemoteShuffleService, edit func(client.Object, string) bool) error {

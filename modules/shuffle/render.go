@@ -70,7 +70,7 @@ func render(rss *v1alpha1.RemoteShuffleService, user *corev1.ConfigMap) (r *rend
 	asked := *template.DeepCopy()
 	maps.Copy(asked.Annotations, digestAnnotations(values))
 	netty := nettyPort(values)
-	server.Improve(template, netty)
+	server.Improve(template, declaredPort(rss, values, netty))
 	template.Annotations[nettyAnnotation] = workload.Port(cmp.Or(netty, defaultNettyPort))
 	r.serverTemplates = templates{asked: asked, improved: *template}
 	return r, nil
@@ -105,6 +105,17 @@ func nettyPort(values map[properties.Key]string) int32 {
 		return 0
 	}
 	return int32(port)
+}
+
+// declaredPort is the Netty port, or 0 if declaring it could do harm. On the host's network a declared port is reserved on the
+// node. Services that share nodes have their own RPC ports, and Uniffle moves all but the first off the default Netty port.
+func declaredPort(rss *v1alpha1.RemoteShuffleService, values map[properties.Key]string, netty int32) int32 {
+	c := &rss.Spec.ShuffleServer
+	_, chosen := properties.Lookup(values, "rss.server.netty.port")
+	if !chosen && c.OnHostNetwork() && c.RPC() != v1alpha1.DefaultRPCPort {
+		return 0
+	}
+	return netty
 }
 
 // refreshAnnotation is read by nothing, and is not on new pods.

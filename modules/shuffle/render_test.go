@@ -144,8 +144,8 @@ func TestTheHookKillsTheJVMBeforeItWipesTheDisks(t *testing.T) {
 	rss := demo(t, fmt.Sprintf("shuffleServer: {hostPathMounts: {/disk: %q}}", filepath.Join(home, "disk")))
 	hook := mustRender(t, rss, "").servers.Spec.Template.Spec.Containers[0].Lifecycle.PreStop.Exec.Command
 	run := func() error {
-		// The real pkill would look at this machine's PID 1.
-		cmd := exec.CommandContext(t.Context(), hook[0], hook[1], "pkill() { :; }\n"+hook[2])
+		// The real pkill and pgrep would look at this machine's processes.
+		cmd := exec.CommandContext(t.Context(), hook[0], hook[1], "pkill() { :; }; pgrep() { return 127; }\n"+hook[2])
 		cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "RSS_HOME=" + home}
 		return cmd.Run()
 	}
@@ -154,7 +154,7 @@ func TestTheHookKillsTheJVMBeforeItWipesTheDisks(t *testing.T) {
 	if err := errors.Join(os.MkdirAll(filepath.Dir(data), 0o700), os.WriteFile(data+"-old", nil, 0o600), jvm.Start()); err != nil {
 		t.Fatal(err)
 	}
-	expect(t, "whether the hook fails without a pid file", run() != nil, true)
+	expect(t, "whether the hook fails with no way to find the JVM", run() != nil, true)
 	_, err := os.Stat(data + "-old")
 	expect(t, "the error of finding the data then", err, nil)
 
@@ -170,6 +170,8 @@ func TestTheNettyPortIsDeclaredWhereItIsUsed(t *testing.T) {
 		{"{}", "", "[19997 19996 17000]"},
 		{"{}", "RSS.Server.Netty.Port 17001 ", "[19997 19996 17001]"},
 		{"{}", "rss.server.netty.port 0", "[19997 19996]"},
+		{"shuffleServer: {hostNetwork: true}", "", "[19997 19996 17000]"},
+		{"shuffleServer: {hostNetwork: true, rpcPort: 20001}", "", "[20001 19996]"},
 		{"{}", "rss.rpc.server.type GRPC", "[19997 19996]"},
 		{"shuffleServer: {ports: [{containerPort: 17000}]}", "", "[19997 19996 17000]"},
 	} {

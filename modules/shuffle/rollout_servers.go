@@ -110,12 +110,17 @@ func (r *rollout) outdated(drains []v1alpha1.Drain) func(member) bool {
 // whose replacement is missing, not Ready or not registered.
 func (r *rollout) progress(members []member) (left, replacing int) {
 	outdated := r.outdated(nil)
+	byOrdinal := map[int32]member{}
+	for _, m := range members {
+		byOrdinal[m.ordinal()] = m
+	}
 	for ordinal := range r.Replicas {
-		switch i := slices.IndexFunc(members, func(m member) bool { return m.Name == r.podName(ordinal) }); {
+		m, exists := byOrdinal[ordinal]
+		switch {
 		case !r.inScope(ordinal):
-		case i >= 0 && outdated(members[i]):
+		case exists && outdated(m):
 			left++
-		case i < 0 || !members[i].registration.active:
+		case !m.registration.active || m.registration.assumed:
 			replacing++
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	coredefaults "k8s.io/kubernetes/pkg/apis/core/v1"
-	"k8s.io/utils/lru"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/yaml"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -63,7 +63,7 @@ func TestAFailedReadOfTheStatefulSetChangesNothing(t *testing.T) {
 	}).Build()
 	rss := demo(t, "shuffleServer: {autoscaler: {enable: true, hpaSpec: {maxReplicas: 5}}}")
 	rss.Finalizers = []string{finalizer}
-	r := &reconciler{live: failing, children: platform.NewChildren(failing, failing, "shuffle"), labelled: lru.New(1)}
+	r := &reconciler{live: failing, children: platform.NewChildren(failing, failing, "shuffle"), clock: clock.RealClock{}}
 	if _, err := r.sync(t.Context(), rss); !errors.Is(err, outage) {
 		t.Errorf("got %v, want the error, so that the pass is retried", err)
 	}

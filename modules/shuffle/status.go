@@ -120,7 +120,7 @@ func registrationState(o *observation) *problem {
 			if !m.ready() || !m.dials(c) {
 				continue
 			}
-			nodes := c.nodesOf(m)
+			nodes := c.heardFrom(m)
 			if len(nodes) == 0 {
 				return &problem{"ServersNotRegistered", fmt.Sprintf("Server %s has not registered with coordinator %s, which listens on port %s. The server dials %s",
 					m.Name, c.Name, envOf(c.Pod, coordinator.RPCPortEnv), envOf(m.Pod, server.QuorumEnv))}

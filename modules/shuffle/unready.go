@@ -15,8 +15,12 @@ import (
 	"github.com/keelson-io/keelson/modules/shuffle/coordinator"
 )
 
-// recentWarning is how long a Warning Event is taken to explain a pod. A controller that cannot create one backs off for about as long.
-const recentWarning = 20 * time.Minute
+const (
+	// recentWarning is how long a Warning Event is taken to explain a pod. A controller that cannot create one backs off for about as long.
+	recentWarning = 20 * time.Minute
+	// warningsPeriod spaces out the lists of Events, which the API server reads from etcd.
+	warningsPeriod = 5 * time.Second
+)
 
 // vacancy is a place for a pod that no Ready pod fills.
 type vacancy struct {
@@ -58,9 +62,10 @@ func vacancies(rss *v1alpha1.RemoteShuffleService, o *observation, p *plan) []va
 }
 
 // whyNotReady names a pod that is not Ready, and the cause, as a sentence to append. It prefers a pod with a fault to one that is starting.
-func (r *reconciler) whyNotReady(ctx context.Context, rss *v1alpha1.RemoteShuffleService, o *observation, p *plan) string {
+func (r *reconciler) whyNotReady(ctx context.Context, rss *v1alpha1.RemoteShuffleService, o *observation, p *plan, mem *memory) string {
 	all := vacancies(rss, o, p)
 	if len(all) == 0 || p.rollout == nil {
+		mem.warnings = nil
 		return ""
 	}
 	for _, v := range all {
@@ -70,14 +75,11 @@ func (r *reconciler) whyNotReady(ctx context.Context, rss *v1alpha1.RemoteShuffl
 	}
 
 	// A StatefulSet deletes a rejected pod at once, and a refused one never exists. Only an Event is left of either.
-	var warnings corev1.EventList
-	if slices.ContainsFunc(all, vacancy.neverStarted) {
-		// Without them, the message only says less.
-		_ = r.live.List(ctx, &warnings, client.InNamespace(rss.Namespace), client.MatchingFields{"type": corev1.EventTypeWarning})
+	if slices.ContainsFunc(all, vacancy.neverStarted) && r.clock.Since(mem.warningsListed) > warningsPeriod {
+		mem.warnings, mem.warningsListed = r.listWarnings(ctx, rss), r.clock.Now()
 	}
-	slices.SortFunc(warnings.Items, func(a, b corev1.Event) int { return b.LastTimestamp.Compare(a.LastTimestamp.Time) })
 	for _, v := range all {
-		for _, event := range warnings.Items {
+		for _, event := range mem.warnings {
 			if v.neverStarted() && v.concerns(event.InvolvedObject.Name) && r.clock.Since(event.LastTimestamp.Time) < recentWarning {
 				return fmt.Sprintf(". Pod %s has not started, and the latest warning is %s: %s", v.name, event.Reason, event.Message)
 			}
@@ -93,6 +95,21 @@ func (r *reconciler) whyNotReady(ctx context.Context, rss *v1alpha1.RemoteShuffl
 	default:
 		return fmt.Sprintf(". Pod %s runs, but has not passed its readiness probe", v.name)
 	}
+}
+
+// listWarnings returns the Warning Events about Uniffle's objects in the namespace, newest first.
+func (r *reconciler) listWarnings(ctx context.Context, rss *v1alpha1.RemoteShuffleService) []corev1.Event {
+	var all corev1.EventList
+	// Without them, the message only says less.
+	_ = r.live.List(ctx, &all, client.InNamespace(rss.Namespace), client.MatchingFields{"type": corev1.EventTypeWarning})
+	var ours []corev1.Event
+	for _, event := range all.Items {
+		if strings.HasPrefix(event.InvolvedObject.Name, "rss-") {
+			ours = append(ours, event)
+		}
+	}
+	slices.SortFunc(ours, func(a, b corev1.Event) int { return b.LastTimestamp.Compare(a.LastTimestamp.Time) })
+	return ours
 }
 
 func (v vacancy) neverStarted() bool { return v.pod == nil || v.pod.Status.Phase == corev1.PodPending }

@@ -40,6 +40,8 @@ type podState struct {
 	rejection *machine.Rejection
 	// active is true from admission until the pod's share is freed.
 	active bool
+	// started is when its containers last started.
+	started metav1.Time
 	// written is the last phase and state in the API, which is then left to users.
 	written string
 }
@@ -210,6 +212,9 @@ func (k *Kubelets) run(ctx context.Context, n *node, pod *corev1.Pod) error {
 	}
 	condition := conditionOf(pod, state)
 	if condition.running() {
+		if state.started.IsZero() {
+			state.started = metav1.Now()
+		}
 		for _, runtime := range k.runtimes {
 			if err := runtime.Run(ctx, pod, state.ip); err != nil {
 				// Wrapped, a missing Secret would read as a missing pod, and not be tried again.
@@ -218,6 +223,7 @@ func (k *Kubelets) run(ctx context.Context, n *node, pod *corev1.Pod) error {
 		}
 	} else {
 		k.stop(ctx, pod)
+		state.started = metav1.Time{}
 	}
 	if condition == ready {
 		condition = k.supervised(ctx, n, pod)

@@ -52,7 +52,7 @@ func statusPatch(pod *corev1.Pod, hostIP string, state *podState, condition podC
 	if status.StartTime == nil {
 		status.StartTime = &now
 	}
-	container := corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: now}}
+	container := corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: state.started}}
 	switch condition {
 	case rejected:
 		status = corev1.PodStatus{Phase: corev1.PodFailed, StartTime: &now, Reason: state.rejection.Reason, Message: "Pod was rejected: " + state.rejection.Message}

@@ -61,7 +61,9 @@ func newProcess(pod *corev1.Pod, ip string, files func() volumes.Files) (*proces
 		pod: pod, ip: ip, files: files, release: releaseOf(pod.Spec.Containers[0].Image), conf: map[string]string{}, due: map[string]time.Time{},
 		nodes: map[string]node{}, appsSeen: map[string]time.Time{}, partitions: map[string]int{}, status: "ACTIVE",
 	}
-	if !strings.Contains(files()[path.Join(confDir, "rss-env.sh")], "HADOOP_HOME=") && p.env("HADOOP_HOME") == "" {
+	// Before 0.10, the image's own rss-env.sh is in a directory that the mount does not hide.
+	setsHadoop := !p.atLeast(10) || strings.Contains(files()[path.Join(confDir, "rss-env.sh")], "HADOOP_HOME=")
+	if !setsHadoop && p.env("HADOOP_HOME") == "" {
 		return nil, fmt.Errorf("%s finds no Hadoop classes, as nothing sets HADOOP_HOME", pod.Name)
 	}
 	file := "server.conf"

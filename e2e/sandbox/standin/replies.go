@@ -18,6 +18,7 @@ type nodeReply struct {
 	NettyPort int    `json:"nettyPort"`
 	JettyPort int    `json:"jettyPort,omitempty"`
 	Status    string `json:"status"`
+	Timestamp int64  `json:"timestamp"`
 }
 
 type metricReply struct {
@@ -94,6 +95,7 @@ func (p *process) listNodes(excluded bool) []nodeReply {
 		}
 		server := p.nodes[id].server
 		reply := nodeReply{ID: id, IP: server.ip, GRPCPort: server.rpcPort(), NettyPort: server.nettyPort(), Status: p.nodes[id].status}
+		reply.Timestamp = p.nodes[id].heard.UnixMilli()
 		if p.atLeast(10) {
 			reply.JettyPort = server.httpPort()
 		}

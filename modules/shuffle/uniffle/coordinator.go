@@ -23,6 +23,8 @@ type Node struct {
 	GRPCPort  int    `json:"grpcPort"`
 	JettyPort int    `json:"jettyPort"`
 	Status    string `json:"status"`
+	// HeardAt is the time of its last heartbeat by the coordinator's clock, in Unix milliseconds.
+	HeardAt int64 `json:"timestamp"`
 	// Excluded says that the coordinator has read the ID in the exclusion file.
 	Excluded bool `json:"-"`
 }
@@ -32,8 +34,8 @@ func (n Node) Active() bool { return n.Status == "ACTIVE" }
 
 // View is what one coordinator knows.
 type View struct {
-	// Nodes are the servers whose heartbeat has not timed out. Some may be dead already.
-	Nodes []Node
+	// Nodes are the servers whose heartbeat has not timed out, by IP. Some may be dead already.
+	Nodes map[string][]Node
 	// Exclusions is the number of entries in the exclusion file, as the coordinator last read it.
 	Exclusions int
 	// Apps is the number of jobs whose heartbeat has not timed out.
@@ -58,7 +60,11 @@ func (c *Client) View(ctx context.Context, coordinator netip.AddrPort) (View, er
 	if err != nil {
 		return View{}, err
 	}
-	return View{Nodes: nodes, Exclusions: int(values[exclusionsMetric]), Apps: apps}, nil
+	view := View{Nodes: map[string][]Node{}, Exclusions: int(values[exclusionsMetric]), Apps: apps}
+	for _, node := range nodes {
+		view.Nodes[node.IP] = append(view.Nodes[node.IP], node)
+	}
+	return view, nil
 }
 
 // nodes joins two lists by ID. Uniffle 0.9 has all servers in the first, and only the lines of

@@ -2,6 +2,8 @@ package workload
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -12,16 +14,31 @@ import (
 // RPC port closed. Its sleep is held during the clean-up, which its exit would cut short, and
 // is then ended. The JVM gets SIGKILL because it goes on taking apps during an orderly shutdown.
 // It stays a zombie until PID 1 wakes, so the wait looks at its state and not at its existence.
-const stopScript = `pid=$(cat "${RSS_PID_DIR:-${RSS_HOME:-/data/rssadmin/rss}}/%s") || exit
+const stopScript = stopMarker + `
+pids=$(cat "${RSS_PID_DIR:-${RSS_HOME:-/data/rssadmin/rss}}/%s") || pids=$(pgrep -x java) || [ $? = 1 ] || exit
 pkill -STOP -P 1 -x sleep
-kill -KILL "$pid"
-while grep -qs '^State:.[^Z]' "/proc/$pid"/task/*/status; do sleep 0.1; done
+for pid in $pids; do
+  kill -KILL "$pid"
+  while grep -qs '^State:.[^Z]' "/proc/$pid"/task/*/status; do sleep 0.1; done
+done
 %s
 pkill -KILL -P 1 -x sleep
 exit 0`
 
+const stopMarker = "# keelson: stop the JVM first"
+
+// StopsJVM reports whether a pod has the hook of StopJVMFirst. Without it, Uniffle runs until the grace period ends.
+func StopsJVM(pod corev1.PodSpec) bool {
+	return slices.ContainsFunc(pod.Containers, func(c corev1.Container) bool {
+		if c.Lifecycle == nil || c.Lifecycle.PreStop == nil || c.Lifecycle.PreStop.Exec == nil {
+			return false
+		}
+		return strings.Contains(strings.Join(c.Lifecycle.PreStop.Exec.Command, " "), stopMarker)
+	})
+}
+
 // StopJVMFirst makes the container's preStop hook end Uniffle before it does anything else.
-// Without the pid file the hook fails, and wipes nothing under a JVM that may be alive.
+// If it can neither read the pid file nor look for the JVM, the hook fails and wipes nothing.
 func StopJVMFirst(main *corev1.Container, pidFile string) {
 	cleanUp := ":"
 	if main.Lifecycle != nil {

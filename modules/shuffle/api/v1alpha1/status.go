@@ -83,20 +83,6 @@ type Drain struct {
 	ServerIDs []string `json:"serverIDs,omitempty"`
 	// ExcludedAt is since when the coordinators have confirmed the exclusion.
 	ExcludedAt *metav1.MicroTime `json:"excludedAt,omitempty"`
-	// Settling is the wait for jobs that were assigned the server before it was excluded.
-	Settling *Settling `json:"settling,omitempty"`
-}
-
-// Settling is the wait for jobs that were assigned a server, and have yet to register with it.
-type Settling struct {
-	// Since is when an app last arrived, or a silent server last answered again.
-	Since metav1.MicroTime `json:"since"`
-	// TotalApps is how many apps the server had seen by then.
-	TotalApps int64 `json:"totalApps,omitempty"`
-	// SilentServers is how many servers do not answer. A job may be waiting for one of them.
-	SilentServers int32 `json:"silentServers,omitempty"`
-	// Done is true once the wait is over.
-	Done bool `json:"done,omitempty"`
 }
 
 // DrainCause is why a server drains.
