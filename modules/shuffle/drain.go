@@ -59,7 +59,8 @@ func (p *plan) wantedDrains(members []member, before []v1alpha1.Drain, now time.
 
 // drainBudget is what is left for the drains that have yet to be considered.
 type drainBudget struct {
-	config *v1alpha1.ShuffleServerConfig
+	config   *v1alpha1.ShuffleServerConfig
+	outdated func(member) bool
 	// jobsNeedServers says that a job may be running, and that a coordinator can give it a server.
 	jobsNeedServers bool
 	minAvailable    int
@@ -101,6 +102,7 @@ func (p *plan) admitDrains(o *observation, now time.Time) {
 func (p *plan) newBudget(o *observation, members map[types.UID]member) *drainBudget {
 	budget := &drainBudget{
 		config:          p.config,
+		outdated:        p.outdated,
 		jobsNeedServers: o.jobsNeedServers(),
 		minAvailable:    p.config.MinAvailable(len(members)),
 		awaited:         p.replacing,
@@ -153,7 +155,8 @@ func (b *drainBudget) objection(d v1alpha1.Drain, m member, now time.Time) strin
 			return lastServers
 		case m.load == nil:
 			return lastServers + "; " + waitsFor(m)
-		case d.Cause == v1alpha1.CauseRequested && now.Sub(m.requestedAt()) > lastServerRequest:
+		// An outdated server needs nobody to repeat the request, as the upgrade deletes it.
+		case d.Cause == v1alpha1.CauseRequested && !b.outdated(m) && now.Sub(m.requestedAt()) > lastServerRequest:
 			return "it is among the last servers that take work, and is excluded only while its deletion or eviction is being repeated"
 		}
 	}

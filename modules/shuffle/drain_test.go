@@ -93,6 +93,7 @@ func TestWhichServersDrain(t *testing.T) {
 		"jobs with two replicas keep two servers":                        {"{maxParallel: 9, dataReplicas: 2}", []string{"evicted busy", "evicted busy", "evicted busy"}, []int32{2}},
 		"a teardown excludes no server while a job runs":                 {"{}", []string{"deleted", "busy", "Released"}, nil},
 		"a last server takes work again unless its eviction is repeated": {"{}", []string{"once Released", "once Released"}, []int32{1}},
+		"an old request does not hold up its upgrade":                    {"{}", []string{"once outdated"}, []int32{0}},
 		"a silent server does not pass for a job":                        {"{}", []string{"deleted", "silent"}, []int32{0, 1}},
 		"a teardown then excludes all at once":                           {"{}", []string{"deleted", "", ""}, []int32{0, 1, 2}},
 
