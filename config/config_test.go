@@ -137,7 +137,7 @@ func TestTheExampleShowsEveryKeyWithItsDefault(t *testing.T) {
 		for of.Kind() == reflect.Slice || of.Kind() == reflect.Pointer {
 			of = of.Elem()
 		}
-		if of.PkgPath() != reflect.TypeFor[Configuration]().PkgPath() {
+		if of.Kind() != reflect.Struct || of.PkgPath() != reflect.TypeFor[Configuration]().PkgPath() {
 			return
 		}
 		for field := range of.Fields() {

@@ -42,19 +42,25 @@ func Default() *Configuration {
 				CoolDown:            duration(5 * time.Minute),
 				EvictionsPerSecond:  1,
 			},
-			Ray: KubeRayConfiguration{
-				Enabled:                  true,
-				MTLSEnabled:              true,
-				InitImage:                cmp.Or(os.Getenv("KEELSON_IMAGE"), "keelson:dev"),
-				ClusterDomain:            "cluster.local",
-				OperatorNamespaces:       []string{"ray-system", "kuberay-system", "kuberay-operator"},
-				MonitoringNamespaces:     []string{"monitoring", "openshift-monitoring"},
-				RayDashboardOAuthEnabled: true,
-				IngressPeers: []networkingv1.NetworkPolicyPeer{
-					{NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"kubernetes.io/metadata.name": "ingress-nginx"}}},
-					{NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"policy-group.network.openshift.io/ingress": ""}}},
-				},
-			},
+			Ray: DefaultRay(),
+		},
+	}
+}
+
+// DefaultRay is the ray module's section with nothing set.
+func DefaultRay() KubeRayConfiguration {
+	return KubeRayConfiguration{
+		Enabled:                  true,
+		MTLSEnabled:              true,
+		InitImage:                cmp.Or(os.Getenv("KEELSON_IMAGE"), "keelson:dev"),
+		PodInjection:             true,
+		ClusterDomain:            "cluster.local",
+		OperatorNamespaces:       []string{"ray-system", "kuberay-system", "kuberay-operator"},
+		MonitoringNamespaces:     []string{"monitoring", "openshift-monitoring", "prometheus-system"},
+		RayDashboardOAuthEnabled: true,
+		IngressPeers: []networkingv1.NetworkPolicyPeer{
+			{NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"kubernetes.io/metadata.name": "ingress-nginx"}}},
+			{NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"policy-group.network.openshift.io/ingress": ""}}},
 		},
 	}
 }

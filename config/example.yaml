@@ -106,6 +106,16 @@ modules:
     initImage: keelson:dev
     # imagePullSecrets: [pull] # for the images that keelson adds, in each cluster's namespace
     clusterDomain: cluster.local
+    # A cluster with its own env, volumes or the like gets TLS as its pods are created, so that
+    # Argo CD shows it Synced. With false, it can scale while keelson is down instead.
+    podInjection: true
+    # Switch layers in some namespaces. This one is for the CodeFlare SDK, which sends no token.
+    # overrides:
+    #   - namespaces: [notebooks]
+    #     tokenEnabled: false
+    #     mTLSEnabled: true
+    #     networkPolicies: standard # or minimal, or none
+    #     dashboardPeers: [{podSelector: {}}]
     # ingressDomain: ray.example.com # without it, nothing is published
     ingress:
       # className: nginx
@@ -120,10 +130,10 @@ modules:
     ingressPeers:
       - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: ingress-nginx}}
       - namespaceSelector: {matchLabels: {policy-group.network.openshift.io/ingress: ""}}
-    # Where KubeRay's operator runs. It must reach each dashboard.
+    # KubeRay's operator is found by its RBAC permissions. Pods with its label in these namespaces need none.
     operatorNamespaces: [ray-system, kuberay-system, kuberay-operator]
     # Who may scrape Ray's metrics.
-    monitoringNamespaces: [monitoring, openshift-monitoring]
+    monitoringNamespaces: [monitoring, openshift-monitoring, prometheus-system]
     # More NetworkPolicy peers that may reach each dashboard.
     # dashboardPeers:
     #   - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: airflow}}

@@ -196,6 +196,10 @@ type KubeRayConfiguration struct {
 	InitImage        string   `json:"initImage"`
 	ImagePullSecrets []string `json:"imagePullSecrets,omitempty"`
 	ClusterDomain    string   `json:"clusterDomain"`
+	// PodInjection is false to put TLS into every cluster's spec, even where a GitOps tool takes that for drift.
+	PodInjection bool `json:"podInjection"`
+	// Overrides apply in order, so a later one wins.
+	Overrides []RayOverride `json:"overrides,omitempty"`
 
 	// IngressDomain is what asks for clusters to be published.
 	IngressDomain            string     `json:"ingressDomain,omitempty"`
@@ -210,6 +214,28 @@ type KubeRayConfiguration struct {
 	ExtraRules           []RayRule                        `json:"extraRules,omitempty"`
 	DashboardPeers       []networkingv1.NetworkPolicyPeer `json:"dashboardPeers,omitempty"`
 }
+
+// RayOverride switches the layers of protection in some namespaces. What it leaves out stays as it is.
+type RayOverride struct {
+	Namespaces      []string    `json:"namespaces"`
+	TokenEnabled    *bool       `json:"tokenEnabled,omitempty"`
+	MTLSEnabled     *bool       `json:"mTLSEnabled,omitempty"`
+	NetworkPolicies RayPolicies `json:"networkPolicies,omitempty"`
+	// DashboardPeers are added to those for all namespaces.
+	DashboardPeers []networkingv1.NetworkPolicyPeer `json:"dashboardPeers,omitempty"`
+}
+
+// RayPolicies says how much a cluster's NetworkPolicies allow.
+type RayPolicies string
+
+const (
+	// RayPoliciesStandard is minimal where another NetworkPolicy restricts the pods.
+	RayPoliciesStandard RayPolicies = "standard"
+	// RayPoliciesMinimal allows only what Ray needs, and what is configured.
+	RayPoliciesMinimal RayPolicies = "minimal"
+	// RayPoliciesNone makes no policy.
+	RayPoliciesNone RayPolicies = "none"
+)
 
 // RayIngress shapes the Ingresses of published clusters.
 type RayIngress struct {

@@ -203,6 +203,18 @@ func (f *faults) ray(path *field.Path, r KubeRayConfiguration) {
 	f.peers(path.Child("dashboardPeers"), r.DashboardPeers)
 	f.peers(path.Child("ingressPeers"), r.IngressPeers)
 	f.peers(path.Child("servePeers"), r.ServePeers)
+	for i, override := range r.Overrides {
+		at := path.Child("overrides").Index(i)
+		require(f, len(override.Namespaces) > 0, at.Child("namespaces"), field.OmitValueType{}, "must name a namespace")
+		for j, name := range override.Namespaces {
+			f.name(at.Child("namespaces").Index(j), name, validation.IsDNS1123Label)
+		}
+		known := []RayPolicies{RayPoliciesStandard, RayPoliciesMinimal, RayPoliciesNone}
+		if override.NetworkPolicies != "" && !slices.Contains(known, override.NetworkPolicies) {
+			*f = append(*f, field.NotSupported(at.Child("networkPolicies"), override.NetworkPolicies, known))
+		}
+		f.peers(at.Child("dashboardPeers"), override.DashboardPeers)
+	}
 	for i, rule := range r.ExtraRules {
 		at := path.Child("extraRules").Index(i)
 		require(f, len(rule.From) > 0 && len(rule.Ports) > 0, at, field.OmitValueType{}, "needs both from and ports")

@@ -164,6 +164,17 @@ rules:
   - apiGroups: [ray.io]
     resources: [rayclusters/finalizers]
     verbs: [update]
+  # To let in the submitters of RayJobs that select a cluster.
+  - apiGroups: [ray.io]
+    resources: [rayjobs]
+    verbs: [list, watch]
+  # Pods show where KubeRay's operator runs, and what other policies select. LimitRanges size our containers.
+  - apiGroups: [""]
+    resources: [pods, limitranges]
+    verbs: [list, watch]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     resourceNames: [rayclusters.ray.io]
@@ -520,7 +531,37 @@ webhooks:
           || object.spec.headGroupSpec.template.?spec.?initContainers != oldObject.spec.headGroupSpec.template.?spec.?initContainers
           || object.spec.?workerGroupSpecs.orValue([]).map(g, g.template.?spec.?initContainers) != oldObject.spec.?workerGroupSpecs.orValue([]).map(g, g.template.?spec.?initContainers)
           || object.spec.headGroupSpec.template.?spec.?volumes != oldObject.spec.headGroupSpec.template.?spec.?volumes
-          || object.spec.?workerGroupSpecs.orValue([]).map(g, g.template.?spec.?volumes) != oldObject.spec.?workerGroupSpecs.orValue([]).map(g, g.template.?spec.?volumes))
+          || object.spec.?workerGroupSpecs.orValue([]).map(g, g.template.?spec.?volumes) != oldObject.spec.?workerGroupSpecs.orValue([]).map(g, g.template.?spec.?volumes)
+          || object.spec.headGroupSpec.template.?metadata.?labels[?'keelson.io/ray-inject'] != oldObject.spec.headGroupSpec.template.?metadata.?labels[?'keelson.io/ray-inject']
+          || object.spec.?workerGroupSpecs.orValue([]).map(g, [g.template.?metadata.?labels[?'keelson.io/ray-inject'], g.?rayStartParams[?'node-ip-address']])
+          != oldObject.spec.?workerGroupSpecs.orValue([]).map(g, [g.template.?metadata.?labels[?'keelson.io/ray-inject'], g.?rayStartParams[?'node-ip-address']]))
+  # The pods of a cluster that gets TLS as they are created. None may start without it.
+  - name: pods.ray.keelson.io
+    admissionReviewVersions: [v1]
+    timeoutSeconds: 5
+    clientConfig:
+      service: {name: keelson-webhook, namespace: "keelson-system", path: /mutate-ray-pod}
+    failurePolicy: Fail
+    sideEffects: None
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
+    objectSelector:
+      matchExpressions:
+        - {key: keelson.io/ray-inject, operator: Exists}
+  # Redis cleanup pods, whose token may be gone already.
+  - name: cleanup.ray.keelson.io
+    admissionReviewVersions: [v1]
+    timeoutSeconds: 5
+    clientConfig:
+      service: {name: keelson-webhook, namespace: "keelson-system", path: /mutate-ray-pod}
+    failurePolicy: Ignore
+    sideEffects: None
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
+    objectSelector:
+      matchLabels: {ray.io/node-type: redis-cleanup}
+      matchExpressions:
+        - {key: keelson.io/ray-inject, operator: DoesNotExist}
 ---
 # Source: keelson/templates/ray.yaml
 apiVersion: admissionregistration.k8s.io/v1
@@ -562,7 +603,10 @@ webhooks:
           || object.spec.headGroupSpec.template.?spec.?initContainers != oldObject.spec.headGroupSpec.template.?spec.?initContainers
           || object.spec.?workerGroupSpecs.orValue([]).map(g, g.template.?spec.?initContainers) != oldObject.spec.?workerGroupSpecs.orValue([]).map(g, g.template.?spec.?initContainers)
           || object.spec.headGroupSpec.template.?spec.?volumes != oldObject.spec.headGroupSpec.template.?spec.?volumes
-          || object.spec.?workerGroupSpecs.orValue([]).map(g, g.template.?spec.?volumes) != oldObject.spec.?workerGroupSpecs.orValue([]).map(g, g.template.?spec.?volumes))
+          || object.spec.?workerGroupSpecs.orValue([]).map(g, g.template.?spec.?volumes) != oldObject.spec.?workerGroupSpecs.orValue([]).map(g, g.template.?spec.?volumes)
+          || object.spec.headGroupSpec.template.?metadata.?labels[?'keelson.io/ray-inject'] != oldObject.spec.headGroupSpec.template.?metadata.?labels[?'keelson.io/ray-inject']
+          || object.spec.?workerGroupSpecs.orValue([]).map(g, [g.template.?metadata.?labels[?'keelson.io/ray-inject'], g.?rayStartParams[?'node-ip-address']])
+          != oldObject.spec.?workerGroupSpecs.orValue([]).map(g, [g.template.?metadata.?labels[?'keelson.io/ray-inject'], g.?rayStartParams[?'node-ip-address']]))
 
 ---
 # Source: keelson/templates/shuffle.yaml

@@ -30,7 +30,7 @@ func TestModulesShareOneWatchOfEachKindAndOneLease(t *testing.T) {
 	c := bin.Start(t, "--replicas", "0", "--nodes", "1", "--config", ConfigFile(t, oneAgent))
 	before := watches(t, c)
 	shuffle := "pods nodes customresourcedefinitions remoteshuffleservices configmaps services serviceaccounts deployments statefulsets horizontalpodautoscalers poddisruptionbudgets"
-	ray := "customresourcedefinitions rayclusters secrets networkpolicies ingresses mutatingwebhookconfigurations"
+	ray := "pods limitranges customresourcedefinitions rayclusters secrets networkpolicies ingresses mutatingwebhookconfigurations"
 	lifecycle := "pods nodes customresourcedefinitions customnoderesources customnodeconfigs daemonsets"
 	scheduler := "pods nodes customresourcedefinitions customnoderesources noderesourcetopologies namespaces poddisruptionbudgets " +
 		"persistentvolumes persistentvolumeclaims storageclasses csinodes csidrivers csistoragecapacities volumeattachments " +

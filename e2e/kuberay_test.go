@@ -113,15 +113,9 @@ func TestKubeRayGoesOnWorking(t *testing.T) {
 	c := bin.Start(t, "--nodes", "2", "--replicas", "0")
 	keelson := c.Daemon(t)
 	runKubeRay(t, c)
-	sample := func(t *testing.T, file string) *unstructured.Unstructured {
-		objects, err := manifest.Read(os.DirFS("testdata/ray"), file)
-		Must(t, err)
-		objects[0].SetNamespace(c.Namespace(t))
-		return objects[0]
-	}
 
 	t.Run("a RayService that overwrites its cluster's spec keeps the protection, and no pod is replaced", func(t *testing.T) {
-		service := sample(t, "service.yaml")
+		service := raySample(t, "service.yaml", c.Namespace(t))
 		c.ApplyAll(t, service)
 		before := awaitRayPods(t, c, service.GetNamespace())
 		path := []string{"spec", "rayClusterConfig", "workerGroupSpecs"}

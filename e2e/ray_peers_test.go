@@ -33,6 +33,14 @@ type rayShell struct {
 	home string
 }
 
+func newRayShell(t *testing.T) rayShell {
+	requireNoWayOut(t)
+	home, err := os.MkdirTemp("", "ray") // Ray's sockets need a short path
+	Must(t, errors.Join(err, os.WriteFile(filepath.Join(home, "ray_bootstrap_config.yaml"), []byte("max_workers: 0\n"), 0o600)))
+	t.Cleanup(func() { _ = os.RemoveAll(home) })
+	return rayShell{t, home}
+}
+
 func (s rayShell) command(ctx context.Context, exports, script string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, "sh", "-c", exports+"\n"+script)
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + s.home, "TMPDIR=" + s.home, "RAY_USAGE_STATS_ENABLED=0"}
@@ -75,17 +83,17 @@ func (s rayShell) startAsPod(c *Cluster, pod corev1.Pod, ip, flags string) {
 	Eventually(s.T, func() error { return contains(readFile(s.T, log.Name()), "Ray runtime started") })
 }
 
-func TestRealRayAdmitsOnlyWhoHasOurCredentials(t *testing.T) {
-	// Ray asks a cloud's metadata address at start.
+// requireNoWayOut is for Ray, which asks a cloud's metadata address at start.
+func requireNoWayOut(t *testing.T) {
 	interfaces, err := net.Interfaces()
 	Must(t, err)
 	for _, i := range interfaces {
 		Must(t, Want(`whether `+i.Name+` leads out; run this with "make test-peers"`, i.Flags&net.FlagUp != 0 && i.Flags&net.FlagLoopback == 0, false))
 	}
-	home, err := os.MkdirTemp("", "ray") // Ray's sockets need a short path
-	Must(t, errors.Join(err, os.WriteFile(filepath.Join(home, "ray_bootstrap_config.yaml"), []byte("max_workers: 0\n"), 0o600)))
-	t.Cleanup(func() { _ = os.RemoveAll(home) })
-	c, shell := bin.Start(t), rayShell{t, home}
+}
+
+func TestRealRayAdmitsOnlyWhoHasOurCredentials(t *testing.T) {
+	shell, c := newRayShell(t), bin.Start(t)
 	runKubeRay(t, c)
 	credentials := func(namespace string) string {
 		createRay(t, c, namespace)
@@ -100,6 +108,10 @@ func TestRealRayAdmitsOnlyWhoHasOurCredentials(t *testing.T) {
 		return c.Pods(t, "default", client.MatchingLabels{"ray.io/node-type": role})[0]
 	}
 	const jobs = "ray job list --address http://" + headIP + ":8265"
+
+	// The credentials must not break a Ray of the user's own.
+	out, err := shell.run(ours, `python -c "import ray; ray.init(num_cpus=1, object_store_memory=80000000, include_dashboard=False); `+whereTasksRun+`"`)
+	Must(t, errors.Join(err, contains(out, "task ran on")))
 
 	shell.startAsPod(c, pod("head"), headIP, "--head --num-cpus 0 --dashboard-host "+headIP)
 	Eventually(t, func() error { _, err := shell.run(ours, jobs); return err })

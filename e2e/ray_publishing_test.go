@@ -3,6 +3,7 @@ package e2e
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -109,7 +110,9 @@ func TestRayCountsAsHavingNoTokenUnderACRDThatDropsIt(t *testing.T) {
 	})
 	for _, rule := range Read[networkingv1.NetworkPolicy](t, c, cluster.Namespace, demoHeadPolicy).Spec.Ingress {
 		if neighbours := rule.From[0].PodSelector; neighbours != nil && len(neighbours.MatchLabels) == 0 {
-			Must(t, Want("the port that neighbours reach", rule.Ports[0].Port.IntVal, 10001))
+			for _, port := range rule.Ports {
+				Must(t, Want("whether neighbours reach the dashboard", port.Port.IntVal == 8265, false))
+			}
 		}
 	}
 	Must(t, refused(c.Patch(t.Context(), cluster, client.RawPatch(types.MergePatchType, []byte(`{"spec":{"headGroupSpec":{"enableIngress":true}}}`))), "no token auth"))
@@ -125,7 +128,12 @@ func TestRayOnOpenShift(t *testing.T) {
 	const settings = "ingressDomain: example.com, oauthProxyImage: proxy"
 	keelson := rayDaemon(t, c, settings)
 	cluster, _ := createRay(t, c, c.Namespace(t))
-	namespace, head := cluster.Namespace, cluster.Spec.HeadGroupSpec.Template.Spec
+	// The proxy is one more container, so it is added to the pod and not to the cluster.
+	namespace, template := cluster.Namespace, cluster.Spec.HeadGroupSpec.Template
+	rehearsed := &corev1.Pod{Spec: template.Spec, ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "head", Labels: template.Labels}}
+	maps.Copy(rehearsed.Labels, map[string]string{"ray.io/cluster": "demo", "ray.io/node-type": "head"})
+	Eventually(t, func() error { return c.Create(t.Context(), rehearsed, client.DryRunAll) })
+	head := rehearsed.Spec
 	cookie := func() string {
 		return string(Read[corev1.Secret](t, c, namespace, head.Containers[1].Env[0].ValueFrom.SecretKeyRef.Name).Data["cookie_secret"])
 	}

@@ -8,7 +8,6 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	networkingv1 "k8s.io/api/networking/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -24,17 +23,7 @@ func registerCodeFlare(t *testing.T, c *Cluster) *admissionv1.MutatingWebhookCon
 		return admission.Allowed("")
 	})})
 	t.Cleanup(server.Close)
-	registration := &admissionv1.MutatingWebhookConfiguration{
-		ObjectMeta: metav1.ObjectMeta{Name: "codeflare-operator"},
-		Webhooks: []admissionv1.MutatingWebhook{{
-			Name: "mraycluster.ray.openshift.ai", AdmissionReviewVersions: []string{"v1"}, SideEffects: new(admissionv1.SideEffectClassNone),
-			ClientConfig: admissionv1.WebhookClientConfig{URL: &server.URL, CABundle: certificateOf(server)},
-			Rules: []admissionv1.RuleWithOperations{{
-				Operations: []admissionv1.OperationType{admissionv1.Create},
-				Rule:       admissionv1.Rule{APIGroups: []string{"ray.io"}, APIVersions: []string{"v1"}, Resources: []string{"rayclusters"}},
-			}},
-		}},
-	}
+	registration := clusterWebhook("codeflare-operator", "mraycluster.ray.openshift.ai", server)
 	Must(t, c.Create(t.Context(), registration))
 	return registration
 }

@@ -24,7 +24,7 @@ func Command() *cobra.Command {
 		Use: "ray", Short: "Commands for RayClusters", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(issueCertCommand(), credentialsCommand())
+	cmd.AddCommand(issueCertCommand(), credentialsCommand(), checkCommand())
 	return cmd
 }
 

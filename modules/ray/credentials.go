@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
+	"al.essio.dev/pkg/shellescape"
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	"github.com/ray-project/kuberay/ray-operator/controllers/ray/utils"
 	"github.com/spf13/cobra"
@@ -22,6 +24,8 @@ import (
 	"github.com/keelson-io/keelson/modules/platform"
 	"github.com/keelson-io/keelson/modules/platform/pki"
 )
+
+const maxLifetime = 7 * 24 * time.Hour
 
 // credential is a file, and the variable that tells Ray where it is.
 type credential struct {
@@ -38,11 +42,11 @@ func credentialsCommand() *cobra.Command {
 	}
 	tool := platform.NewTool(cmd)
 	cmd.Flags().StringVar(&dir, "dir", "", "directory to write to (default: ~/.keelson/ray/NAMESPACE/CLUSTER)")
-	cmd.Flags().DurationVar(&lifetime, "lifetime", 12*time.Hour, "how long the certificate is valid")
+	cmd.Flags().DurationVar(&lifetime, "lifetime", 12*time.Hour, "how long the certificate is valid; at most 168h")
 	cmd.ValidArgsFunction = tool.Names(rayv1.GroupVersion.WithKind("RayClusterList"))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if lifetime <= 0 {
-			return errors.New("--lifetime must be positive")
+		if lifetime <= 0 || lifetime > maxLifetime {
+			return fmt.Errorf("--lifetime must be positive and at most %.0fh, as Ray cannot revoke a certificate", maxLifetime.Hours())
 		}
 		c, clientErr := tool.Client(rayv1.AddToScheme)
 		namespace, err := tool.Namespace()
@@ -80,19 +84,15 @@ func credentialsFor(ctx context.Context, c client.Reader, key client.ObjectKey, 
 		return secret.Data, err
 	}
 	env = map[string]string{utils.RAY_AUTH_MODE_ENV_VAR: string(rayv1.AuthModeDisabled), utils.RAY_USE_TLS: "0"}
-	if utils.IsAuthEnabled(&cluster.Spec) {
+	if utils.IsAuthEnabled(&cluster.Spec) || everyGroupDemandsToken(cluster) {
 		env[utils.RAY_AUTH_MODE_ENV_VAR] = string(rayv1.AuthModeToken)
-	}
-	// Under Kubernetes' own auth, the token is the user's.
-	if utils.IsAuthEnabled(&cluster.Spec) && !utils.IsK8sAuthEnabled(cluster.Spec.AuthOptions) {
-		data, err := read(tokenSecretName(cluster))
-		if err == nil && len(data[utils.RAY_AUTH_TOKEN_SECRET_KEY]) == 0 {
-			err = fmt.Errorf("secret %s has no key %s", tokenSecretName(cluster), utils.RAY_AUTH_TOKEN_SECRET_KEY)
-		}
+		token, err := readToken(cluster, read)
 		if err != nil {
 			return nil, nil, fmt.Errorf("read the token: %w", err)
 		}
-		files = append(files, credential{"RAY_AUTH_TOKEN_PATH", "token", data[utils.RAY_AUTH_TOKEN_SECRET_KEY]})
+		if len(token) > 0 {
+			files = append(files, credential{tokenPathEnv, "token", token})
+		}
 	}
 	if prof, _ := storedProfile(cluster); prof.TLS != tlsKeelson {
 		if prof.TLS != tlsNone {
@@ -108,10 +108,46 @@ func credentialsFor(ctx context.Context, c client.Reader, key client.ObjectKey, 
 	if err != nil {
 		return nil, nil, fmt.Errorf("secret %s: %w", caSecretName(cluster), err)
 	}
-	leaf, err := authority.IssueUntil(pkix.Name{CommonName: "ray-client"}, nil, time.Now(), time.Now().Add(lifetime))
+	hosts, err := localHosts()
+	if err != nil {
+		return nil, nil, err
+	}
+	leaf, err := authority.IssueUntil(pkix.Name{CommonName: "ray-client"}, hosts, time.Now(), time.Now().Add(lifetime))
 	env[utils.RAY_USE_TLS] = "1"
 	return env, append(files, credential{utils.RAY_TLS_SERVER_CERT, "client.crt", leaf.Cert},
 		credential{utils.RAY_TLS_SERVER_KEY, "client.key", leaf.Key}, credential{utils.RAY_TLS_CA_CERT, CACertKey, authority.Cert}), err
+}
+
+// readToken goes by what Ray does, which is to prefer a variable in the pod to authOptions. It is
+// empty where the token is the user's own, as under Kubernetes' auth, or is in a file in the pod.
+func readToken(cluster *rayv1.RayCluster, read func(secret string) (map[string][]byte, error)) ([]byte, error) {
+	secret, key := tokenSecretName(cluster), utils.RAY_AUTH_TOKEN_SECRET_KEY
+	variable, own := ownToken(cluster)
+	switch {
+	case utils.IsK8sAuthEnabled(cluster.Spec.AuthOptions) || own && variable.Name != utils.RAY_AUTH_TOKEN_ENV_VAR:
+		return nil, nil
+	case own && variable.ValueFrom != nil && variable.ValueFrom.SecretKeyRef != nil:
+		secret, key = variable.ValueFrom.SecretKeyRef.Name, variable.ValueFrom.SecretKeyRef.Key
+	case own:
+		return []byte(variable.Value), nil
+	}
+	data, err := read(secret)
+	if err == nil && len(data[key]) == 0 {
+		err = fmt.Errorf("secret %s has no key %s", secret, key)
+	}
+	return data[key], err
+}
+
+// localHosts are this machine's addresses. The same variables make a Ray that is started here use the certificate, and it hangs without them.
+func localHosts() ([]string, error) {
+	addresses, err := net.InterfaceAddrs()
+	hosts := []string{"localhost"}
+	for _, address := range addresses {
+		if network, ok := address.(*net.IPNet); ok {
+			hosts = append(hosts, network.IP.String())
+		}
+	}
+	return hosts, err
 }
 
 // save writes the files, and adds their paths to env.
@@ -133,7 +169,7 @@ func save(dir string, files []credential, env map[string]string) error {
 func writeExports(env map[string]string, out io.Writer) error {
 	var script strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(env)) {
-		script.WriteString("export " + name + "='" + strings.ReplaceAll(env[name], "'", `'\''`) + "'\n")
+		script.WriteString("export " + name + "=" + shellescape.Quote(env[name]) + "\n")
 	}
 	_, err := io.WriteString(out, script.String())
 	return err

@@ -38,12 +38,15 @@ type exposure struct{ dashboard, client, routes bool }
 
 func exposureOf(cluster *rayv1.RayCluster, prof profile, cfg *KubeRayConfiguration) exposure {
 	// Where admission does not enforce, anyone can write a profile, so it must be borne out.
-	if prof.Domain == "" || prof.Domain != cfg.IngressDomain || len(checkShape(cluster)) > 0 || len(mutate(cluster, cluster, prof, true, cfg)) > 0 {
+	if prof.Domain == "" || prof.Domain != cfg.IngressDomain || len(checkShape(cluster)) > 0 {
+		return exposure{}
+	}
+	if missing := (injector{cluster: cluster, old: cluster, prof: prof, cfg: cfg}).spec(true); len(missing) > 0 {
 		return exposure{}
 	}
 	encrypted := cfg.Ingress.TLSSecretName != "" || cfg.Ingress.UseDefaultCertificate
 	return exposure{
-		dashboard: prof.Auth == authOAuth || hasToken(cluster, prof) && encrypted && !publishesItself(cluster, prof),
+		dashboard: prof.Auth == authOAuth || demandsAToken(cluster, prof) && encrypted && !publishesItself(cluster, prof),
 		client:    prof.TLS == tlsKeelson,
 		routes:    prof.Auth == authOAuth,
 	}
@@ -51,7 +54,7 @@ func exposureOf(cluster *rayv1.RayCluster, prof profile, cfg *KubeRayConfigurati
 
 // publishesItself is true where KubeRay makes the dashboard's Ingress.
 func publishesItself(cluster *rayv1.RayCluster, prof profile) bool {
-	return hasToken(cluster, prof) && ptr.Deref(cluster.Spec.HeadGroupSpec.EnableIngress, false)
+	return demandsAToken(cluster, prof) && ptr.Deref(cluster.Spec.HeadGroupSpec.EnableIngress, false)
 }
 
 // publicHost ends in a digest, as "a-b" in "c" and "a" in "b-c" would otherwise share it.

@@ -57,7 +57,7 @@ func TestNothingIsPublishedUnaskedOrWithoutAuthentication(t *testing.T) {
 			t.Errorf("%s: the head has %d containers and account %q", name, len(head.Containers), head.ServiceAccountName)
 		}
 	}
-	forged, cfg := profile{authToken, tlsKeelson, "example.com"}, publishing()
+	forged, cfg := profile{Auth: authToken, TLS: tlsKeelson, Domain: "example.com"}, publishing()
 	if got := exposureOf(decode(manifest(fmt.Sprintf("metadata: {annotations: {%s: '%s'}}", ProfileAnnotation, forged))), forged, &cfg); got != (exposure{}) {
 		t.Errorf("a profile that admission never wrote gives %+v", got)
 	}
@@ -146,7 +146,9 @@ func TestRandomClustersAreMutatedOnceAndThenAccepted(t *testing.T) {
 		for range r.IntN(6) {
 			raw = edited(raw, edits[r.IntN(len(edits))])
 		}
-		stored, verdict := admit(t, configs[r.IntN(3)], raw, nil)
+		first := configs[r.IntN(3)]
+		first.PodInjection = r.IntN(2) == 0
+		stored, verdict := admit(t, first, raw, nil)
 		if !verdict.Allowed {
 			t.Fatalf("%s is refused: %s", raw, verdict.Result.Message)
 		}

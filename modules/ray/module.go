@@ -6,7 +6,9 @@ import (
 	routev1 "github.com/openshift/api/route/v1"
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	"go.uber.org/fx"
+	networkingv1 "k8s.io/api/networking/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson-io/keelson/config"
 	"github.com/keelson-io/keelson/modules/platform"
@@ -21,7 +23,7 @@ func Module(cfg KubeRayConfiguration) fx.Option {
 		return fx.Options()
 	}
 	return fx.Module("ray",
-		platform.Require(platform.Needs{Types: rayv1.AddToScheme}),
+		platform.Require(platform.Needs{Types: rayv1.AddToScheme, Unfiltered: []client.Object{&networkingv1.NetworkPolicy{}}}),
 		platform.Require(platform.Needs{Types: routev1.Install}),
 		platform.Require(platform.Needs{Types: apiextensionsv1.AddToScheme}),
 		fx.Supply(fx.Private, &cfg),

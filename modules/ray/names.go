@@ -7,7 +7,6 @@ import (
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	"github.com/ray-project/kuberay/ray-operator/controllers/ray/utils"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 )
 
 // clusterNameLabel is how the CodeFlare SDK finds a cluster's CA Secret.
@@ -23,13 +22,6 @@ func caSecretName(cluster *rayv1.RayCluster) string { return hashed(cluster.Name
 
 func childMeta(cluster *rayv1.RayCluster, name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Namespace: cluster.Namespace, Name: name, Labels: map[string]string{clusterNameLabel: cluster.Name}}
-}
-
-func tokenSecretName(cluster *rayv1.RayCluster) string {
-	if options := cluster.Spec.AuthOptions; options != nil && ptr.Deref(options.SecretName, "") != "" {
-		return *options.SecretName
-	}
-	return utils.CheckName(cluster.Name)
 }
 
 // origin names the RayJob or RayService that made the cluster, if any.

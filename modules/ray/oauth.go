@@ -24,20 +24,16 @@ func proxyCertName(cluster *rayv1.RayCluster) string {
 	return hashed(cluster.Name + "-proxy-tls-secret")
 }
 
-// oauth puts OpenShift's login in front of the dashboard.
-func (p *patch) oauth(cluster, old *rayv1.RayCluster, cfg *KubeRayConfiguration) {
-	const at pointer = "/spec/headGroupSpec/template/spec"
-	pod, sidecar := &cluster.Spec.HeadGroupSpec.Template.Spec, proxy(cluster, cfg.OAuthProxyImage)
-	if old != nil {
-		stored := old.Spec.HeadGroupSpec.Template.Spec.Containers
+// proxyFor puts OpenShift's login in front of the dashboard.
+func (in injector) proxyFor(head group) corev1.Container {
+	sidecar := confined(head.pod, proxy(in.cluster, in.cfg.OAuthProxyImage), in.limits)
+	if in.old != nil {
+		stored := in.old.Spec.HeadGroupSpec.Template.Spec.Containers
 		if i := slices.IndexFunc(stored, func(c corev1.Container) bool { return c.Name == proxyName }); i > 0 {
 			sidecar.Image, sidecar.Resources = stored[i].Image, stored[i].Resources
 		}
 	}
-	upsert(p, at+"/containers", "-", pod.Containers, func(c corev1.Container) string { return c.Name }, sidecar)
-	if pod.ServiceAccountName == "" {
-		set(p, at+"/serviceAccountName", proxyAccountName(cluster))
-	}
+	return sidecar
 }
 
 func proxyCertVolume(cluster *rayv1.RayCluster) corev1.Volume {
@@ -46,11 +42,11 @@ func proxyCertVolume(cluster *rayv1.RayCluster) corev1.Volume {
 
 func proxy(cluster *rayv1.RayCluster, image string) corev1.Container {
 	access := fmt.Sprintf(`{"resource":"pods","namespace":%q,"verb":"get"}`, cluster.Namespace)
-	return confined(&cluster.Spec.HeadGroupSpec.Template.Spec, corev1.Container{
+	return corev1.Container{
 		Name: proxyName, Image: image,
 		Args: []string{
 			fmt.Sprint("--https-address=:", proxyPort), "--provider=openshift", "--openshift-service-account=" + proxyAccountName(cluster),
-			fmt.Sprint("--upstream=http://localhost:", portsOf(cluster).dashboard),
+			fmt.Sprint("--upstream=http://localhost:", portsOf(cluster).rayDashboard),
 			"--tls-cert=" + proxyTLSDir + "/tls.crt", "--tls-key=" + proxyTLSDir + "/tls.key", "--cookie-secret=$(COOKIE_SECRET)",
 			// The first checks bearer tokens, the second browser logins.
 			`--openshift-delegate-urls={"/":` + access + "}", "--openshift-sar=" + access,
@@ -60,5 +56,5 @@ func proxy(cluster *rayv1.RayCluster, image string) corev1.Container {
 		}}}},
 		Ports:        []corev1.ContainerPort{{Name: proxyName, ContainerPort: proxyPort, Protocol: corev1.ProtocolTCP}},
 		VolumeMounts: []corev1.VolumeMount{{Name: proxyVolume, MountPath: proxyTLSDir, ReadOnly: true}},
-	})
+	}
 }

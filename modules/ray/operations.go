@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
@@ -29,7 +30,7 @@ func unprotected(cluster *rayv1.RayCluster, cfg *KubeRayConfiguration) string {
 		return ""
 	case !ours:
 		return "keelson did not admit it; create it again"
-	case prof.Auth != authOAuth && !hasToken(cluster, prof):
+	case prof.Auth != authOAuth && !demandsAToken(cluster, prof) && layersIn(cfg, cluster.Namespace).token:
 		return "it has no token, so only NetworkPolicies close its dashboard"
 	default:
 		return ""
@@ -37,40 +38,88 @@ func unprotected(cluster *rayv1.RayCluster, cfg *KubeRayConfiguration) string {
 }
 
 // inspect reports what status and preflight have in common, around a line for each cluster.
-func inspect(ctx context.Context, in platform.Inspection, f *platform.Findings, each func(cluster *rayv1.RayCluster, keepsToken bool)) error {
+func inspect(ctx context.Context, in platform.Inspection, f *platform.Findings, each func(cluster *rayv1.RayCluster, crd crdFields)) error {
 	if in.Lacks(rayv1.GroupVersion.WithKind("RayCluster")) {
 		f.Notef("waiting for KubeRay's RayCluster CRD")
 		return nil
 	}
 	var all rayv1.RayClusterList
-	var operators corev1.PodList
-	keepsToken, crdErr := (&definition{cache: in, live: in}).keepsToken(ctx)
+	crd, crdErr := newSurroundings(in, in).crdFields(ctx)
 	other, err := findCodeFlare(ctx, in)
-	if err = errors.Join(err, crdErr, in.List(ctx, &all), in.List(ctx, &operators, client.MatchingLabels{"app.kubernetes.io/component": utils.ComponentName},
-		client.MatchingFieldsSelector{Selector: platform.UnfinishedPods()})); err != nil {
+	if err = errors.Join(err, crdErr, in.List(ctx, &all)); err != nil {
 		return err
 	}
 	f.Notef("%d RayCluster(s)", len(all.Items))
-	if !keepsToken {
+	if !crd.authOptions {
 		f.Alertf("KubeRay's CRD is too old to keep spec.authOptions, so no new cluster gets a token")
 	}
 	if err := other.alert(ctx, in, f); err != nil {
 		return err
 	}
-	for _, pod := range operators.Items {
-		if !slices.Contains(in.Config.Modules.Ray.OperatorNamespaces, pod.Namespace) {
-			f.Alertf("KubeRay's operator %s cannot reach the dashboards of protected clusters; add its namespace to modules.ray.operatorNamespaces", platform.NameOf(&pod))
-		}
+	if err := errors.Join(checkOperator(ctx, in, all.Items, f), checkPrometheus(ctx, in, all.Items, f)); err != nil {
+		return err
 	}
 	for _, cluster := range all.Items {
-		each(&cluster, keepsToken)
+		each(&cluster, crd)
 	}
 	return nil
 }
 
+func runningPods(ctx context.Context, in platform.Inspection, label, value string) ([]corev1.Pod, error) {
+	var pods corev1.PodList
+	err := in.List(ctx, &pods, client.MatchingLabels{label: value}, client.MatchingFieldsSelector{Selector: platform.UnfinishedPods()})
+	return pods.Items, err
+}
+
+// checkOperator finds the namespaces with RayClusters whose operator keelson cannot recognise.
+func checkOperator(ctx context.Context, in platform.Inspection, clusters []rayv1.RayCluster, f *platform.Findings) error {
+	pods, err := runningPods(ctx, in, componentLabel, utils.ComponentName)
+	if err != nil || len(clusters) == 0 {
+		return err
+	}
+	if len(pods) == 0 {
+		f.Notef("no pod has the label of KubeRay's operator; if it runs without, add it to modules.ray.dashboardPeers")
+		return nil
+	}
+	namespaces := sets.New[string]()
+	for _, cluster := range clusters {
+		namespaces.Insert(cluster.Namespace)
+	}
+	for _, namespace := range sets.List(namespaces) {
+		admitted := slices.ContainsFunc(pods, func(pod corev1.Pod) bool {
+			// A user who may not ask gets no alert.
+			allowed, err := operatesIn(ctx, in, accountOf(&pod), namespace)
+			return allowed || err != nil || slices.Contains(in.Config.Modules.Ray.OperatorNamespaces, pod.Namespace)
+		})
+		if !admitted {
+			f.Alertf("no pod with the label of KubeRay's operator may write the status of RayClusters in %s, so none may reach their dashboards; "+
+				"mend its RBAC, or add its namespace to modules.ray.operatorNamespaces", namespace)
+		}
+	}
+	return nil
+}
+
+// checkPrometheus needs attention only if there are clusters, and no Prometheus at all may scrape them.
+func checkPrometheus(ctx context.Context, in platform.Inspection, clusters []rayv1.RayCluster, f *platform.Findings) error {
+	pods, err := runningPods(ctx, in, "app.kubernetes.io/name", "prometheus")
+	found := sets.New[string]()
+	for _, pod := range pods {
+		found.Insert(pod.Namespace)
+	}
+	blocked := found.Difference(sets.New(in.Config.Modules.Ray.MonitoringNamespaces...))
+	report := f.Notef
+	if len(clusters) > 0 && len(blocked) == len(found) {
+		report = f.Alertf
+	}
+	if len(blocked) > 0 {
+		report("Prometheus in %s cannot scrape protected clusters; add its namespace to modules.ray.monitoringNamespaces", platform.Some(sets.List(blocked)))
+	}
+	return err
+}
+
 func status(ctx context.Context, in platform.Inspection, f *platform.Findings) error {
 	cfg := &in.Config.Modules.Ray
-	return inspect(ctx, in, f, func(cluster *rayv1.RayCluster, _ bool) {
+	return inspect(ctx, in, f, func(cluster *rayv1.RayCluster, _ crdFields) {
 		if why := unprotected(cluster, cfg); why != "" && enforces(cfg, cluster.Namespace) {
 			f.Alertf("%s is unprotected: %s", platform.NameOf(cluster), why)
 		} else if why != "" {
@@ -81,11 +130,11 @@ func status(ctx context.Context, in platform.Inspection, f *platform.Findings) e
 
 func preflight(ctx context.Context, in platform.Inspection, f *platform.Findings) error {
 	cfg := &in.Config.Modules.Ray
-	return inspect(ctx, in, f, func(cluster *rayv1.RayCluster, keepsToken bool) {
+	return inspect(ctx, in, f, func(cluster *rayv1.RayCluster, crd crdFields) {
 		if _, ours := storedProfile(cluster); ours || runsElsewhere(cluster) || !enforces(cfg, cluster.Namespace) {
 			return
 		}
-		name, prof := platform.NameOf(cluster), decideProfile(cluster, cfg, false, keepsToken)
+		name, prof := platform.NameOf(cluster), decideProfile(cluster, cfg, false, crd)
 		switch errs := checkNew(cluster, prof, cfg); {
 		case len(errs) > 0:
 			f.Alertf("%s runs on, but would be refused if created again: %v", name, errs.ToAggregate())
@@ -111,6 +160,9 @@ func leftovers(ctx context.Context, in platform.Inspection, plan *platform.Remov
 		_, ours := storedProfile(&cluster)
 		if protected = protected || ours; !ours && other.configuration != "" {
 			continue
+		}
+		if prof, _ := storedProfile(&cluster); prof.InPods && cluster.DeletionTimestamp == nil {
+			plan.Obstacles = append(plan.Obstacles, "RayCluster "+platform.NameOf(&cluster)+" gets TLS as its pods are created. Without keelson, new pods would have none")
 		}
 		if controllerutil.ContainsFinalizer(&cluster, oauthFinalizer) {
 			plan.Kept = append(plan.Kept, "the ClusterRoleBinding of "+platform.NameOf(&cluster)+"'s OAuth proxy; delete it with the cluster")

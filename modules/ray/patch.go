@@ -1,7 +1,10 @@
 package ray
 
 import (
+	"path"
+	"slices"
 	"strconv"
+	"strings"
 
 	"gomodules.xyz/jsonpatch/v2"
 	corev1 "k8s.io/api/core/v1"
@@ -16,6 +19,12 @@ type patch []jsonpatch.Operation
 type pointer string
 
 func (p pointer) index(i int) pointer { return p + pointer("/"+strconv.Itoa(i)) }
+
+func (p pointer) key(name string) pointer {
+	return p + "/" + pointer(strings.NewReplacer("~", "~0", "/", "~1").Replace(name))
+}
+
+func (p pointer) parent() pointer { return pointer(path.Dir(string(p))) }
 
 func set[T any](p *patch, at pointer, value T) {
 	*p = append(*p, jsonpatch.NewOperation("add", string(at), value))
@@ -51,4 +60,36 @@ func (p *patch) env(container pointer, have []corev1.EnvVar, want ...corev1.EnvV
 
 func (p *patch) mount(container pointer, have []corev1.VolumeMount, want corev1.VolumeMount) {
 	upsert(p, container+"/volumeMounts", "-", have, func(m corev1.VolumeMount) string { return m.MountPath }, want)
+}
+
+// entry sets one key of a map of labels or annotations.
+func (p *patch) entry(at pointer, have map[string]string, key, value string) {
+	if have == nil {
+		set(p, at, map[string]string{key: value})
+	} else if have[key] != value {
+		set(p, at.key(key), value)
+	}
+}
+
+func (p *patch) remove(at pointer) {
+	*p = append(*p, jsonpatch.NewOperation("remove", string(at), nil))
+}
+
+func (p *patch) removeEntry(at pointer, have map[string]string, key string) {
+	if _, found := have[key]; found {
+		p.remove(at.key(key))
+	}
+}
+
+// removeAll removes the entries that match, and the list itself if that empties it.
+func removeAll[T any](p *patch, at pointer, have []T, matches func(T) bool) {
+	if len(have) > 0 && !slices.ContainsFunc(have, func(entry T) bool { return !matches(entry) }) {
+		p.remove(at)
+		return
+	}
+	for i, entry := range slices.Backward(have) {
+		if matches(entry) {
+			p.remove(at.index(i))
+		}
+	}
 }

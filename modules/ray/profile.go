@@ -1,14 +1,13 @@
 package ray
 
 import (
-	"cmp"
 	"encoding/json"
 	"slices"
+	"strings"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	"github.com/ray-project/kuberay/ray-operator/controllers/ray/utils"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/utils/ptr"
 )
 
@@ -21,6 +20,10 @@ type profile struct {
 	TLS  tlsKind  `json:"tls"`
 	// Domain is where the cluster may be published. The head's certificate depends on it.
 	Domain string `json:"domain,omitempty"`
+	// InPods says that containers, volumes and variables are added to each pod as it is created, and not to the spec.
+	InPods bool `json:"inPods,omitempty"`
+	// Added lists the fields for token auth that the author left out.
+	Added []string `json:"added,omitempty"`
 }
 
 type (
@@ -31,7 +34,9 @@ type (
 const (
 	authToken authKind = "token"
 	authOAuth authKind = "oauth"
-	authNone  authKind = "none"
+	// authUser is a token that the author has set up in a way that KubeRay's authOptions cannot express.
+	authUser authKind = "user"
+	authNone authKind = "none"
 
 	tlsKeelson tlsKind = "keelson"
 	tlsKubeRay tlsKind = "kuberay"
@@ -44,11 +49,6 @@ func (p profile) String() string {
 	return string(text)
 }
 
-// hasToken looks at the spec too, since a downgrade of the CRD drops authOptions.
-func hasToken(cluster *rayv1.RayCluster, p profile) bool {
-	return p.Auth == authToken && utils.IsAuthEnabled(&cluster.Spec)
-}
-
 // storedProfile is false for a cluster that predates keelson.
 func storedProfile(cluster *rayv1.RayCluster) (p profile, ok bool) {
 	err := json.Unmarshal([]byte(cluster.Annotations[ProfileAnnotation]), &p)
@@ -56,15 +56,60 @@ func storedProfile(cluster *rayv1.RayCluster) (p profile, ok bool) {
 }
 
 // decideProfile goes by what the cluster can do. What its author would like to switch off is checkProfile's to refuse.
-func decideProfile(cluster *rayv1.RayCluster, cfg *KubeRayConfiguration, oauth, keepsToken bool) profile {
-	p := profile{Auth: authNone, TLS: chooseTLS(cluster, cfg), Domain: cfg.IngressDomain}
-	switch {
-	case oauth && !utils.IsAuthEnabled(&cluster.Spec) && leavesAccountToProxy(cluster):
-		p.Auth = authOAuth
-	case keepsToken && rayAtLeast(cluster, "2.52.0"):
-		p.Auth = authToken
+func decideProfile(cluster *rayv1.RayCluster, cfg *KubeRayConfiguration, oauth bool, crd crdFields) profile {
+	wanted := layersIn(cfg, cluster.Namespace)
+	p := profile{Auth: chooseAuth(cluster, wanted, oauth, crd), TLS: chooseTLS(cluster, wanted), Domain: cfg.IngressDomain}
+	// The API server calls us again after other webhooks, when what we added can no longer be told from the author's.
+	earlier, _ := storedProfile(cluster)
+	p.InPods = earlier.InPods
+	if p.Auth != authToken {
+		return p
 	}
+	secret := ownTokenSecret(cluster)
+	for field, missing := range map[string]bool{
+		modeField:    !utils.IsAuthEnabled(&cluster.Spec),
+		versionField: cluster.Spec.RayVersion == "",
+		secretField:  secret != "" && crd.secretName && namedTokenSecret(cluster) == "" && !utils.IsK8sAuthEnabled(cluster.Spec.AuthOptions),
+	} {
+		if missing || slices.Contains(earlier.Added, field) {
+			p.Added = append(p.Added, field)
+		}
+	}
+	slices.Sort(p.Added)
 	return p
+}
+
+func chooseAuth(cluster *rayv1.RayCluster, wanted layers, oauth bool, crd crdFields) authKind {
+	asked := utils.IsAuthEnabled(&cluster.Spec)
+	_, own := ownToken(cluster)
+	demanded := own && everyGroupDemandsToken(cluster)
+	switch {
+	case oauth && !asked && !own && leavesAccountToProxy(cluster):
+		return authOAuth
+	case !rayAtLeast(cluster, "2.52.0"):
+		return authNone
+	case !wanted.token && !asked && !demanded:
+		return authNone
+	case own && (!crd.authOptions || !asked && !kubeRayCanShare(cluster, crd)):
+		return authUser
+	case crd.authOptions:
+		return authToken
+	default:
+		return authNone
+	}
+}
+
+func everyGroupDemandsToken(cluster *rayv1.RayCluster) bool {
+	for g := range groups(cluster) {
+		if len(g.pod.Containers) == 0 || !demandsTokenByEnv(g.ray().Env) {
+			return false
+		}
+	}
+	return true
+}
+
+func demandsTokenByEnv(env []corev1.EnvVar) bool {
+	return utils.EnvVarExists(utils.RAY_AUTH_MODE_ENV_VAR, env) && !setsOther(env, utils.RAY_AUTH_MODE_ENV_VAR, string(rayv1.AuthModeToken))
 }
 
 func leavesAccountToProxy(cluster *rayv1.RayCluster) bool {
@@ -72,31 +117,7 @@ func leavesAccountToProxy(cluster *rayv1.RayCluster) bool {
 	return account == "" || account == proxyAccountName(cluster)
 }
 
-// advice is what the author of a new cluster should know.
-func advice(cluster *rayv1.RayCluster, p profile, oauth bool) (warnings []string) {
-	warnIf := func(condition bool, text string) {
-		if condition {
-			warnings = append(warnings, text)
-		}
-	}
-	const closed = "; only NetworkPolicies close the dashboard"
-	recent := rayAtLeast(cluster, "2.52.0")
-	warnIf(p.Auth == authNone && !recent, "no token auth, as spec.rayVersion is not 2.52.0 or later"+closed)
-	warnIf(p.Auth == authNone && recent, "no token auth, as KubeRay's CRD is too old to keep spec.authOptions"+closed)
-	warnIf(hasToken(cluster, p) && !rayAtLeast(cluster, "2.54.0"), "before Ray 2.54 the node agent may ignore the token; only NetworkPolicies close its port")
-	warnIf(oauth && !leavesAccountToProxy(cluster), "no OpenShift login, as its proxy cannot use the head's own serviceAccountName")
-	for g := range groups(cluster) {
-		warnIf(g.pod.HostNetwork, g.path.Child("hostNetwork").String()+" puts the pods beyond NetworkPolicies")
-	}
-	kind := cluster.Spec.HeadGroupSpec.ServiceType
-	if service := cluster.Spec.HeadGroupSpec.HeadService; service != nil {
-		kind = cmp.Or(service.Spec.Type, kind)
-	}
-	warnIf(kind == corev1.ServiceTypeNodePort || kind == corev1.ServiceTypeLoadBalancer, "NetworkPolicies block most of what comes through a head Service of type "+string(kind))
-	return warnings
-}
-
-func chooseTLS(cluster *rayv1.RayCluster, cfg *KubeRayConfiguration) tlsKind {
+func chooseTLS(cluster *rayv1.RayCluster, wanted layers) tlsKind {
 	if usesKubeRayTLS(cluster) {
 		return tlsKubeRay
 	}
@@ -104,24 +125,25 @@ func chooseTLS(cluster *rayv1.RayCluster, cfg *KubeRayConfiguration) tlsKind {
 	if _, ours := findIssuer(&cluster.Spec.HeadGroupSpec.Template.Spec); ours {
 		return tlsKeelson
 	}
+	mentioned, enabled := false, false
 	for g := range groups(cluster) {
-		if len(g.pod.Containers) > 0 && utils.EnvVarExists(utils.RAY_USE_TLS, g.ray().Env) {
-			return tlsUser
+		if len(g.pod.Containers) > 0 {
+			mentioned = mentioned || utils.EnvVarExists(utils.RAY_USE_TLS, g.ray().Env)
+			enabled = enabled || enablesTLS(g.ray().Env)
 		}
 	}
-	if cfg.MTLSEnabled {
+	switch {
+	case enabled || mentioned && wanted.mTLS:
+		return tlsUser
+	case wanted.mTLS:
 		return tlsKeelson
+	default:
+		return tlsNone
 	}
-	return tlsNone
 }
 
 func usesKubeRayTLS(cluster *rayv1.RayCluster) bool {
 	return cluster.Spec.TLSOptions != nil && ptr.Deref(cluster.Spec.TLSOptions.Enabled, false)
-}
-
-func rayAtLeast(cluster *rayv1.RayCluster, least string) bool {
-	have, err := version.ParseGeneric(cluster.Spec.RayVersion)
-	return err == nil && have.AtLeast(version.MustParseGeneric(least))
 }
 
 func setsOther(env []corev1.EnvVar, name, value string) bool {
@@ -131,4 +153,25 @@ func setsOther(env []corev1.EnvVar, name, value string) bool {
 // runsElsewhere is true when KubeRay makes no pods for the cluster here.
 func runsElsewhere(cluster *rayv1.RayCluster) bool {
 	return ptr.Deref(cluster.Spec.ManagedBy, "") == "kueue.x-k8s.io/multikueue"
+}
+
+// needsPodInjection reports whether a patch of the spec would add items to the author's own lists. GitOps tools overlook
+// a field that they did not write, but take such an item for drift, and apply the cluster again without end.
+func needsPodInjection(cluster *rayv1.RayCluster, specPatch patch, cfg *KubeRayConfiguration) bool {
+	// They compare a RayJob or RayService, and not the cluster that it makes.
+	if kind, _ := origin(cluster); !cfg.PodInjection || kind == utils.RayJobCRD || kind == utils.RayServiceCRD {
+		return false
+	}
+	for _, op := range specPatch {
+		if op.Operation == "add" && (strings.HasSuffix(op.Path, "/-") || strings.HasSuffix(op.Path, "/0")) {
+			return true
+		}
+	}
+	return false
+}
+
+// survivesTemplateChange is false where KubeRay or Kueue answers a changed template by replacing every pod.
+func survivesTemplateChange(cluster *rayv1.RayCluster) bool {
+	strategy := ptr.Deref(cluster.Spec.UpgradeStrategy, rayv1.RayClusterUpgradeStrategy{})
+	return ptr.Deref(strategy.Type, "") != rayv1.RayClusterRecreate && cluster.Labels["kueue.x-k8s.io/queue-name"] == ""
 }

@@ -7,21 +7,19 @@ import (
 	"net/http"
 	"time"
 
-	routev1 "github.com/openshift/api/route/v1"
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
+	"github.com/ray-project/kuberay/ray-operator/controllers/ray/utils"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/utils/clock"
-	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/keelson-io/keelson/config"
 	"github.com/keelson-io/keelson/modules/platform"
 )
 
@@ -35,42 +33,38 @@ type RayClusterReconciler struct {
 	dashboards http.RoundTripper
 	namespace  platform.Namespace
 	clusters   *platform.Kind
+	jobs       *platform.Kind
+	operators  *operatorFinder
+	around     surroundings
+	advised    *lru.Cache
 	children   *platform.Children
 	events     events.EventRecorder
 	clock      clock.PassiveClock
 }
 
+// maxRemembered bounds the memory of advice and of access reviews. What is forgotten is only done again.
+const maxRemembered = 10_000
+
 func newReconciler(mgr manager.Manager, crds *platform.CRDs, cfg *KubeRayConfiguration, namespace platform.Namespace, clk clock.WithTicker) (*RayClusterReconciler, error) {
-	clusters, kindErr := crds.Kind(rayv1.GroupVersion.WithResource("rayclusters"), &rayv1.RayCluster{})
+	clusters, clustersErr := crds.Kind(rayv1.GroupVersion.WithResource("rayclusters"), &rayv1.RayCluster{})
+	jobs, jobsErr := crds.Kind(rayv1.GroupVersion.WithResource("rayjobs"), &rayv1.RayJob{})
 	openShift, err := isOpenShift(mgr)
 	return &RayClusterReconciler{
-		Config: cfg, IsOpenShift: openShift, client: mgr.GetClient(), live: mgr.GetAPIReader(), clusters: clusters, clock: clk,
-		dashboards: &http.Transport{DisableKeepAlives: true}, namespace: namespace,
-		children: platform.NewChildren(mgr.GetClient(), mgr.GetAPIReader(), "ray"), events: mgr.GetEventRecorder("keelson-ray"),
-	}, errors.Join(kindErr, err)
-}
-
-// SetupWithManager starts the reconciler with the manager.
-func (r *RayClusterReconciler) SetupWithManager(mgr manager.Manager) error {
-	owner := platform.EnqueueOwner(rayv1.GroupVersion.WithKind("RayCluster").GroupKind())
-	b := builder.ControllerManagedBy(mgr).Named("ray").
-		WithOptions(controller.Options{MaxConcurrentReconciles: 4}).
-		WatchesRawSource(r.clusters.Source())
-	children := []client.Object{&corev1.Secret{}, &networkingv1.NetworkPolicy{}, &networkingv1.Ingress{}}
-	if r.IsOpenShift {
-		children = append(children, &corev1.Service{}, &corev1.ServiceAccount{}, &routev1.Route{})
-		b.Watches(&rbacv1.ClusterRoleBinding{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, binding client.Object) []reconcile.Request {
-			labels := binding.GetLabels()
-			return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: labels[clusterNamespaceLabel], Name: labels[clusterNameLabel]}}}
-		}))
-		if err := platform.Warm(mgr, &rbacv1.ClusterRoleBinding{}); err != nil {
-			return err
-		}
-	}
-	for _, child := range children {
-		b.Watches(child, owner)
-	}
-	return errors.Join(platform.Warm(mgr, children...), b.Complete(r))
+		Config:      cfg,
+		IsOpenShift: openShift,
+		client:      mgr.GetClient(),
+		live:        mgr.GetAPIReader(),
+		dashboards:  &http.Transport{DisableKeepAlives: true},
+		namespace:   namespace,
+		clusters:    clusters,
+		jobs:        jobs,
+		children:    platform.NewChildren(mgr.GetClient(), mgr.GetAPIReader(), "ray"),
+		operators:   &operatorFinder{client: mgr.GetClient(), clock: clk, reviews: lru.New(maxRemembered)},
+		around:      newSurroundings(mgr.GetCache(), mgr.GetAPIReader()),
+		advised:     lru.New(maxRemembered),
+		events:      mgr.GetEventRecorder("keelson-ray"),
+		clock:       clk,
+	}, errors.Join(clustersErr, jobsErr, err)
 }
 
 // Reconcile follows the cluster's stored profile, not the current configuration.
@@ -82,6 +76,7 @@ func (r *RayClusterReconciler) Reconcile(ctx context.Context, req reconcile.Requ
 		return reconcile.Result{}, err
 	}
 	var again time.Duration
+	oauth := r.IsOpenShift && wantsOAuth(r.Config)
 	switch prof, ours := storedProfile(cluster); {
 	case other.inCharge && (ours || cluster.DeletionTimestamp != nil):
 		// Its reconciler takes every cluster, and its objects have the names of ours.
@@ -91,7 +86,14 @@ func (r *RayClusterReconciler) Reconcile(ctx context.Context, req reconcile.Requ
 		err = r.finalize(ctx, cluster)
 	case !found || !ours || runsElsewhere(cluster):
 		r.children.Forget(req.NamespacedName)
+		if found && !runsElsewhere(cluster) && selects(r.Config, cluster.Namespace) && !enforces(r.Config, cluster.Namespace) {
+			r.advise(cluster, func() []string {
+				crd, _ := r.around.crdFields(ctx) // without it, the advice only promises less
+				return []string{notEnforced(cluster, decideProfile(cluster, r.Config, oauth, crd), r.Config)}
+			})
+		}
 	default:
+		r.advise(cluster, func() []string { return advice(ctx, cluster, prof, r.Config, r.around, oauth) })
 		again, err = r.sync(ctx, cluster, prof)
 	}
 	if taken, ok := errors.AsType[*platform.NameTakenError](err); ok {
@@ -105,13 +107,24 @@ func (r *RayClusterReconciler) Reconcile(ctx context.Context, req reconcile.Requ
 
 // sync stops at the first failure, so that nothing starts or is published before the policies exist.
 func (r *RayClusterReconciler) sync(ctx context.Context, cluster *rayv1.RayCluster, prof profile) (again time.Duration, err error) {
-	var verified bool
-	var reverify time.Duration
-	if publishesItself(cluster, prof) && cluster.Status.Head.PodIP != "" {
-		verified, reverify = r.verify(ctx, cluster)
+	in, err := r.readPolicyInput(ctx, cluster)
+	if err != nil {
+		return 0, err
 	}
-	for _, policy := range policies(cluster, prof, r.Config, r.namespace, verified) {
-		err = errors.Join(err, r.keepIf(ctx, wantsPolicies(cluster), cluster, policy))
+	var reverify, lookAgain time.Duration
+	if publishesItself(cluster, prof) && cluster.Status.Head.PodIP != "" {
+		in.verified, reverify = r.verify(ctx, cluster)
+	}
+	// Not finding these makes the policies stricter, so it holds up nothing else.
+	operators, unsure, operatorErr := r.operators.namespacesFor(ctx, cluster.Namespace)
+	jobs, jobsErr := r.selectingJobs(ctx, cluster)
+	in.operators, in.jobs = operators, jobs
+	if unsure {
+		lookAgain = reviewLifetime
+	}
+	wanted := wantsPolicies(cluster) && layersIn(r.Config, cluster.Namespace).policies != config.RayPoliciesNone
+	for _, policy := range policies(cluster, prof, r.Config, in) {
+		err = errors.Join(err, r.keepIf(ctx, wanted, cluster, policy))
 	}
 	if err == nil && prof.TLS == tlsKeelson {
 		again, err = r.syncCA(ctx, cluster)
@@ -128,7 +141,36 @@ func (r *RayClusterReconciler) sync(ctx context.Context, cluster *rayv1.RayClust
 		return 0, err
 	}
 	sooner, err := r.syncIngresses(ctx, cluster, open)
-	return cmp.Or(reverify, sooner, again), err
+	return cmp.Or(reverify, sooner, lookAgain, again), errors.Join(err, operatorErr, jobsErr)
+}
+
+func (r *RayClusterReconciler) readPolicyInput(ctx context.Context, cluster *rayv1.RayCluster) (policyInput, error) {
+	var others networkingv1.NetworkPolicyList
+	var pods corev1.PodList
+	here := client.InNamespace(cluster.Namespace)
+	err := errors.Join(
+		r.client.List(ctx, &others, here, client.UnsafeDisableDeepCopy),
+		r.client.List(ctx, &pods, here, client.MatchingFields{clusterField: cluster.Name}, client.UnsafeDisableDeepCopy),
+	)
+	return policyInput{others: others.Items, pods: pods.Items, keelson: r.namespace}, err
+}
+
+// selectingJobs names the unfinished RayJobs that run on the cluster without owning it.
+func (r *RayClusterReconciler) selectingJobs(ctx context.Context, cluster *rayv1.RayCluster) (names []string, _ error) {
+	if !r.jobs.Installed() {
+		return nil, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, cachePatience)
+	defer cancel()
+	var jobs rayv1.RayJobList
+	err := r.client.List(ctx, &jobs, client.InNamespace(cluster.Namespace), client.UnsafeDisableDeepCopy)
+	for i := range jobs.Items {
+		job := &jobs.Items[i]
+		if job.Spec.ClusterSelector[utils.RayJobClusterSelectorKey] == cluster.Name && !rayv1.IsJobDeploymentTerminal(job.Status.JobDeploymentStatus) {
+			names = append(names, job.Name)
+		}
+	}
+	return names, err
 }
 
 func (r *RayClusterReconciler) keepIf(ctx context.Context, wanted bool, cluster *rayv1.RayCluster, child client.Object) error {

@@ -2,13 +2,14 @@ package ray
 
 import (
 	"path"
+	"regexp"
 	"slices"
+	"strings"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	"github.com/ray-project/kuberay/ray-operator/controllers/ray/utils"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
-	"k8s.io/utils/ptr"
+	"k8s.io/apimachinery/pkg/util/validation"
 )
 
 // The keys of a cluster's CA Secret.
@@ -28,9 +29,6 @@ const (
 
 	podIPsEnv   = "KEELSON_POD_IPS"
 	nodeTypeEnv = "KEELSON_NODE_TYPE"
-
-	// imageUser is the user of keelson's image.
-	imageUser = 65532
 )
 
 func tlsEnv() []corev1.EnvVar {
@@ -63,7 +61,7 @@ func findIssuer(pod *corev1.PodSpec) (corev1.Container, bool) {
 }
 
 // issuer is the init container that signs a pod's certificate. It alone sees the CA key.
-func issuer(image string, pod *corev1.PodSpec, hosts []string) corev1.Container {
+func issuer(image string, hosts []string) corev1.Container {
 	fromPod := func(name, fieldPath string) corev1.EnvVar {
 		return corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: fieldPath}}}
 	}
@@ -80,34 +78,39 @@ func issuer(image string, pod *corev1.PodSpec, hosts []string) corev1.Container 
 	for _, host := range hosts {
 		c.Args = append(c.Args, "--host="+host)
 	}
-	return confined(pod, c)
-}
-
-// confined gives one of our containers its rights and resources.
-func confined(pod *corev1.PodSpec, c corev1.Container) corev1.Container {
-	c.SecurityContext = &corev1.SecurityContext{
-		RunAsNonRoot:             new(true),
-		AllowPrivilegeEscalation: new(false),
-		ReadOnlyRootFilesystem:   new(true),
-		Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
-		SeccompProfile:           &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
-	}
-	// Otherwise the user is left open, for platforms that assign one.
-	if pod.SecurityContext != nil && ptr.Deref(pod.SecurityContext.RunAsUser, imageUser) == 0 {
-		c.SecurityContext.RunAsUser = new(int64(imageUser))
-	}
-	// Equal requests and limits keep the pod's QoS class, and a fraction takes no exclusive CPU.
-	if !bestEffort(pod) {
-		small := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("250m"), corev1.ResourceMemory: resource.MustParse("128Mi")}
-		c.Resources = corev1.ResourceRequirements{Requests: small, Limits: small}
-	}
 	return c
 }
 
-func bestEffort(pod *corev1.PodSpec) bool {
-	return !slices.ContainsFunc(slices.Concat(pod.InitContainers, pod.Containers), func(c corev1.Container) bool {
-		r := c.Resources
-		return c.Name != issuerName && c.Name != proxyName &&
-			(!r.Requests.Cpu().IsZero() || !r.Requests.Memory().IsZero() || !r.Limits.Cpu().IsZero() || !r.Limits.Memory().IsZero())
-	})
+const nodeAddressParam = "node-ip-address"
+
+// fixedDomain matches the end of an address such as $(hostname -I | sed 's/\./-/g').ray.ns.svc.cluster.local.
+var fixedDomain = regexp.MustCompile(`\.((?:[a-z0-9][-a-z0-9]*\.)*[a-z][-a-z0-9]*)$`)
+
+// advertisedName is what the certificate needs if the group's pods give Ray a name, and not their IP, as their address.
+// Where a shell makes up the first part of it, that is a wildcard.
+func (g group) advertisedName() string {
+	address := strings.Trim(g.params[nodeAddressParam], `"'`)
+	if len(validation.IsDNS1123Subdomain(address)) == 0 {
+		return address
+	}
+	// A wildcard stands for one label only.
+	if match := fixedDomain.FindStringSubmatch(address); match != nil && !hasSeveralLabels(strings.TrimSuffix(address, match[0])) {
+		return "*." + match[1]
+	}
+	return ""
+}
+
+// substitution matches what a shell or the kubelet replaces.
+var substitution = regexp.MustCompile(`\$\((?:[^()]|\([^()]*\))*\)|\$\{[^}]*\}|` + "`[^`]*`")
+
+func hasSeveralLabels(name string) bool {
+	return strings.Contains(substitution.ReplaceAllString(name, ""), ".")
+}
+
+// hostnameCommand matches the commands that print a pod's name, unlike "hostname -i".
+var hostnameCommand = regexp.MustCompile(`hostname( -f| --fqdn)? *[)` + "`" + `]|\$\{?HOSTNAME`)
+
+func (g group) advertisesUnknownName() bool {
+	address := strings.Trim(g.params[nodeAddressParam], `"'`)
+	return g.advertisedName() == "" && (hostnameCommand.MatchString(address) || fixedDomain.MatchString(address))
 }

@@ -18,7 +18,7 @@ func checkNew(cluster *rayv1.RayCluster, prof profile, cfg *KubeRayConfiguration
 		return errs
 	}
 	errs := checkProfile(cluster, prof, prof.Auth == authToken)
-	if cfg.RequireToken && prof.Auth == authNone {
+	if cfg.RequireToken && prof.Auth == authNone && layersIn(cfg, cluster.Namespace).token {
 		errs = append(errs, field.Invalid(field.NewPath("spec", "rayVersion"), cluster.Spec.RayVersion, "token auth is required, and needs Ray 2.52.0 and a KubeRay CRD with authOptions"))
 	}
 	return errs
@@ -49,8 +49,14 @@ func checkProfile(cluster *rayv1.RayCluster, prof profile, token bool) (errs fie
 	if options := cluster.Spec.AuthOptions; token && options != nil && options.Mode == rayv1.AuthModeDisabled {
 		errs = append(errs, field.Forbidden(field.NewPath("spec", "authOptions", "mode"), "only keelson's administrator can exempt a namespace from token auth"))
 	}
-	if token && !rayAtLeast(cluster, "2.52.0") {
+	// Without any version, the stored one is put back.
+	if token && rayVersion(cluster) != "" && !rayAtLeast(cluster, "2.52.0") {
 		errs = append(errs, field.Invalid(field.NewPath("spec", "rayVersion"), cluster.Spec.RayVersion, "the cluster has token auth, which needs 2.52.0 or later"))
+	}
+	// The version that keelson wrote says nothing of a later image.
+	if tag := imageVersion(cluster); token && slices.Contains(prof.Added, versionField) && tag != "" && !atLeast(tag, "2.52.0") {
+		errs = append(errs, field.Invalid(head.Child("containers").Index(0).Child("image"),
+			cluster.Spec.HeadGroupSpec.Template.Spec.Containers[0].Image, "the cluster has token auth, which needs Ray 2.52.0 or later"))
 	}
 	if prof.Auth == authOAuth && !leavesAccountToProxy(cluster) {
 		errs = append(errs, field.Forbidden(head.Child("serviceAccountName"), "the OAuth proxy needs its own account"))
@@ -58,7 +64,7 @@ func checkProfile(cluster *rayv1.RayCluster, prof profile, token bool) (errs fie
 	if prof.Auth == authOAuth && cluster.Spec.HeadGroupSpec.Template.Spec.Containers[0].Name == proxyName {
 		errs = append(errs, field.Forbidden(head.Child("containers").Index(0).Child("name"), "the first container runs Ray, and this name is the OAuth proxy's"))
 	}
-	if !token && ptr.Deref(cluster.Spec.HeadGroupSpec.EnableIngress, false) {
+	if !token && prof.Auth != authUser && ptr.Deref(cluster.Spec.HeadGroupSpec.EnableIngress, false) {
 		errs = append(errs, field.Forbidden(field.NewPath("spec", "headGroupSpec", "enableIngress"),
 			"it would publish a dashboard that has no token auth"))
 	}
@@ -69,6 +75,9 @@ func checkProfile(cluster *rayv1.RayCluster, prof profile, token bool) (errs fie
 		env, path := g.ray().Env, g.path.Child("containers").Index(0).Child("env")
 		if token && setsOther(env, utils.RAY_AUTH_MODE_ENV_VAR, string(rayv1.AuthModeToken)) {
 			errs = append(errs, field.Forbidden(path, utils.RAY_AUTH_MODE_ENV_VAR+" would switch off the cluster's token auth"))
+		}
+		if prof.Auth == authUser && !demandsTokenByEnv(env) {
+			errs = append(errs, field.Required(path, utils.RAY_AUTH_MODE_ENV_VAR+" must be token in every group, as the cluster brings a token that KubeRay cannot be told of"))
 		}
 		if prof.TLS == tlsUser && !enablesTLS(env) {
 			errs = append(errs, field.Required(path, utils.RAY_USE_TLS+" must be 1 in every group, or left out of all so that keelson sets up TLS"))

@@ -1,16 +1,16 @@
 package ray
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
-	"github.com/ray-project/kuberay/ray-operator/controllers/ray/utils"
 	admissionv1 "k8s.io/api/admission/v1"
 	registrationv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/storage/names"
@@ -30,23 +30,13 @@ func SetupRayClusterWebhookWithManager(mgr manager.Manager, cfg *KubeRayConfigur
 	if oauth && cfg.OAuthProxyImage == "" {
 		return errors.New("modules.ray.oauthProxyImage is required to publish on OpenShift, unless rayDashboardOAuthEnabled is false")
 	}
-	server, around := mgr.GetWebhookServer(), apiSurroundings{&definition{cache: mgr.GetCache(), live: mgr.GetAPIReader()}}
-	server.Register("/mutate-ray-io-v1-raycluster", &admission.Webhook{Handler: admitter{cfg, around, oauth, false}})
-	server.Register("/validate-ray-io-v1-raycluster", &admission.Webhook{Handler: admitter{cfg, around, oauth, true}})
+	server, around := mgr.GetWebhookServer(), newSurroundings(mgr.GetCache(), mgr.GetAPIReader())
+	server.Register("/mutate-ray-io-v1-raycluster", &admission.Webhook{Handler: admitter{cfg: cfg, around: around, oauth: oauth}})
+	server.Register("/validate-ray-io-v1-raycluster", &admission.Webhook{Handler: admitter{cfg: cfg, around: around, oauth: oauth, validating: true}})
+	server.Register("/mutate-ray-pod", &admission.Webhook{Handler: podAdmitter{cfg: cfg, cache: mgr.GetCache(), live: mgr.GetAPIReader(), around: around}})
 	_, err = platform.Informer(context.Background(), mgr, &registrationv1.MutatingWebhookConfiguration{})
-	return err
-}
-
-func wantsOAuth(cfg *KubeRayConfiguration) bool {
-	return cfg.RayDashboardOAuthEnabled && cfg.IngressDomain != ""
-}
-
-func selects(cfg *KubeRayConfiguration, namespace string) bool {
-	return len(cfg.Namespaces) == 0 || slices.Contains(cfg.Namespaces, namespace)
-}
-
-func enforces(cfg *KubeRayConfiguration, namespace string) bool {
-	return selects(cfg, namespace) && !slices.Contains(cfg.WarnNamespaces, namespace)
+	_, limitsErr := platform.Informer(context.Background(), mgr, &corev1.LimitRange{})
+	return errors.Join(err, limitsErr)
 }
 
 // olderVersion is true for a request through v1alpha1, which has no authOptions.
@@ -69,22 +59,31 @@ func (a admitter) Handle(ctx context.Context, req admission.Request) admission.R
 		err = errors.Join(err, json.Unmarshal(req.OldObject.Raw, &old))
 	}
 	if err != nil {
-		return admission.Errored(http.StatusBadRequest, err)
+		return platform.Undecodable(req, err)
 	}
-	switch cluster.Namespace = req.Namespace; {
+	cluster.Namespace = req.Namespace
+	switch earlier, mutated := storedProfile(cluster); {
 	case old != nil && cluster.DeletionTimestamp != nil:
 		return admission.Allowed("")
 	case old != nil:
-		return a.update(req, cluster, old)
-	case runsElsewhere(cluster) || !selects(a.cfg, req.Namespace):
+		old.Namespace = req.Namespace
+		return a.update(ctx, req, cluster, old)
+	case !selects(a.cfg, req.Namespace):
+		return admission.Allowed("")
+	case runsElsewhere(cluster) && mutated && !a.validating:
+		return admission.Patched("", withdraw(cluster, earlier, a.cfg)...)
+	case runsElsewhere(cluster):
 		return admission.Allowed("")
 	}
-	keepsToken, crdErr := a.around.keepsToken(ctx)
+	crd, crdErr := a.around.crdFields(ctx)
 	other, err := a.around.codeFlare(ctx)
 	if err = errors.Join(err, crdErr); err != nil {
 		return admission.Errored(http.StatusInternalServerError, err)
 	}
-	prof := decideProfile(cluster, a.cfg, a.oauth, keepsToken && !olderVersion(req))
+	if olderVersion(req) {
+		crd = crdFields{}
+	}
+	prof := decideProfile(cluster, a.cfg, a.oauth, crd)
 	switch {
 	case other.inCharge:
 		return admission.Allowed("").WithWarnings(other.String())
@@ -92,12 +91,20 @@ func (a admitter) Handle(ctx context.Context, req admission.Request) admission.R
 		return a.create(ctx, req, cluster, prof)
 	case a.validating:
 		return admission.Allowed("")
+	default:
+		return admission.Allowed("").WithWarnings(notEnforced(cluster, prof, a.cfg))
 	}
+}
+
+// notEnforced is the warning for a cluster in one of warnNamespaces.
+func notEnforced(cluster *rayv1.RayCluster, prof profile, cfg *KubeRayConfiguration) string {
 	would := fmt.Sprintf("give it NetworkPolicies, auth %q and TLS %q", prof.Auth, prof.TLS)
-	if verdict := a.create(ctx, req, cluster, prof); !verdict.Allowed {
-		would = "refuse it: " + verdict.Result.Message
+	named := cluster.DeepCopy()
+	named.Name = cmp.Or(cluster.Name, names.SimpleNameGenerator.GenerateName(cluster.GenerateName))
+	if errs := checkNew(named, prof, cfg); len(errs) > 0 {
+		would = "refuse it: " + errs.ToAggregate().Error()
 	}
-	return admission.Allowed("").WithWarnings("this cluster is not protected. Once keelson enforces in this namespace, it will " + would)
+	return "this cluster is not protected. Once keelson enforces in this namespace, it will " + would
 }
 
 func (a admitter) create(ctx context.Context, req admission.Request, cluster *rayv1.RayCluster, prof profile) admission.Response {
@@ -112,17 +119,12 @@ func (a admitter) create(ctx context.Context, req admission.Request, cluster *ra
 	}
 	token := prof.Auth == authToken
 	if a.validating {
-		warnings := advice(cluster, prof, a.oauth)
-		if token && !utils.IsK8sAuthEnabled(cluster.Spec.AuthOptions) && a.around.tokenBlocked(ctx, cluster) {
-			warnings = append(warnings, fmt.Sprintf("Secret %s has no key %s, so the pods cannot start; add it, or name another in spec.authOptions.secretName",
-				tokenSecretName(cluster), utils.RAY_AUTH_TOKEN_SECRET_KEY))
-		}
-		return a.verify(cluster, prof, token).WithWarnings(warnings...)
+		return a.verify(cluster, prof, token).WithWarnings(advice(ctx, cluster, prof, a.cfg, a.around, a.oauth)...)
 	}
-	return admission.Patched("", append(mutate(cluster, nil, prof, token, a.cfg), naming...)...)
+	return a.mutate(ctx, injector{cluster: cluster, prof: prof, cfg: a.cfg}, token, naming)
 }
 
-func (a admitter) update(req admission.Request, cluster, old *rayv1.RayCluster) admission.Response {
+func (a admitter) update(ctx context.Context, req admission.Request, cluster, old *rayv1.RayCluster) admission.Response {
 	prof, ours := storedProfile(old)
 	switch {
 	case runsElsewhere(old) != runsElsewhere(cluster) && (ours || enforces(a.cfg, req.Namespace)):
@@ -137,19 +139,42 @@ func (a admitter) update(req admission.Request, cluster, old *rayv1.RayCluster) 
 	if len(errs) == 0 {
 		errs = append(checkProfile(cluster, prof, token), checkChange(cluster, old, prof)...)
 	}
-	switch {
-	case len(errs) > 0:
+	if len(errs) > 0 {
 		return platform.Invalid(req, errs)
-	case a.validating:
-		return a.verify(cluster, prof, token)
-	default:
-		return admission.Patched("", mutate(cluster, old, prof, token, a.cfg)...)
 	}
+	// This is the one part of a profile that can change, and only this way. It protects the same.
+	if proposed, _ := storedProfile(cluster); proposed.InPods && survivesTemplateChange(cluster) {
+		prof.InPods = true
+	}
+	if !a.validating {
+		return a.mutate(ctx, injector{cluster: cluster, old: old, prof: prof, cfg: a.cfg}, token, nil)
+	}
+	verdict := a.verify(cluster, prof, token)
+	if cluster.Spec.RayVersion != old.Spec.RayVersion || imageVersion(cluster) != imageVersion(old) {
+		return verdict.WithWarnings(advice(ctx, cluster, prof, a.cfg, a.around, a.oauth)...)
+	}
+	return verdict
+}
+
+func (a admitter) mutate(ctx context.Context, in injector, token bool, more patch) admission.Response {
+	var err error
+	if in.limits, err = a.around.limitRanges(ctx, in.cluster.Namespace); err != nil {
+		return admission.Errored(http.StatusInternalServerError, err)
+	}
+	p := in.spec(token)
+	// A stored proxy may be the only record of its image.
+	needsStoredProxy := in.prof.Auth == authOAuth && a.cfg.OAuthProxyImage == ""
+	mayChange := in.old == nil || survivesTemplateChange(in.cluster) && !needsStoredProxy
+	if !in.prof.InPods && mayChange && needsPodInjection(in.cluster, p, a.cfg) {
+		in.prof.InPods = true
+		p = in.spec(token)
+	}
+	return admission.Patched("", append(p, more...)...)
 }
 
 func (a admitter) verify(cluster *rayv1.RayCluster, prof profile, token bool) admission.Response {
 	// Other webhooks may rightly adjust our containers, such as to use a mirror.
-	if p := mutate(cluster, cluster, prof, token, a.cfg); len(p) > 0 {
+	if p := (injector{cluster: cluster, old: cluster, prof: prof, cfg: a.cfg}).spec(token); len(p) > 0 {
 		return admission.Denied("keelson's protection is missing or was changed at " + p[0].Path)
 	}
 	return admission.Allowed("")

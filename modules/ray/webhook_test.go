@@ -51,7 +51,12 @@ func decode(raw []byte) *rayv1.RayCluster {
 
 type plainCluster struct{}
 
-func (plainCluster) keepsToken(context.Context) (bool, error)             { return true, nil }
+func (plainCluster) crdFields(context.Context) (crdFields, error) {
+	return crdFields{authOptions: true, secretName: true}, nil
+}
+func (plainCluster) limitRanges(context.Context, string) ([]corev1.LimitRange, error) {
+	return nil, nil
+}
 func (plainCluster) codeFlare(context.Context) (codeFlare, error)         { return codeFlare{}, nil }
 func (plainCluster) tokenBlocked(context.Context, *rayv1.RayCluster) bool { return false }
 
@@ -78,7 +83,12 @@ func admit(t *testing.T, cfg KubeRayConfiguration, raw, old []byte) (stored []by
 	return req.Object.Raw, verdict
 }
 
-func defaults() KubeRayConfiguration { return config.Default().Modules.Ray }
+// defaults keeps the injection in the spec. pods_test.go has the other way.
+func defaults() KubeRayConfiguration {
+	cfg := config.DefaultRay()
+	cfg.PodInjection = false
+	return cfg
+}
 
 func created(t *testing.T, edit string) []byte {
 	t.Helper()
@@ -101,7 +111,8 @@ func TestTheProfileFollowsWhatTheClusterCanDo(t *testing.T) {
 		"spec: {rayVersion: 2.52.1}":           "token keelson [before Ray 2.54",
 		"spec: {rayVersion: 2.39.0}":           "none keelson [no token auth",
 		"spec: {rayVersion: null}":             "none keelson [no token auth",
-		"spec: {tlsOptions: {enabled: true}}":  "token kuberay []",
+		"spec: {rayVersion: null, headGroupSpec: {template: {spec: {containers: [{name: ray, image: 'rayproject/ray:2.54.0-py311'}]}}}}": "token keelson []",
+		"spec: {tlsOptions: {enabled: true}}":                                               "token kuberay []",
 		`metadata: {annotations: {keelson.io/ray-profile: '{"auth":"none","tls":"none"}'}}`: "token keelson []",
 		"metadata: {name: null, generateName: job-}":                                        "token keelson []",
 	} {

@@ -35,7 +35,7 @@ type specValidator struct {
 func (v specValidator) Handle(ctx context.Context, req admission.Request) admission.Response {
 	rss := &v1alpha1.RemoteShuffleService{}
 	if err := json.Unmarshal(req.Object.Raw, rss); err != nil {
-		return admission.Errored(http.StatusBadRequest, err)
+		return platform.Undecodable(req, err)
 	}
 	errs := v.faults(ctx, rss)
 	if req.Operation == admissionv1.Update {

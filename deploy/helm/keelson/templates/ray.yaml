@@ -7,6 +7,17 @@ rules:
   - apiGroups: [ray.io]
     resources: [rayclusters/finalizers]
     verbs: [update]
+  # To let in the submitters of RayJobs that select a cluster.
+  - apiGroups: [ray.io]
+    resources: [rayjobs]
+    verbs: [list, watch]
+  # Pods show where KubeRay's operator runs, and what other policies select. LimitRanges size our containers.
+  - apiGroups: [""]
+    resources: [pods, limitranges]
+    verbs: [list, watch]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     resourceNames: [rayclusters.ray.io]
@@ -56,6 +67,32 @@ webhooks:
           {{- range list "containers" "initContainers" "volumes" }}
           || object.spec.headGroupSpec.template.?spec.?{{ . }} != oldObject.spec.headGroupSpec.template.?spec.?{{ . }}
           || object.spec.?workerGroupSpecs.orValue([]).map(g, g.template.?spec.?{{ . }}) != oldObject.spec.?workerGroupSpecs.orValue([]).map(g, g.template.?spec.?{{ . }})
-          {{- end }})
+          {{- end }}
+          || object.spec.headGroupSpec.template.?metadata.?labels[?'keelson.io/ray-inject'] != oldObject.spec.headGroupSpec.template.?metadata.?labels[?'keelson.io/ray-inject']
+          || object.spec.?workerGroupSpecs.orValue([]).map(g, [g.template.?metadata.?labels[?'keelson.io/ray-inject'], g.?rayStartParams[?'node-ip-address']])
+          != oldObject.spec.?workerGroupSpecs.orValue([]).map(g, [g.template.?metadata.?labels[?'keelson.io/ray-inject'], g.?rayStartParams[?'node-ip-address']]))
+  {{- if eq $kind "Mutating" }}
+  # The pods of a cluster that gets TLS as they are created. None may start without it.
+  - name: pods.ray.keelson.io
+    {{- include "keelson.webhook" (list $ "/mutate-ray-pod") | nindent 4 }}
+    failurePolicy: Fail
+    sideEffects: None
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
+    objectSelector:
+      matchExpressions:
+        - {key: keelson.io/ray-inject, operator: Exists}
+  # Redis cleanup pods, whose token may be gone already.
+  - name: cleanup.ray.keelson.io
+    {{- include "keelson.webhook" (list $ "/mutate-ray-pod") | nindent 4 }}
+    failurePolicy: Ignore
+    sideEffects: None
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
+    objectSelector:
+      matchLabels: {ray.io/node-type: redis-cleanup}
+      matchExpressions:
+        - {key: keelson.io/ray-inject, operator: DoesNotExist}
+  {{- end }}
 {{- end }}
 {{- end }}

@@ -1,0 +1,226 @@
+package e2e
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
+	"gomodules.xyz/jsonpatch/v2"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	. "github.com/keelson-io/keelson/e2e/sandboxtest"
+)
+
+func rayPod(t *testing.T, c *Cluster, namespace, role string) *corev1.Pod {
+	t.Helper()
+	var pods []corev1.Pod
+	Eventually(t, func() error {
+		pods = c.Pods(t, namespace, client.MatchingLabels{"ray.io/node-type": role})
+		return Want("whether there is a "+role+" pod", len(pods) > 0, true)
+	})
+	return &pods[0]
+}
+
+// drift finds where live is more than want with fields added, which is all that Argo CD's default diff overlooks.
+func drift(path string, want, live any) (err error) {
+	switch want := want.(type) {
+	case map[string]any:
+		fields, _ := live.(map[string]any)
+		for key, value := range want {
+			err = errors.Join(err, drift(path+"."+key, value, fields[key]))
+		}
+	case []any:
+		items, _ := live.([]any)
+		if len(items) != len(want) {
+			return fmt.Errorf("%s has %d items, want %d", path, len(items), len(want))
+		}
+		for i := range want {
+			err = errors.Join(err, drift(fmt.Sprint(path, "[", i, "]"), want[i], items[i]))
+		}
+	default:
+		err = Want(path, fmt.Sprint(live), fmt.Sprint(want))
+	}
+	return err
+}
+
+// synced also asks $ARGOCD_DIFF, if that is set: a program that is given the two files, and prints Argo CD's verdict.
+func synced(t *testing.T, c *Cluster, manifest *unstructured.Unstructured) error {
+	live := manifest.DeepCopy()
+	Must(t, c.Get(t.Context(), client.ObjectKeyFromObject(manifest), live))
+	err := drift("spec", manifest.Object["spec"], live.Object["spec"])
+	program := os.Getenv("ARGOCD_DIFF")
+	if program == "" {
+		return err
+	}
+	var files []string
+	for _, obj := range []*unstructured.Unstructured{manifest, live} {
+		data, err := obj.MarshalJSON()
+		files = append(files, filepath.Join(t.TempDir(), "object.json"))
+		Must(t, errors.Join(err, os.WriteFile(files[len(files)-1], data, 0o600)))
+	}
+	verdict, runErr := c.Exec(t, program, files...)
+	t.Log("Argo CD says", verdict)
+	return errors.Join(err, runErr, Want("Argo CD's verdict", strings.TrimSpace(verdict), "Synced"))
+}
+
+// applyAsArgoCD creates an object with the annotation of a client-side apply.
+func applyAsArgoCD(t *testing.T, c *Cluster, manifest *unstructured.Unstructured) {
+	applied, err := manifest.MarshalJSON()
+	obj := manifest.DeepCopy()
+	obj.SetAnnotations(map[string]string{corev1.LastAppliedConfigAnnotation: string(applied)})
+	Must(t, errors.Join(err, c.Create(t.Context(), obj)))
+}
+
+func TestRayWorksInOrdinarySetups(t *testing.T) {
+	c := bin.Start(t, "--replicas", "0")
+	keelson := c.Daemon(t)
+	runKubeRay(t, c)
+
+	t.Run("a cluster with lists of its own shows no drift, and its pods are protected", func(t *testing.T) {
+		manifest := raySample(t, "own-lists.yaml", c.Namespace(t))
+		applyAsArgoCD(t, c, manifest)
+		Must(t, synced(t, c, manifest))
+		cluster := awaitRayPods(t, c, manifest.GetNamespace())
+		Must(t, errors.Join(Want("the version", cluster.Spec.RayVersion, "2.54.0"), synced(t, c, manifest)))
+		runIssuer(t, rayPod(t, c, cluster.Namespace, "worker"), "127.0.0.9", Read[corev1.Secret](t, c, cluster.Namespace, demoCA))
+		out, _ := c.Run(t, "uninstall", "--dry-run")
+		Must(t, contains(out, cluster.Namespace+"/demo gets TLS as its pods are created"))
+	})
+
+	t.Run("so does one with none", func(t *testing.T) {
+		manifest := Example(t, "ray.yaml", c.Namespace(t))[0]
+		applyAsArgoCD(t, c, manifest)
+		Must(t, synced(t, c, manifest))
+	})
+
+	t.Run("the autoscaler and the credentials use the cluster's own token", func(t *testing.T) {
+		manifest := raySample(t, "autoscaled.yaml", c.Namespace(t))
+		c.ApplyAll(t, fromYAML(t, manifest.GetNamespace(), "{apiVersion: v1, kind: Secret, metadata: {name: mine}, stringData: {auth_token: s3cret}}"))
+		editHead(t, manifest, "{env: [{name: RAY_AUTH_TOKEN, valueFrom: {secretKeyRef: {name: mine, key: auth_token}}}]}")
+		c.ApplyAll(t, manifest)
+		cluster := awaitRayPods(t, c, manifest.GetNamespace())
+		for _, pod := range c.Pods(t, cluster.Namespace) {
+			for _, container := range pod.Spec.Containers {
+				i := slices.IndexFunc(container.Env, func(e corev1.EnvVar) bool { return e.Name == "RAY_AUTH_TOKEN" })
+				Must(t, Want("the Secret of "+container.Name, container.Env[i].ValueFrom.SecretKeyRef.Name, "mine"))
+			}
+		}
+		dir := t.TempDir()
+		Eventually(t, func() error {
+			_, err := c.Run(t, "ray", "credentials", cluster.Name, "-n", cluster.Namespace, "--dir", dir)
+			return err
+		})
+		Must(t, Want("the token", readFile(t, filepath.Join(dir, "token")), "s3cret"))
+		out, _ := c.Run(t, "ray", "credentials", cluster.Name, "-n", cluster.Namespace, "--lifetime", "169h")
+		Must(t, contains(out, "at most 168h"))
+	})
+
+	t.Run("a LimitRange with a high minimum blocks no pod", func(t *testing.T) {
+		manifest := Example(t, "ray.yaml", c.Namespace(t))[0]
+		c.ApplyAll(t, fromYAML(t, manifest.GetNamespace(), "{apiVersion: v1, kind: LimitRange, metadata: {name: min}, spec: {limits: [{type: Container, min: {memory: 200Mi}}]}}"))
+		Eventually(t, func() error {
+			rehearsed := manifest.DeepCopy()
+			return errors.Join(c.Create(t.Context(), rehearsed, client.DryRunAll), contains(fmt.Sprint(rehearsed.Object), "200Mi"))
+		})
+		c.ApplyAll(t, manifest)
+		awaitRayPods(t, c, manifest.GetNamespace())
+	})
+
+	t.Run("a Redis cleanup pod starts without the token's Secret", func(t *testing.T) {
+		for _, manifest := range []*unstructured.Unstructured{Example(t, "ray.yaml", c.Namespace(t))[0], raySample(t, "own-lists.yaml", c.Namespace(t))} {
+			Must(t, unstructured.SetNestedField(manifest.Object, "redis:6379", "spec", "gcsFaultToleranceOptions", "redisAddress"))
+			// Foreground deletion takes the autoscaler's ServiceAccount too, and that one is KubeRay's.
+			unstructured.RemoveNestedField(manifest.Object, "spec", "enableInTreeAutoscaling")
+			c.ApplyAll(t, manifest)
+			cluster := awaitRayPods(t, c, manifest.GetNamespace())
+			Must(t, c.Delete(t.Context(), cluster, client.PropagationPolicy(metav1.DeletePropagationForeground)))
+			env := rayPod(t, c, cluster.Namespace, "redis-cleanup").Spec.Containers[0].Env
+			token := env[slices.IndexFunc(env, func(e corev1.EnvVar) bool { return e.Name == "RAY_AUTH_TOKEN" })].ValueFrom.SecretKeyRef
+			Must(t, Want("whether the token is optional", token.Optional != nil && *token.Optional, true))
+		}
+	})
+
+	t.Run("warnings are Events on the cluster and on its owner", func(t *testing.T) {
+		job := raySample(t, "job-k8sjob.yaml", c.Namespace(t))
+		Must(t, unstructured.SetNestedField(job.Object, "2.52.0", "spec", "rayClusterSpec", "rayVersion"))
+		c.ApplyAll(t, job)
+		for _, kind := range []string{"RayJob", "RayCluster"} {
+			Eventually(t, func() error {
+				var events corev1.EventList
+				err := c.List(t.Context(), &events, client.InNamespace(job.GetNamespace()), client.MatchingFields{"involvedObject.kind": kind, "reason": "ProtectionWarning"})
+				return errors.Join(err, contains(fmt.Sprint(events.Items), "ray logs", "a third of its metrics"))
+			})
+		}
+	})
+
+	t.Run("a cluster that a later webhook hands to MultiKueue is not mutated", func(t *testing.T) {
+		namespace := c.Namespace(t)
+		standInForKueue(t, c, namespace)
+		Eventually(t, func() error {
+			manifest := Example(t, "ray.yaml", namespace)[0]
+			err := c.Create(t.Context(), manifest, client.DryRunAll)
+			stored := fmt.Sprint(manifest.Object["spec"], manifest.GetAnnotations())
+			return errors.Join(err, contains(stored, "multikueue"), Want("traces in "+stored, strings.Count(stored, "keelson-")+strings.Count(stored, "auth"), 0))
+		})
+	})
+
+	t.Run("while keelson is down, no pod that needs it starts unprotected", func(t *testing.T) {
+		manifest := raySample(t, "own-lists.yaml", c.Namespace(t))
+		c.ApplyAll(t, manifest)
+		cluster := awaitRayPods(t, c, manifest.GetNamespace())
+		Must(t, keelson.Stop())
+		template := cluster.Spec.WorkerGroupSpecs[0].Template
+		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: cluster.Namespace, Name: "worker", Labels: template.Labels}, Spec: template.Spec}
+		Must(t, refused(c.Create(t.Context(), pod), "failed calling webhook"))
+		unlabelled := Read[rayv1.RayCluster](t, c, cluster.Namespace, cluster.Name)
+		Must(t, refused(c.TryMerge(t.Context(), unlabelled, `{"spec":{"headGroupSpec":{"template":{"metadata":null}}}}`), "failed calling webhook"))
+		labelledPod(t, c, cluster.Namespace, "unrelated", nil)
+	})
+}
+
+// editHead sets fields of a manifest's Ray container on the head.
+func editHead(t *testing.T, cluster *unstructured.Unstructured, fields string) {
+	path := []string{"spec", "headGroupSpec", "template", "spec", "containers"}
+	containers, _, _ := unstructured.NestedSlice(cluster.Object, path...)
+	maps.Copy(containers[0].(map[string]any), fromYAML(t, "", "{kind: Fields, fields: "+fields+"}").Object["fields"].(map[string]any))
+	Must(t, unstructured.SetNestedSlice(cluster.Object, containers, path...))
+}
+
+// standInForKueue sets managedBy from a webhook configuration that has the name of Kueue's, and so runs after ours.
+func standInForKueue(t *testing.T, c *Cluster, namespace string) {
+	server := httptest.NewTLSServer(&admission.Webhook{Handler: admission.HandlerFunc(func(context.Context, admission.Request) admission.Response {
+		return admission.Patched("", jsonpatch.NewOperation("add", "/spec/managedBy", "kueue.x-k8s.io/multikueue"))
+	})})
+	t.Cleanup(server.Close)
+	registration := clusterWebhook("kueue-mutating-webhook-configuration", "mraycluster.kb.io", server)
+	registration.Webhooks[0].NamespaceSelector = &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: namespace}}
+	Must(t, c.Create(t.Context(), registration))
+}
+
+// clusterWebhook sends new RayClusters to a test's server.
+func clusterWebhook(configuration, name string, server *httptest.Server) *admissionv1.MutatingWebhookConfiguration {
+	return &admissionv1.MutatingWebhookConfiguration{
+		ObjectMeta: metav1.ObjectMeta{Name: configuration},
+		Webhooks: []admissionv1.MutatingWebhook{{
+			Name: name, AdmissionReviewVersions: []string{"v1"}, SideEffects: new(admissionv1.SideEffectClassNone),
+			ClientConfig: admissionv1.WebhookClientConfig{URL: &server.URL, CABundle: certificateOf(server)},
+			Rules: []admissionv1.RuleWithOperations{{
+				Operations: []admissionv1.OperationType{admissionv1.Create},
+				Rule:       admissionv1.Rule{APIGroups: []string{"ray.io"}, APIVersions: []string{"v1"}, Resources: []string{"rayclusters"}},
+			}},
+		}},
+	}
+}
