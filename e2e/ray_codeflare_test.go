@@ -21,8 +21,9 @@ func TestRealRayRunsTheJobsOfTheCodeFlareSDKUnderOurRecipe(t *testing.T) {
 	shell, c := newRayShell(t), bin.Start(t, "--replicas", "0")
 	rayDaemon(t, c, "overrides: [{namespaces: [default], tokenEnabled: false, dashboardPeers: [{podSelector: {}}]}]")
 	runKubeRay(t, c)
+	const imports = "import ray\nfrom codeflare_sdk import Cluster, ClusterConfiguration, RayJobClient, generate_cert\n"
 	python := func(script string) (string, error) {
-		return shell.run("export KUBECONFIG="+c.Kubeconfig, "python - <<'END'\nimport ray\nfrom codeflare_sdk import *\n"+script+"\nEND")
+		return shell.run("export KUBECONFIG="+c.Kubeconfig, "python - <<'END'\n"+imports+script+"\nEND")
 	}
 
 	out, err := python(`Cluster(ClusterConfiguration(name="demo", namespace="default", num_workers=1)).apply()`)

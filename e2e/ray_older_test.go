@@ -26,8 +26,11 @@ func TestRealRayJobSubmitterOfAnOlderKubeRayReachesTheDashboard(t *testing.T) {
 	crds, err := manifest.Read(os.DirFS(os.Getenv("KUBERAY_CRDS")), "*.yaml")
 	Must(t, err)
 	for _, crd := range crds {
-		Must(t, client.IgnoreNotFound(c.Delete(t.Context(), crd.DeepCopy())))
-		Eventually(t, func() error { return c.Create(t.Context(), crd.DeepCopy()) })
+		newer := crd.DeepCopy()
+		if c.Get(t.Context(), client.ObjectKeyFromObject(crd), newer) == nil {
+			Must(t, c.Delete(t.Context(), newer))
+			Eventually(t, gone(t, c, newer))
+		}
 		Must(t, manifest.InstallCRD(t.Context(), c, crd))
 	}
 	operator := exec.CommandContext(t.Context(), os.Getenv("KUBERAY_OPERATOR"), "--kubeconfig", c.Kubeconfig,

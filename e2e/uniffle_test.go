@@ -161,12 +161,13 @@ func TestRealSparkOnRealUniffle(t *testing.T) {
 		// The file without the server is now on its way, and the next one follows it by some seconds.
 		s.awaitExcluded()
 		lifted := time.Now()
-		s.c.Merge(s.T, s.rss(), `{"spec":{"shuffleServer":{"drain":{"abandonAfterSeconds":600}}}}`)
 		// A coordinator looks at its file now and then, and would skip one that was there for a moment only.
 		Eventually(s.T, func() error {
 			Must(s.T, excludes(true)())
 			return Want("whether the file will be there for long enough", time.Since(lifted) > 8*time.Second, true)
 		})
+		// The longer patience starts the drain again.
+		s.c.Merge(s.T, s.rss(), `{"spec":{"shuffleServer":{"drain":{"abandonAfterSeconds":600}}}}`)
 		s.staysFor(longerThanADrain, pod)
 		Must(s.T, excludes(true)())
 		Eventually(s.T, func() error {

@@ -7,11 +7,13 @@ spec:
   rayClusterSpec:
     rayVersion: 2.54.0
     headGroupSpec:
+      rayStartParams: {}
       template:
         spec:
           containers: [{name: ray, image: "ray:2.54.0"}]
     workerGroupSpecs:
       - groupName: small
+        rayStartParams: {}
         replicas: 2
         minReplicas: 1
         maxReplicas: 3
