@@ -1,33 +1,34 @@
-# Every key of keelson's configuration, with its default. All are optional but the
-# first two. Keys that are commented out have no default.
+# This file shows every key of keelson's configuration with its default. Only apiVersion and kind are required.
+# Keys that are commented out are not set by default, and their values are examples unless a comment says otherwise.
 apiVersion: keelson.io/v1alpha1
 kind: Configuration
 
-# Holds the Lease and the webhook CA. In a pod, the default is $POD_NAMESPACE.
+# The namespace that holds keelson's Lease and its webhook CA. In a pod, the default is $POD_NAMESPACE.
 namespace: keelson-system
 
 log:
-  format: json # or text
-  verbosity: 0 # up to 6
+  format: json # json or text
+  verbosity: 0 # from 0 to 6
 
-# 0 leaves throttling to the API server's priority and fairness.
+# Limits keelson's requests to the API server. With qps 0, only API Priority and Fairness throttles them.
 client:
   qps: 0
   burst: 0
 
 leaderElection:
-  leaseDuration: 15s # how long a killed leader is waited for
-  renewDeadline: 10s # a leader starts no write this long after its last renewal
+  leaseDuration: 15s # How long the other replica waits before it takes over from a killed leader.
+  renewDeadline: 10s # The leader starts no write once its last renewal of the Lease is this old.
   retryPeriod: 1s
 
-# host:port or :port; 0 turns a listener off.
+# Each bindAddress is host:port or :port. The value 0 turns the listener off.
 metrics:
   bindAddress: ":8080"
-  secure: true # TLS, and a token that may get /metrics
+  secure: true # Serve over TLS, and require a token that has the RBAC permission to get /metrics.
 health: {bindAddress: ":8081"}
 webhook:
-  bindAddress: ":9443" # opened only if shuffle or ray is on
-  # certDir: /etc/keelson-tls # tls.crt and tls.key from another issuer; the default is keelson's own CA
+  bindAddress: ":9443" # This port is opened only if shuffle or ray is on.
+  # A directory with a tls.crt and tls.key from another issuer. By default, keelson uses its own CA.
+  # certDir: /etc/keelson-tls
 
 modules:
   shuffle:
@@ -36,110 +37,119 @@ modules:
   scheduler:
     enabled: true
     numa:
-      # Who grants CPU and memory on nodes that report by CustomNodeResource:
-      # Katalyst's agent (dynamic) or the kubelet (native). NodeResourceTopology
-      # reports are always native.
+      # Says what assigns CPUs and memory on nodes whose topology report is a CustomNodeResource. Use dynamic for
+      # Katalyst's agent, and native for the kubelet. Nodes that report by NodeResourceTopology are always native.
       resourcePluginPolicy: dynamic
-      # The resources that share their zones under dynamic.
+      # With the dynamic policy, these resources must come from the same NUMA zones.
       alignedResources: [cpu, memory]
       scoringStrategy:
-        type: LeastAllocated # or MostAllocated, BalancedAllocation, LeastNUMANodes
-        # resources: [{name: cpu, weight: 2}] # from 0 to 100; 0 or unlisted counts as 1
-      # Nodes that take any pod though they have no topology report.
+        type: LeastAllocated # LeastAllocated, MostAllocated, BalancedAllocation or LeastNUMANodes
+        # Each resource's weight in the score, from 0 to 100. A weight of 0, or no entry, counts as 1.
+        # resources: [{name: cpu, weight: 2}]
+      # A label selector for nodes that may get NUMA-aligned pods even if they have no topology report.
       # unconstrainedNodes: pool=general
-      # Kubelet settings that no report carries. The first entry that selects a node applies.
+      # Kubelet settings that topology reports do not show. Each node uses the first entry that selects it.
       # kubelets:
       #   - nodeSelector: pool=latency
-      #     cpuManagerPolicy: static # or none
-      #     memoryManagerPolicy: Static # or None; the default is Static if zones list memory
+      #     cpuManagerPolicy: static # static or none
+      #     memoryManagerPolicy: Static # Static or None. The default is Static if the report's zones list memory.
       #     fullPCPUsOnly: true
       #     threadsPerCore: 2
       #     preferAlignCPUsByUncoreCache: true
       #     preferClosestNUMANodes: true
-    # KubeSchedulerConfiguration profiles. The default is one, named keelson.
+    # The profiles of a KubeSchedulerConfiguration. By default there is one profile, named keelson.
     # profiles:
     #   - schedulerName: keelson
 
   lifecycle:
     enabled: true
-    # Report what would be done, and change nothing.
+    # Report in Events and metrics what keelson would do, but change nothing.
     dryRun: false
-    # With more unhealthy nodes than this, nothing new is done. Each is a count or a
-    # percentage, and fewer than 3 nodes never exceed a percentage.
+    # Safety limits. keelson adds no taint and evicts no pod while more nodes than this are unhealthy, overall or
+    # within one availability zone. Each limit is a count or a percentage. One or two unhealthy nodes never exceed
+    # a percentage.
     maxUnhealthy: 20%
     maxUnhealthyPerZone: 55%
-    # How long evictions wait after such a halt ends.
+    # How long evictions stay paused after a safety limit is no longer exceeded.
     coolDown: 5m
     taintsPerSecond: 2
     evictionsPerSecond: 1
-    # For agents with probeKubelet.
+    # How keelson probes each kubelet's /healthz, for agents that set probeKubelet.
     kubeletProbe:
       period: 10s
       timeout: 3s
-      # caFile: /etc/kubelet-ca/ca.crt # the default is the cluster's CA
+      # caFile: /etc/kubelet-ca/ca.crt # The default is the cluster's CA.
       insecureSkipTLSVerify: false
-      allowLoopback: false # for clusters on one machine
+      allowLoopback: false # Allow loopback node addresses, for a cluster that runs on one machine.
+    # The node agents to watch. The values shown for taintAfter, recoverAfter and startupGrace are their defaults.
     # agents:
     #   - name: gpu-plugin
     #     namespace: kube-system
     #     selector: app=gpu-plugin
-    #     daemonSet: gpu-plugin # count only this DaemonSet's pods; the default is any
-    #     nodeSelector: pool=gpu # the default is every node
-    #     nodeConditions: [{type: GPUUnhealthy, status: "True"}] # these count as failure too
+    #     daemonSet: gpu-plugin # Count only this DaemonSet's pods. By default, any matching pod counts.
+    #     nodeSelector: pool=gpu # The default is every node.
+    #     nodeConditions: [{type: GPUUnhealthy, status: "True"}] # These also count as a failure of the agent.
     #     probeKubelet: false
-    #     handler: node # the default is generic
+    #     handler: node # node or generic. The default is generic.
     #     taintAfter: 1m
-    #     evictAfter: 10m # without it, nothing is evicted
-    #     evictSelector: needs-gpu=true # for handler node
+    #     evictAfter: 10m # Without this key, keelson evicts nothing.
+    #     evictSelector: needs-gpu=true # The pods to evict. Only the node handler accepts this key.
     #     recoverAfter: 10s
     #     startupGrace: 5m
 
   ray:
     enabled: true
-    # namespaces: [team-a, team-b] # the default is all
-    # warnNamespaces: [team-b] # here new clusters are left as they are, with a warning
-    # Refuse a cluster whose Ray is too old for tokens.
+    # The namespaces whose RayClusters keelson protects. The default is all namespaces.
+    # namespaces: [team-a, team-b]
+    # In these namespaces, keelson leaves a new cluster unchanged, and only warns about what it would do.
+    # warnNamespaces: [team-b]
+    # Refuse a new cluster whose version of Ray is too old for token authentication.
     requireToken: false
     mTLSEnabled: true
-    # Runs "keelson ray issue-cert" in Ray's pods. The default is $KEELSON_IMAGE,
-    # which the chart sets to the daemon's own image.
+    # The image of the init container that runs "keelson ray issue-cert" in Ray's pods. The default is
+    # $KEELSON_IMAGE if that is set. The chart sets it to the daemon's own image.
     initImage: keelson:dev
-    # imagePullSecrets: [pull] # for the images that keelson adds, in each cluster's namespace
+    # Pull secrets for the images that keelson adds to Ray's pods. They must exist in each cluster's namespace.
+    # imagePullSecrets: [pull]
     clusterDomain: cluster.local
-    # A cluster with its own env, volumes or the like gets TLS as its pods are created, so that
-    # Argo CD shows it Synced. With false, it can scale while keelson is down instead.
+    # If a cluster has its own env, volumes or similar lists, keelson adds TLS to each pod as the pod is created, so
+    # that Argo CD shows the cluster as Synced. With false, keelson adds TLS to the pod templates instead. Argo CD
+    # then sees a difference, but the cluster can add pods while keelson is down.
     podInjection: true
-    # Switch layers in some namespaces. This one is for the CodeFlare SDK, which sends no token.
+    # Switch token authentication, mutual TLS or NetworkPolicies on or off in some namespaces. This example is for
+    # the CodeFlare SDK, which sends no token.
     # overrides:
     #   - namespaces: [notebooks]
     #     tokenEnabled: false
     #     mTLSEnabled: true
-    #     networkPolicies: standard # or minimal, or none
+    #     networkPolicies: standard # standard, minimal or none
     #     dashboardPeers: [{podSelector: {}}]
-    # ingressDomain: ray.example.com # without it, nothing is published
+    # The domain under which keelson publishes clusters by Ingress or Route. Without it, nothing is published.
+    # ingressDomain: ray.example.com
     ingress:
       # className: nginx
       # annotations: {}
-      # A dashboard is published only with one of these two.
+      # keelson publishes a dashboard only if tlsSecretName or useDefaultCertificate is set.
       # tlsSecretName: wildcard
       useDefaultCertificate: false
-    # On OpenShift, published clusters get its login in place of a token.
+    # On OpenShift, a published cluster's dashboard uses OpenShift's login instead of a token.
     rayDashboardOAuthEnabled: true
-    # oauthProxyImage: example.com/oauth-proxy:4 # needed for that
-    # Who may reach what is published.
+    # oauthProxyImage: example.com/oauth-proxy:4 # OpenShift's login needs this image.
+    # The NetworkPolicy peers, such as ingress controllers, that may reach the published ports.
     ingressPeers:
       - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: ingress-nginx}}
       - namespaceSelector: {matchLabels: {policy-group.network.openshift.io/ingress: ""}}
-    # KubeRay's operator is found by its RBAC permissions. Pods with its label in these namespaces need none.
+    # keelson recognizes KubeRay's operator by its pod label and its RBAC permissions. In these namespaces, the
+    # label alone is enough.
     operatorNamespaces: [ray-system, kuberay-system, kuberay-operator]
-    # Who may scrape Ray's metrics.
+    # Pods in these namespaces may scrape Ray's metrics.
     monitoringNamespaces: [monitoring, openshift-monitoring, prometheus-system]
-    # More NetworkPolicy peers that may reach each dashboard.
+    # Additional NetworkPolicy peers that may reach each dashboard.
     # dashboardPeers:
     #   - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: airflow}}
-    # Who may reach Serve. The default is anyone.
+    # The NetworkPolicy peers that may reach Ray Serve. The default is anyone.
     # servePeers:
     #   - podSelector: {}
-    # Other ports of every Ray pod, such as a service mesh's.
+    # Additional ports to open on every Ray pod, such as those of a service mesh.
     # extraRules:
     #   - {from: [{namespaceSelector: {}}], ports: [15008]}

@@ -1,4 +1,4 @@
-# keelson's configuration for lifecycle.yaml. The delays are short, for the demo.
+# This configuration makes keelson watch the agent in lifecycle.yaml. The delays are short so that the demo is quick.
 apiVersion: keelson.io/v1alpha1
 kind: Configuration
 modules:

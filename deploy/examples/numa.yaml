@@ -12,12 +12,13 @@ spec:
       labels: {app: pinned}
     spec:
       schedulerName: keelson
-      # One node, so that the demo can fill it.
+      # All pods go to one node, so that the demo can fill it.
       nodeSelector: {kubernetes.io/hostname: node-0}
       containers:
         - name: app
           image: busybox:1.37
           command: [sleep, infinity]
-          # Limits alone give Guaranteed QoS, and whole CPUs are pinned.
+          # Requests default to the limits, so the pod is Guaranteed. The kubelet then gives exclusive CPUs to a
+          # container that asks for a whole number of them.
           resources:
             limits: {cpu: "10", memory: 4Gi}

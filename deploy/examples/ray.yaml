@@ -1,4 +1,4 @@
-# A RayCluster that says nothing of security. keelson adds it.
+# A RayCluster with no security settings. keelson adds token authentication, mutual TLS and NetworkPolicies.
 apiVersion: ray.io/v1
 kind: RayCluster
 metadata:
@@ -20,8 +20,8 @@ spec:
       maxReplicas: 4
       template:
         spec:
-          # Each worker gets 4 exclusive CPUs and its memory in one NUMA zone. Every
-          # container, init containers too, needs requests equal to its limits.
+          # Each worker gets 4 exclusive CPUs and its memory in one NUMA zone. For that, the pod must be
+          # Guaranteed: every container, including init containers, needs requests that equal its limits.
           schedulerName: keelson
           containers:
             - name: ray

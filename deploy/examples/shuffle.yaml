@@ -1,10 +1,11 @@
-# A small Uniffle cluster. Name your own build of the Uniffle image, version 0.9.0 or later.
+# A small Uniffle cluster. Replace the image with your own build of Uniffle 0.9.0 or later.
 apiVersion: v1
 kind: ConfigMap
 metadata:
   name: uniffle
 data:
-  # keelson adds the ports, the quorum and the paths, in a copy of its own.
+  # keelson never edits this ConfigMap. Pods mount a copy, to which keelson adds the ports, the coordinators'
+  # addresses and the paths.
   coordinator.conf: |
     # Uniffle's defaults suit a small cluster.
   server.conf: |

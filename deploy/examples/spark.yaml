@@ -1,5 +1,5 @@
-# Spark executors that are pinned to one NUMA zone each and shuffle through the
-# Uniffle of shuffle.yaml. Pass this file to spark-submit with --properties-file.
+# Spark settings that pin each executor to one NUMA zone, and send shuffle data to the Uniffle cluster in shuffle.yaml.
+# Mount this ConfigMap, and pass its spark-defaults.conf to spark-submit with --properties-file.
 apiVersion: v1
 kind: ConfigMap
 metadata:

@@ -1,6 +1,6 @@
 image:
   # No image is published. Build one from the Dockerfile and name it here.
-  # Ray pods run it too, as their init container.
+  # Ray's pods run the same image as an init container.
   repository: keelson
   # The default is the chart's appVersion.
   tag: ""
@@ -19,39 +19,41 @@ affinity: {}
 podLabels: {}
 podAnnotations: {}
 
-# Render the release's Namespace too, for installs without Helm.
+# Also render the release's Namespace. This is for applying the rendered chart without Helm.
 createNamespace: false
 
 crds:
-  # Katalyst's CRD, for lifecycle's generic handler on a cluster that lacks it. It is never removed.
+  # Install Katalyst's CustomNodeResource CRD, which lifecycle's generic handler needs. Turn this on only if the
+  # cluster lacks the CRD. The chart never removes it.
   customNodeResource: false
 
 certManager:
-  # Let cert-manager issue the serving certificate, in place of keelson's own CA.
+  # Let cert-manager issue the webhooks' serving certificate, instead of keelson's own CA.
   enabled: false
-  # The default is a CA that the chart sets up. An issuer of yours must fill in ca.crt.
+  # The issuer to use. The default is a CA that the chart sets up. Your own issuer must put ca.crt in the
+  # certificate's Secret.
   issuerRef: {}
 
 monitoring:
-  # The accounts that may scrape /metrics, such as {namespace: monitoring, name: prometheus-k8s}.
+  # The ServiceAccounts that may scrape /metrics, such as {namespace: monitoring, name: prometheus-k8s}.
   readers: []
-  # These two need the Prometheus Operator's CRDs.
+  # serviceMonitor and alerts need the Prometheus Operator's CRDs.
   serviceMonitor: false
   alerts: false
-  # A ConfigMap that Grafana's sidecar loads.
+  # Add a ConfigMap with a dashboard for Grafana's sidecar to load.
   dashboard: false
-  # For your Prometheus' selectors.
+  # The labels that your Prometheus selects these objects by.
   labels: {}
-  # What each alert's runbook_url starts with.
+  # The page that each alert's runbook_url links to.
   runbookURL: https://github.com/keelson-io/keelson/blob/main/docs/runbook.md
 
-# Run "keelson uninstall" before "helm uninstall".
+# Make "helm uninstall" run "keelson uninstall" first, as a Job. With force, the Job passes --force.
 uninstallHook:
   enabled: false
   force: false
 
-# The configuration file, less apiVersion and kind: see docs/configuration.md.
-# A module's switch also decides its RBAC rules and its webhooks.
+# keelson's configuration file, without apiVersion and kind. See docs/configuration.md.
+# A module's enabled key also decides whether the chart installs its RBAC rules and webhooks.
 config:
   modules:
     shuffle: {enabled: true}
