@@ -16,6 +16,8 @@ PEER_APIS      := github.com/kubewharf/katalyst-api/pkg/apis/node/v1alpha1 \
                   github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2 \
                   github.com/ray-project/kuberay/ray-operator/apis/ray/v1
 PEER_CRDS      := customnoderesources customnodeconfigs noderesourcetopologies rayclusters
+# The tests in e2e/ mostly wait, so three packages run at once. e2e/sandboxtest limits them to six sandboxes in all.
+SIDE_BY_SIDE   := -count=1 -timeout 30m -p 3 -parallel 6
 
 .PHONY: help build demo test test-race test-peers test-uniffle test-install test-upgrade test-cluster test-long bench chaos fuzz e2e-kind dist lint generate clean
 
@@ -32,47 +34,49 @@ build: ## Build bin/keelson and bin/keelson-sandbox
 demo: build ## Start a sandbox cluster and tour every module
 	@exec bin/keelson-sandbox demo
 
+# The shuffle tests take longest, so they start first.
 test: build ## Run the tests; needs only Go
-	$(GO) test -count=1 -timeout 30m -parallel 6 ./...
+	$(GO) test $(SIDE_BY_SIDE) ./e2e/shuffle ./...
 
 test-race: build ## Run the lifecycle tests on a daemon built with -race; needs a C compiler
 	$(GO) build -race -o bin/race/keelson .
-	KEELSON_BINARY=$(CURDIR)/bin/race/keelson $(GO) test -count=1 -timeout 30m -parallel 6 -run 'TestLifecycle|TestPlacement|TestDrains' ./e2e
+	KEELSON_BINARY=$(CURDIR)/bin/race/keelson $(GO) test $(SIDE_BY_SIDE) -run 'TestLifecycle|TestPlacement|TestDrains' \
+		./e2e/lifecycle ./e2e/scheduler ./e2e/shuffle
 	$(GO) test -count=1 -race ./modules/nodes ./modules/scheduler/numa
 
 test-peers: build ## Run real Ray, in a network namespace with only loopback; needs ray, unshare and ip
-	$(GO) test -c -tags peers -o bin/peers.test ./e2e
-	cd e2e && unshare --map-root-user --net --uts sh -c 'ip link set lo up && hostname localhost && exec ../bin/peers.test -test.v -test.timeout 15m -test.run TestRealRay'
+	$(GO) test -c -tags peers -o bin/peers.test ./e2e/ray
+	cd e2e/ray && unshare --map-root-user --net --uts sh -c 'ip link set lo up && hostname localhost && exec ../../bin/peers.test -test.v -test.timeout 15m -test.run TestRealRay'
 
 test-uniffle: build ## Run real Spark on real Uniffle, in network namespaces of its own; see CONTRIBUTING.md
-	$(GO) test -c -tags uniffle -o bin/uniffle.test ./e2e
-	cd e2e && unshare --map-root-user --net --uts --pid --fork --kill-child --mount-proc sh -c \
-		'ip link set lo up && hostname localhost && exec ../bin/uniffle.test -test.v -test.timeout 60m -test.run "TestRealSpark/$(CASE)"'
+	$(GO) test -c -tags uniffle -o bin/uniffle.test ./e2e/shuffle
+	cd e2e/shuffle && unshare --map-root-user --net --uts --pid --fork --kill-child --mount-proc sh -c \
+		'ip link set lo up && hostname localhost && exec ../../bin/uniffle.test -test.v -test.timeout 60m -test.run "TestRealSpark/$(CASE)"'
 
 test-install: build ## Install, upgrade and remove the chart in sandboxes; needs helm and kubectl
-	HELM=$(HELM) KUBECTL=$(KUBECTL) $(GO) test -count=1 -timeout 20m -parallel 3 -tags install -run TestChart ./e2e
+	HELM=$(HELM) KUBECTL=$(KUBECTL) $(GO) test -count=1 -timeout 20m -parallel 3 -tags install -run TestChart ./e2e/install
 
 test-upgrade: build ## Build the last release from git, and let this one take over from it
 	rm -rf bin/released && mkdir -p bin/released && git archive $(RELEASED) | tar -x -C bin/released
 	cd bin/released && $(GO) build -buildvcs=false -o ../keelson-released . && cd .. && rm -rf released
-	KEELSON_RELEASED=$(CURDIR)/bin/keelson-released $(GO) test -count=1 -timeout 20m -tags release -run FromTheLastRelease ./e2e
+	KEELSON_RELEASED=$(CURDIR)/bin/keelson-released $(GO) test -count=1 -timeout 20m -tags release -run FromTheLastRelease ./e2e/install
 
 test-cluster: ## Run the black-box suite on the cluster of $KUBECONFIG; see CONTRIBUTING.md
 	@test -n "$$KUBECONFIG" || { echo "Set KUBECONFIG to the file of a cluster that may be tested." >&2; exit 1; }
-	KEELSON_E2E_KUBECONFIG=$$(realpath "$$KUBECONFIG") $(GO) test -count=1 -timeout 30m -v ./e2e
+	KEELSON_E2E_KUBECONFIG=$$(realpath "$$KUBECONFIG") $(GO) test -count=1 -timeout 30m -v ./e2e/install ./e2e/platform
 
 e2e-kind: ## Build the image, install it in a new kind cluster and run that suite
 	e2e/kind/run
 
 test-long: build ## Run the scheduler's and the shuffle module's long runs
-	$(GO) test -count=1 -timeout 60m -tags long -run Long -v ./e2e/...
+	$(GO) test -count=1 -timeout 60m -p 1 -tags long -run Long -v ./e2e/...
 
 bench: build ## Compare with the stock kube-scheduler; BENCH=Scheduling/1.37 picks one part
 	$(GO) build -o bin/ ./e2e/bench/kube-scheduler
 	$(GO) test -timeout 90m -run '^$$' -bench '$(BENCH)' -benchtime 1x ./e2e/bench -runs $(RUNS)
 
 chaos: build ## Inject 200 faults, of ten seeds, into two replicas under load
-	$(GO) test -count=1 -timeout 90m -parallel 4 -tags long -run TestManyFaults -v ./e2e
+	$(GO) test -count=1 -timeout 90m -parallel 4 -tags long -run TestManyFaults -v ./e2e/chaos
 
 fuzz: ## Fuzz each parser for FUZZTIME
 	set -e; for package in shuffle/properties shuffle/uniffle nodes scheduler/numa; do \

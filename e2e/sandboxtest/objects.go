@@ -2,17 +2,22 @@ package sandboxtest
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"os"
+	"os/exec"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
 
 	"github.com/keelson-io/keelson/deploy"
 	"github.com/keelson-io/keelson/e2e/manifest"
@@ -159,4 +164,51 @@ func (c *Cluster) AwaitEvent(t testing.TB, namespace, reason, text string) {
 		}
 		return nil
 	})
+}
+
+// CreateForTest creates an object for the length of a test.
+func CreateForTest[T client.Object](t *testing.T, c *Cluster, obj T) T {
+	t.Helper()
+	Must(t, c.Create(t.Context(), obj))
+	c.DeleteAfterTest(t, obj)
+	return obj
+}
+
+// BareNode has no kubelet, and a taint that keeps off other pods.
+func BareNode(t *testing.T, c *Cluster, labels map[string]string) *corev1.Node {
+	room := corev1.ResourceList{
+		corev1.ResourceCPU:    resource.MustParse("16"),
+		corev1.ResourceMemory: resource.MustParse("64Gi"),
+		corev1.ResourcePods:   resource.MustParse("10"),
+	}
+	return CreateForTest(t, c, &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{GenerateName: "keelson-e2e-", Labels: labels},
+		Spec:       corev1.NodeSpec{Taints: []corev1.Taint{{Key: "example.com/e2e", Effect: corev1.TaintEffectNoSchedule}}},
+		Status:     corev1.NodeStatus{Capacity: room, Allocatable: room},
+	})
+}
+
+// InstallCRDsFromModule applies the CRDs that a Go module ships.
+func InstallCRDsFromModule(t *testing.T, c *Cluster, module, pattern string) {
+	dir, err := exec.CommandContext(t.Context(), "go", "list", "-m", "-f", "{{.Dir}}", module).Output()
+	Must(t, err)
+	crds, err := manifest.Read(os.DirFS(strings.TrimSpace(string(dir))), pattern)
+	Must(t, err)
+	c.ApplyAll(t, crds...)
+	for _, crd := range crds {
+		group, _, _ := unstructured.NestedString(crd.Object, "spec", "group")
+		Eventually(t, func() error {
+			served, err := c.Kube.Discovery().ServerResourcesForGroupVersion(group + "/v1")
+			return errors.Join(err, Contains(fmt.Sprint(served), strings.TrimSuffix(crd.GetName(), "."+group)))
+		})
+	}
+}
+
+// FromYAML parses an object, and puts it in a namespace.
+func FromYAML(t *testing.T, namespace, text string) *unstructured.Unstructured {
+	t.Helper()
+	obj := &unstructured.Unstructured{}
+	Must(t, yaml.Unmarshal([]byte(text), obj))
+	obj.SetNamespace(namespace)
+	return obj
 }

@@ -3,7 +3,6 @@ package sandboxtest
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,40 +16,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/go-logr/logr"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/keelson-io/keelson/e2e/manifest"
 	"github.com/keelson-io/keelson/e2e/sandbox/daemon"
 )
-
-// Binaries is the directory that holds keelson and keelson-sandbox.
-type Binaries string
-
-// Build brings bin/ up to date. Call it from TestMain.
-func Build() (Binaries, error) {
-	ctrllog.SetLogger(logr.Discard())
-	ctx := context.Background()
-	root, err := exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}").Output()
-	if err != nil {
-		return "", fmt.Errorf("find the module: %w", err)
-	}
-	build := exec.CommandContext(ctx, "go", "build", "-o", "bin/", ".", "./e2e/cmd/keelson-sandbox")
-	build.Dir, build.Stderr = strings.TrimSpace(string(root)), os.Stderr
-	return Binaries(filepath.Join(build.Dir, "bin")), build.Run()
-}
-
-// Keelson is the daemon's binary, or the one that $KEELSON_BINARY names.
-func (b Binaries) Keelson() string {
-	return cmp.Or(os.Getenv("KEELSON_BINARY"), filepath.Join(string(b), "keelson"))
-}
-
-// Sandbox is the sandbox's binary.
-func (b Binaries) Sandbox() string { return filepath.Join(string(b), "keelson-sandbox") }
 
 // Cluster is a running sandbox, with an administrator's clients.
 type Cluster struct {
@@ -62,20 +35,20 @@ type Cluster struct {
 	Dir string
 	// RightsMayLapse is for tests that take rights from a running keelson.
 	RightsMayLapse bool
+	Binaries       Binaries
 
-	binaries Binaries
-	cmd      *exec.Cmd
-	exited   chan struct{}
-	output   bytes.Buffer
-	daemons  atomic.Int32
-	scraper  atomic.Pointer[string]
+	cmd     *exec.Cmd
+	exited  chan struct{}
+	output  bytes.Buffer
+	daemons atomic.Int32
+	scraper atomic.Pointer[string]
 }
 
 // Start runs "keelson-sandbox up" with args. A test fails if keelson was refused a right.
 func (b Binaries) Start(t testing.TB, args ...string) *Cluster {
 	t.Helper()
-	NeedSandbox(t)
-	c := &Cluster{Dir: t.TempDir(), binaries: b, exited: make(chan struct{})}
+	b.ReserveSandbox(t)
+	c := &Cluster{Dir: t.TempDir(), Binaries: b, exited: make(chan struct{})}
 	c.cmd = exec.CommandContext(context.WithoutCancel(t.Context()), b.Sandbox(), slices.Concat([]string{"up", "--dir", c.Dir, "--keelson", b.Keelson()}, args)...)
 	c.cmd.Stdout, c.cmd.Stderr, c.cmd.SysProcAttr = &c.output, &c.output, &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
 	Must(t, c.cmd.Start())
@@ -102,18 +75,10 @@ func (b Binaries) Start(t testing.TB, args ...string) *Cluster {
 // ExistingCluster is the variable that names the kubeconfig of a cluster to test in place of sandboxes.
 const ExistingCluster = "KEELSON_E2E_KUBECONFIG"
 
-// NeedSandbox skips the test where an existing cluster is tested.
-func NeedSandbox(t testing.TB) {
-	t.Helper()
-	if os.Getenv(ExistingCluster) != "" {
-		t.Skip("it needs the sandbox")
-	}
-}
-
 // Connect knows a cluster only by its kubeconfig.
 func (b Binaries) Connect(t testing.TB, kubeconfig string) *Cluster {
 	t.Helper()
-	return (&Cluster{binaries: b}).connect(t, kubeconfig)
+	return (&Cluster{Binaries: b}).connect(t, kubeconfig)
 }
 
 func (c *Cluster) connect(t testing.TB, kubeconfig string) *Cluster {
@@ -160,7 +125,7 @@ func (c *Cluster) Daemon(t testing.TB, args ...string) *daemon.Process {
 	t.Helper()
 	launch, err := daemon.Load(c.Dir)
 	Must(t, err)
-	process, err := launch.Start(t.Context(), c.binaries.Keelson(), c.Dir, fmt.Sprint("keelson-test-", c.daemons.Add(1)), args...)
+	process, err := launch.Start(t.Context(), c.Binaries.Keelson(), c.Dir, fmt.Sprint("keelson-test-", c.daemons.Add(1)), args...)
 	Must(t, err)
 	t.Cleanup(process.Kill)
 	return process
@@ -169,7 +134,7 @@ func (c *Cluster) Daemon(t testing.TB, args ...string) *daemon.Process {
 // Run runs one of keelson's commands for people, as the administrator.
 func (c *Cluster) Run(t testing.TB, args ...string) (string, error) {
 	t.Helper()
-	return c.Exec(t, c.binaries.Keelson(), args...)
+	return c.Exec(t, c.Binaries.Keelson(), args...)
 }
 
 // Exec runs any program as the administrator.

@@ -1,0 +1,71 @@
+package raytest
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"testing"
+
+	certmanager "github.com/cert-manager/cert-manager/pkg/apis/certmanager/v1"
+	kuberayconfig "github.com/ray-project/kuberay/ray-operator/apis/config/v1alpha1"
+	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
+	kuberay "github.com/ray-project/kuberay/ray-operator/controllers/ray"
+	"github.com/ray-project/kuberay/ray-operator/controllers/ray/utils"
+	"github.com/ray-project/kuberay/ray-operator/pkg/features"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	ctrlconfig "sigs.k8s.io/controller-runtime/pkg/config"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	. "github.com/keelson-io/keelson/e2e/sandboxtest"
+)
+
+// RunKubeRay runs KubeRay's real controllers in the test's process.
+func RunKubeRay(t *testing.T, c *Cluster) {
+	InstallCRDsFromModule(t, c, "github.com/ray-project/kuberay/ray-operator", "config/crd/bases/ray.io_ray[js]*.yaml")
+	InstallCRDsFromModule(t, c, "github.com/cert-manager/cert-manager", "deploy/crds/cert-manager.io_certificates.yaml")
+	Must(t, certmanager.AddToScheme(c.Scheme()))
+	features.SetFeatureGateDuringTest(t, features.RayClusterNetworkPolicy, true)
+	features.SetFeatureGateDuringTest(t, features.RayClusterMTLS, true)
+	mgr, err := manager.New(c.Config, manager.Options{
+		Scheme: c.Scheme(), Metrics: server.Options{BindAddress: "0"}, Controller: ctrlconfig.Controller{SkipNameValidation: new(true)},
+	})
+	Must(t, err)
+	// Through the API server's proxy, KubeRay dials no name of its own.
+	ctx, clients := t.Context(), kuberayconfig.Configuration{UseKubernetesProxy: true}
+	Must(t, errors.Join(
+		kuberay.NewReconciler(mgr, kuberay.RayClusterReconcilerOptions{CertManagerAvailable: true}).SetupWithManager(mgr, 2),
+		kuberay.NewRayJobReconciler(ctx, mgr, kuberay.RayJobReconcilerOptions{}, clients).SetupWithManager(mgr, 2),
+		kuberay.NewRayServiceReconciler(ctx, mgr, clients).SetupWithManager(mgr, 2)))
+	go func() { _ = mgr.Start(ctx) }()
+}
+
+// AwaitPods waits until KubeRay has made the pods of the namespace's one cluster, each with TLS, and a token if its Ray's version is stated.
+func AwaitPods(t *testing.T, c *Cluster, namespace string) (cluster *rayv1.RayCluster) {
+	t.Helper()
+	Eventually(t, func() error {
+		var list rayv1.RayClusterList
+		if err := errors.Join(c.List(t.Context(), &list, client.InNamespace(namespace)), Want("clusters", len(list.Items), 1)); err != nil {
+			return err
+		}
+		cluster = &list.Items[0]
+		Must(t, utils.ValidateRayClusterSpec(&cluster.Spec, cluster.Annotations))
+		pods := c.Pods(t, namespace, client.MatchingLabels{utils.RayClusterLabelKey: cluster.Name})
+		err := Want("pods", len(pods), 1+int(utils.CalculateDesiredReplicas(cluster)))
+		for _, pod := range pods {
+			for i, container := range slices.Concat(pod.Spec.Containers, pod.Spec.InitContainers) {
+				has := func(name, value string) bool {
+					return slices.Contains(container.Env, corev1.EnvVar{Name: name, Value: value})
+				}
+				token := cluster.Spec.RayVersion != ""
+				dials := i == 0 || container.Name == "autoscaler" || container.Name == "wait-gcs-ready"
+				if dials && !has(utils.RAY_USE_TLS, "1") || token && (dials || container.Name == utils.SubmitterContainerName) && !has(utils.RAY_AUTH_MODE_ENV_VAR, "token") {
+					err = errors.Join(err, fmt.Errorf("container %s of %s lacks TLS or the token: %v", container.Name, pod.Name, container.Env))
+				}
+			}
+		}
+		return err
+	})
+	return cluster
+}

@@ -1,0 +1,16 @@
+//go:build long
+
+package scheduler_test
+
+import (
+	"testing"
+	"time"
+)
+
+func TestLongRunOfChurn(t *testing.T) {
+	for _, report := range []string{"nrt", "cnr"} {
+		t.Run(report, func(t *testing.T) {
+			compareUnderChurn(t, churn{nodes: 50, pods: 5000, lag: 10 * time.Second, report: report, kills: 2})
+		})
+	}
+}

@@ -1,0 +1,28 @@
+// Package schedulertest makes pods for tests that keep the scheduler busy.
+package schedulertest
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/keelson-io/keelson/e2e/sandbox/machine"
+	. "github.com/keelson-io/keelson/e2e/sandboxtest"
+	"github.com/keelson-io/keelson/e2e/shapes"
+)
+
+// Placeable draws pods, less the rare shapes that an empty node rejects.
+func Placeable(t *testing.T, count int) (pods []*corev1.Pod) {
+	empty, err := machine.New(machine.Standard("single-numa-node", "container"))
+	Must(t, err)
+	for r := rand.New(rand.NewPCG(1, 1)); len(pods) < count; {
+		pod := shapes.Random(r, fmt.Sprint("pod-", len(pods)), shapes.Limits{CPUs: 7, MemoryGi: 14})
+		if empty.Admit(t.Context(), pod) == nil {
+			pods = append(pods, pod)
+		}
+		empty.Release(pod.UID)
+	}
+	return pods
+}
