@@ -5,7 +5,7 @@ RUN go mod download
 COPY . .
 ARG TARGETOS TARGETARCH VERSION=dev
 RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath \
-    -ldflags "-s -w -X github.com/keelson-io/keelson/modules/platform.version=$VERSION" -o /keelson .
+    -ldflags "-s -w -X github.com/keelson-io/keelson/modules/platform/self.version=$VERSION" -o /keelson .
 
 # keelson talks only to the cluster, so it needs no CA bundle and no shell.
 FROM scratch

@@ -88,7 +88,7 @@ dist: ## Build release archives for PLATFORMS, and their checksums, in dist/
 	set -e; for platform in $(PLATFORMS); do \
 		name=keelson-$(VERSION)-$${platform%/*}-$${platform#*/}; \
 		CGO_ENABLED=0 GOOS=$${platform%/*} GOARCH=$${platform#*/} $(GO) build -trimpath -o dist/$$name/ \
-			-ldflags "-s -w -X github.com/keelson-io/keelson/modules/platform.version=$(VERSION)" . ./e2e/cmd/keelson-sandbox; \
+			-ldflags "-s -w -X github.com/keelson-io/keelson/modules/platform/self.version=$(VERSION)" . ./e2e/cmd/keelson-sandbox; \
 		ln -s keelson dist/$$name/kubectl-keelson; ln -s keelson dist/$$name/kubectl_complete-keelson; \
 		cp -R LICENSE README.md CHANGELOG.md CONTRIBUTING.md docs deploy dist/$$name/; rm dist/$$name/deploy/*.go; \
 		install -D -m 644 config/example.yaml dist/$$name/config/example.yaml; \

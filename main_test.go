@@ -4,18 +4,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/go-logr/logr"
-	"go.uber.org/fx"
-	"k8s.io/client-go/rest"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
-
-	"github.com/keelson-io/keelson/config"
+	"github.com/keelson-io/keelson/modules/platform"
 )
 
 func TestEveryCombinationOfModulesResolves(t *testing.T) {
-	all := config.Default().Modules.Enabled()
-	if len(all) != 4 {
-		t.Fatalf("the modules that are on by default are %v, want all four", all)
+	all := modules().DefaultConfig().Modules.Enabled().Names()
+	if len(all) != len(modules()) {
+		t.Fatalf("the modules that are on by default are %v, want all", all)
 	}
 	for combination := range 1 << len(all) {
 		var on []string
@@ -24,12 +19,11 @@ func TestEveryCombinationOfModulesResolves(t *testing.T) {
 				on = append(on, name)
 			}
 		}
-		cfg := config.Default()
+		cfg := modules().DefaultConfig()
 		if err := cfg.Modules.Select(strings.Join(on, ",")); err != nil {
 			t.Fatal(err)
 		}
-		var mgr manager.Manager
-		if err := fx.ValidateApp(fx.NopLogger, fx.Supply(&rest.Config{}, logr.Discard()), modules(cfg), fx.Populate(&mgr)); err != nil {
+		if err := platform.ValidateWiring(cfg, modules()); err != nil {
 			t.Errorf("with %v: %v", on, err)
 		}
 	}

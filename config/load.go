@@ -11,55 +11,51 @@ import (
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/keelson-io/keelson/config/overlay"
 )
 
 // MaxSize is the largest file accepted, and the most that a ConfigMap holds.
 const MaxSize = 1 << 20
 
-// Check is validation that only a module can do.
-type Check func(*Configuration) field.ErrorList
-
-// Load reads a file over the defaults. An empty path gives the defaults.
-func Load(path string, checks ...Check) (*Configuration, error) {
+// Load reads a file over the defaults in cfg. An empty path leaves them as they are.
+func Load(path string, cfg *Configuration) error {
 	if path == "" {
-		return Default(), nil
+		return nil
 	}
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer file.Close()
 	data, err := io.ReadAll(io.LimitReader(file, MaxSize+1))
 	if err != nil {
-		return nil, err
+		return err
 	}
-	cfg, err := Parse(data, checks...)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+	if err := Parse(data, cfg); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
 	}
-	return cfg, nil
+	return nil
 }
 
-// Parse decodes and validates a file's content, naming every bad field.
-func Parse(data []byte, checks ...Check) (*Configuration, error) {
+// Parse decodes a file's content over the defaults in cfg, and validates the result.
+// The error names every bad field. cfg then holds the fields that could be read.
+func Parse(data []byte, cfg *Configuration) error {
 	document, err := onlyDocument(data)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	cfg := Default()
-	cfg.APIVersion, cfg.Kind = "", ""
-	undecoded := decodeInto(cfg, document, nil)
-	invalid := cfg.Validate()
-	for _, check := range checks {
-		invalid = append(invalid, check(cfg)...)
-	}
+	// The file must state these two.
+	cfg.APIVersion = ""
+	cfg.Kind = ""
+	undecoded := overlay.DecodeNode(cfg, document, nil)
 	// A field that did not decode would otherwise be reported twice.
-	invalid = slices.DeleteFunc(invalid, func(later *field.Error) bool {
+	invalid := slices.DeleteFunc(cfg.Validate(), func(later *field.Error) bool {
 		return slices.ContainsFunc(undecoded, func(first *field.Error) bool {
 			return strings.HasPrefix(later.Field+".", first.Field+".")
 		})
 	})
-	return cfg, Report(append(undecoded, invalid...))
+	return Report(append(undecoded, invalid...))
 }
 
 // Report joins field errors, one to a line. It is nil if there are none.
@@ -104,7 +100,7 @@ func onlyDocument(data []byte) (*yaml.Node, error) {
 			return nil, err
 		}
 		switch root := document.Content[0]; {
-		case isNull(root):
+		case overlay.IsNull(root):
 		case found != nil:
 			return nil, fmt.Errorf("line %d: a second document; the file must hold only one", root.Line)
 		case root.Kind != yaml.MappingNode:

@@ -12,11 +12,11 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/utils/clock"
 
-	"github.com/keelson-io/keelson/config"
 	"github.com/keelson-io/keelson/e2e/sandbox/machine"
 	. "github.com/keelson-io/keelson/e2e/sandboxtest"
 	"github.com/keelson-io/keelson/e2e/shapes"
 	"github.com/keelson-io/keelson/modules/scheduler/numa"
+	"github.com/keelson-io/keelson/modules/scheduler/settings"
 )
 
 // BenchmarkPlugin is the NUMA plugin's own time for a burst of mixed pods, with no API server, for profiling.
@@ -26,7 +26,7 @@ func BenchmarkPlugin(b *testing.B) {
 	for b.Loop() {
 		b.StopTimer()
 		tracker, infos := emptyNodes(b, nodes)
-		plugin, r := numa.New(tracker, config.Default().Modules.Scheduler.NUMA.ScoringStrategy, nil), rand.New(rand.NewPCG(1, 1))
+		plugin, r := numa.New(tracker, settings.Default().NUMA.ScoringStrategy, nil), rand.New(rand.NewPCG(1, 1))
 		var bound []*corev1.Pod
 		b.StartTimer()
 		for i := range burst {
@@ -55,7 +55,7 @@ func BenchmarkPlugin(b *testing.B) {
 }
 
 func emptyNodes(b *testing.B, count int) (*numa.Tracker, []*framework.NodeInfo) {
-	tracker, trackerErr := numa.NewTracker(config.Default().Modules.Scheduler.NUMA, clock.RealClock{})
+	tracker, trackerErr := numa.NewTracker(settings.Default().NUMA, clock.RealClock{})
 	m, machineErr := machine.New(machine.Standard("single-numa-node", "container"))
 	Must(b, errors.Join(trackerErr, machineErr))
 	data, err := json.Marshal(m.NRT(""))

@@ -16,13 +16,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/informers"
+	kubeinformers "k8s.io/client-go/informers"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson-io/keelson/e2e/sandbox/knobs"
 	. "github.com/keelson-io/keelson/e2e/sandboxtest"
 	"github.com/keelson-io/keelson/e2e/shapes"
-	"github.com/keelson-io/keelson/modules/platform"
+	"github.com/keelson-io/keelson/modules/platform/informers"
 )
 
 const (
@@ -54,9 +54,9 @@ func newWitness(t *testing.T, c *Cluster) *witness {
 		t: t, c: c, adminToken: c.Token(t, "cluster-admin"), wellSince: time.Now(),
 		counts: map[string]int{}, started: map[types.UID]bool{},
 	}
-	factory := informers.NewSharedInformerFactory(c.Kube, 0)
-	_, podErr := factory.Core().V1().Pods().Informer().AddEventHandler(platform.Handler(w.seePod, w.seePod))
-	_, secretErr := factory.Core().V1().Secrets().Informer().AddEventHandler(platform.Handler(w.seeSecret, func(*corev1.Secret) {}))
+	factory := kubeinformers.NewSharedInformerFactory(c.Kube, 0)
+	_, podErr := factory.Core().V1().Pods().Informer().AddEventHandler(informers.Handler(w.seePod, w.seePod))
+	_, secretErr := factory.Core().V1().Secrets().Informer().AddEventHandler(informers.Handler(w.seeSecret, func(*corev1.Secret) {}))
 	Must(t, errors.Join(podErr, secretErr))
 	factory.Start(t.Context().Done())
 	return w

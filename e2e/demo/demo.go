@@ -4,30 +4,37 @@ package demo
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/keelson-io/keelson/config"
 	"github.com/keelson-io/keelson/deploy"
 	"github.com/keelson-io/keelson/e2e/manifest"
 	"github.com/keelson-io/keelson/e2e/sandbox/standin"
+	"github.com/keelson-io/keelson/modules/lifecycle/settings"
 )
 
 // Config is the configuration that the tour needs.
-func Config() (*config.Configuration, error) {
-	data, err := deploy.Files.ReadFile("examples/keelson-config.yaml")
-	if err != nil {
-		return nil, err
+func Config() ([]byte, error) { return deploy.Files.ReadFile("examples/keelson-config.yaml") }
+
+// configuration is what the tour reads of keelson's.
+type configuration struct {
+	Modules struct {
+		Scheduler, Shuffle, Ray struct{ Enabled bool }
+		Lifecycle               struct {
+			Enabled bool
+			settings.Lifecycle
+		}
 	}
-	return config.Parse(data)
 }
 
 // tour stops at its first error: later steps do nothing.
@@ -38,7 +45,16 @@ type tour struct {
 }
 
 // Run narrates the tour of the modules that are on.
-func Run(ctx context.Context, admin *rest.Config, modules config.Modules, out io.Writer) error {
+func Run(ctx context.Context, admin *rest.Config, effective *unstructured.Unstructured, out io.Writer) error {
+	data, err := effective.MarshalJSON()
+	if err != nil {
+		return err
+	}
+	var cfg configuration
+	if err := json.Unmarshal(data, &cfg); err != nil {
+		return err
+	}
+	modules := cfg.Modules
 	c, err := manifest.NewClient(admin)
 	if err != nil {
 		return err
@@ -51,7 +67,7 @@ func Run(ctx context.Context, admin *rest.Config, modules config.Modules, out io
 	}{
 		{"scheduler", "binds only what the kubelet will admit", modules.Scheduler.Enabled, t.scheduler},
 		{"shuffle", "runs Uniffle, and drains a server before it goes", modules.Shuffle.Enabled, t.shuffle},
-		{"lifecycle", "acts when a node's agent fails", modules.Lifecycle.Enabled && modules.Scheduler.Enabled && watchesExample(modules.Lifecycle), t.lifecycle},
+		{"lifecycle", "acts when a node's agent fails", modules.Lifecycle.Enabled && modules.Scheduler.Enabled && watchesExample(modules.Lifecycle.Lifecycle), t.lifecycle},
 		{"ray", "secures a RayCluster that asks for nothing", modules.Ray.Enabled, t.ray},
 	} {
 		if !stop.on {

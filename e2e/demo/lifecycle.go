@@ -9,12 +9,12 @@ import (
 	katalyst "github.com/kubewharf/katalyst-api/pkg/apis/node/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/keelson-io/keelson/config"
 	"github.com/keelson-io/keelson/e2e/sandbox/knobs"
+	"github.com/keelson-io/keelson/modules/lifecycle/settings"
 )
 
-func watchesExample(cfg config.Lifecycle) bool {
-	return slices.ContainsFunc(cfg.Agents, func(a config.Agent) bool { return a.Selector == "app=node-agent" && a.EvictAfter != nil })
+func watchesExample(cfg settings.Lifecycle) bool {
+	return slices.ContainsFunc(cfg.Agents, func(a settings.Agent) bool { return a.Selector == "app=node-agent" && a.EvictAfter != nil })
 }
 
 func (t *tour) lifecycle(ctx context.Context) {

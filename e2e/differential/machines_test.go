@@ -8,11 +8,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/clock"
 
-	"github.com/keelson-io/keelson/config"
 	"github.com/keelson-io/keelson/e2e/sandbox/machine"
 	"github.com/keelson-io/keelson/e2e/shapes"
 	"github.com/keelson-io/keelson/modules/nodes"
 	"github.com/keelson-io/keelson/modules/scheduler/numa"
+	"github.com/keelson-io/keelson/modules/scheduler/settings"
 )
 
 const node = "node"
@@ -66,9 +66,9 @@ func randomMachine(t *testing.T, r *rand.Rand) (*machine.Machine, shapes.Limits)
 // newTracker is told the settings that no report carries, as an operator would.
 func newTracker(t *testing.T, m *machine.Machine, clk clock.PassiveClock) *numa.Tracker {
 	t.Helper()
-	args := config.Default().Modules.Scheduler.NUMA
-	args.ResourcePluginPolicy = config.PolicyNative
-	args.Kubelets = []config.Kubelet{{FullPCPUsOnly: m.FullPCPUsOnly, ThreadsPerCore: int64(m.ThreadsPerCore), PreferClosestNUMANodes: m.PreferClosest}}
+	args := settings.Default().NUMA
+	args.ResourcePluginPolicy = settings.PolicyNative
+	args.Kubelets = []settings.Kubelet{{FullPCPUsOnly: m.FullPCPUsOnly, ThreadsPerCore: int64(m.ThreadsPerCore), PreferClosestNUMANodes: m.PreferClosest}}
 	tracker, err := numa.NewTracker(args, clk)
 	if err != nil {
 		t.Fatal(err)

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/informers"
+	kubeinformers "k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/metadata/metadatainformer"
@@ -38,7 +38,7 @@ import (
 
 	"github.com/keelson-io/keelson/e2e/sandbox/kubelet"
 	"github.com/keelson-io/keelson/e2e/sandbox/standin"
-	"github.com/keelson-io/keelson/modules/platform"
+	"github.com/keelson-io/keelson/modules/platform/informers"
 )
 
 const controllerWorkers = 5
@@ -60,7 +60,7 @@ func (s *sandbox) startControllers(ctx context.Context, creds *credentials) erro
 	if err := errors.Join(kubeErr, metaErr); err != nil {
 		return err
 	}
-	life, factory := s.life, informers.NewSharedInformerFactory(kube, 0)
+	life, factory := s.life, kubeinformers.NewSharedInformerFactory(kube, 0)
 	core, apps := factory.Core().V1(), factory.Apps().V1()
 	mapper := restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(kube.Discovery()))
 	all, started := informerfactory.NewInformerFactory(factory, metadatainformer.NewSharedInformerFactory(meta, 0)), make(chan struct{})
@@ -124,9 +124,9 @@ func (s *sandbox) startScheduler(ctx context.Context, creds *credentials) error 
 	if err != nil {
 		return err
 	}
-	factory := informers.NewSharedInformerFactory(kube, 0)
+	factory := kubeinformers.NewSharedInformerFactory(kube, 0)
 	factory.InformerFor(&corev1.Pod{}, func(kubernetes.Interface, time.Duration) toolscache.SharedIndexInformer {
-		return platform.SplitReplacements{SharedIndexInformer: scheduler.NewInformerFactory(kube, 0, nil).Core().V1().Pods().Informer()}
+		return informers.SplitReplacements{SharedIndexInformer: scheduler.NewInformerFactory(kube, 0, nil).Core().V1().Pods().Informer()}
 	})
 	broadcaster := events.NewBroadcaster(&events.EventSinkImpl{Interface: kube.EventsV1()})
 	sched, err := scheduler.New(s.life, kube, factory, nil, profile.NewRecorderFactory(broadcaster))

@@ -22,7 +22,7 @@ import (
 	"github.com/keelson-io/keelson/deploy"
 	"github.com/keelson-io/keelson/e2e/manifest"
 	"github.com/keelson-io/keelson/e2e/sandbox/daemon"
-	"github.com/keelson-io/keelson/modules/platform"
+	"github.com/keelson-io/keelson/modules/platform/self"
 )
 
 // peerCRDs are generated from the Go types of the projects that keelson works with.
@@ -63,9 +63,9 @@ func (s *sandbox) adapt(obj *unstructured.Unstructured) error {
 	switch {
 	case obj.GetKind() == "Deployment":
 		return unstructured.SetNestedField(obj.Object, int64(0), "spec", "replicas")
-	case obj.GetKind() == "ConfigMap" && obj.GetName() == platform.Name && s.Config != nil:
-		cfg := *s.Config
-		cfg.Namespace = obj.GetNamespace()
+	case obj.GetKind() == "ConfigMap" && obj.GetName() == self.Name && s.Config != nil:
+		cfg := s.Config.DeepCopy()
+		cfg.Object["namespace"] = obj.GetNamespace()
 		text, err := yaml.Marshal(cfg)
 		return errors.Join(err, unstructured.SetNestedField(obj.Object, string(text), "data", "config.yaml"))
 	default:

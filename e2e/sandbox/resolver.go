@@ -17,9 +17,10 @@ import (
 	appslisters "k8s.io/client-go/listers/apps/v1"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/endpointslice"
+	"sigs.k8s.io/yaml"
 
 	"github.com/keelson-io/keelson/config"
-	"github.com/keelson-io/keelson/modules/platform"
+	"github.com/keelson-io/keelson/modules/platform/self"
 )
 
 // resolver does for webhooks what a Service and kube-proxy would. It resolves
@@ -55,13 +56,13 @@ func (s *services) check(namespace, name string, port int32) error {
 		return errors.New("the sandbox is starting")
 	}
 	service, serviceErr := s.services.Services(namespace).Get(name)
-	deployment, deploymentErr := s.deployments.Deployments(namespace).Get(platform.Name)
-	file, fileErr := s.configMaps.ConfigMaps(namespace).Get(platform.Name)
+	deployment, deploymentErr := s.deployments.Deployments(namespace).Get(self.Name)
+	file, fileErr := s.configMaps.ConfigMaps(namespace).Get(self.Name)
 	if err := errors.Join(serviceErr, deploymentErr, fileErr); err != nil {
 		return fmt.Errorf("the sandbox routes only to keelson: %w", err)
 	}
-	cfg, err := config.Parse([]byte(file.Data["config.yaml"]))
-	if err != nil {
+	cfg := struct{ Webhook config.Webhook }{Webhook: config.Default().Webhook}
+	if err := yaml.Unmarshal([]byte(file.Data["config.yaml"]), &cfg); err != nil {
 		return err
 	}
 	_, listening, _ := net.SplitHostPort(cfg.Webhook.BindAddress)

@@ -11,12 +11,12 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/keelson-io/keelson/config"
 	"github.com/keelson-io/keelson/e2e/sandbox/knobs"
 	"github.com/keelson-io/keelson/e2e/sandbox/kubelet"
 )
@@ -27,7 +27,7 @@ type Options struct {
 	// Dir gets the kubeconfig and the logs.
 	Dir string
 	// Config, unless nil, takes the place of the manifest's.
-	Config *config.Configuration
+	Config *unstructured.Unstructured
 	// Manifest installs keelson. With none, that is left to the user.
 	Manifest []byte
 	// Binary is keelson, and Replicas is how many of it to keep running.

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/informers"
+	kubeinformers "k8s.io/client-go/informers"
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/keelson-io/keelson/e2e/sandbox/daemon"
@@ -18,7 +18,7 @@ import (
 	. "github.com/keelson-io/keelson/e2e/sandboxtest"
 	"github.com/keelson-io/keelson/e2e/scheduler/schedulertest"
 	"github.com/keelson-io/keelson/e2e/shapes"
-	"github.com/keelson-io/keelson/modules/platform"
+	"github.com/keelson-io/keelson/modules/platform/informers"
 )
 
 func TestNoPodIsRejectedUnderChurn(t *testing.T) {
@@ -69,8 +69,8 @@ func (load churn) run(t *testing.T, scheduler string) (rejected []string) {
 		"--config", ConfigFile(t, QuickElection))
 	replicas := []*daemon.Process{c.Daemon(t), c.Daemon(t)}
 	all := &census{waiting: map[string]*corev1.Pod{}, running: map[string]*corev1.Pod{}}
-	informer := informers.NewSharedInformerFactory(c.Kube, 0).Core().V1().Pods().Informer()
-	_, err := informer.AddEventHandler(platform.Handler(all.see, func(*corev1.Pod) {}))
+	informer := kubeinformers.NewSharedInformerFactory(c.Kube, 0).Core().V1().Pods().Informer()
+	_, err := informer.AddEventHandler(informers.Handler(all.see, func(*corev1.Pod) {}))
 	Must(t, err)
 	go informer.RunWithContext(t.Context())
 

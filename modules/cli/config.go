@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -9,12 +10,10 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/keelson-io/keelson/config"
-	"github.com/keelson-io/keelson/modules/lifecycle"
-	"github.com/keelson-io/keelson/modules/scheduler"
+	"github.com/keelson-io/keelson/modules/module"
 )
 
-// Config checks and prints configuration, with no cluster.
-func Config() *cobra.Command {
+func configCommand(modules module.List) *cobra.Command {
 	validate := &cobra.Command{
 		Use:   "validate FILE",
 		Short: "Check a configuration file",
@@ -23,14 +22,14 @@ func Config() *cobra.Command {
 			if args[0] == "" {
 				return errors.New("the file name is empty")
 			}
-			if _, err := load(args[0]); err != nil {
+			if err := config.Load(args[0], modules.DefaultConfig()); err != nil {
 				return err
 			}
 			_, err := fmt.Fprintln(cmd.OutOrStdout(), args[0], "is valid")
 			return err
 		},
 	}
-	var source configSource
+	source := configSource{modules: modules}
 	show := &cobra.Command{
 		Use:   "print",
 		Short: "Print the effective configuration as YAML",
@@ -58,10 +57,6 @@ func Config() *cobra.Command {
 	return cmd
 }
 
-func checks() []config.Check { return []config.Check{scheduler.Check, lifecycle.Check} }
-
-func load(path string) (*config.Configuration, error) { return config.Load(path, checks()...) }
-
 func selectModules(cfg *config.Configuration, list string) error {
 	if err := cfg.Modules.Select(list); err != nil {
 		return fmt.Errorf("--modules: %w", err)
@@ -69,40 +64,41 @@ func selectModules(cfg *config.Configuration, list string) error {
 	return nil
 }
 
-// configSource is the file, and the flags that beat it.
+// configSource is the file, and the flags that override it.
 type configSource struct {
-	path, modules, metrics, health, webhook string
-	secureMetrics                           bool
+	modules module.List
+
+	path, selection                               string
+	metricsAddress, healthAddress, webhookAddress string
+	secureMetrics                                 bool
 }
 
 func (s *configSource) bind(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&s.path, "config", "", "configuration file")
-	flags.StringVar(&s.modules, "modules", "", `modules to run, such as "shuffle,ray" or "*,-ray" (default: as in the file)`)
-	flags.StringVar(&s.metrics, "metrics-bind-address", "", "address of /metrics, or 0 for off (default :8080)")
+	flags.StringVar(&s.selection, "modules", "", `modules to run, such as "shuffle,ray" or "*,-ray" (default: as in the file)`)
+	flags.StringVar(&s.metricsAddress, "metrics-bind-address", "", "address of /metrics, or 0 for off (default :8080)")
 	flags.BoolVar(&s.secureMetrics, "metrics-secure", true, "serve /metrics over TLS, to callers that Kubernetes authorizes")
-	flags.StringVar(&s.health, "health-probe-bind-address", "", "address of /healthz and /readyz, or 0 for off (default :8081)")
-	flags.StringVar(&s.webhook, "webhook-bind-address", "", "address of the admission webhooks (default :9443)")
-	completeModules(cmd)
+	flags.StringVar(&s.healthAddress, "health-probe-bind-address", "", "address of /healthz and /readyz, or 0 for off (default :8081)")
+	flags.StringVar(&s.webhookAddress, "webhook-bind-address", "", "address of the admission webhooks (default :9443)")
+	completeModules(cmd, s.modules)
 }
 
 func (s *configSource) load(flags *pflag.FlagSet) (*config.Configuration, error) {
-	cfg, err := load(s.path)
-	if err != nil {
+	cfg := s.modules.DefaultConfig()
+	if err := config.Load(s.path, cfg); err != nil {
 		return nil, err
 	}
 	if flags.Changed("modules") {
-		if err := selectModules(cfg, s.modules); err != nil {
+		if err := selectModules(cfg, s.selection); err != nil {
 			return nil, err
 		}
 	}
 	if flags.Changed("metrics-secure") {
 		cfg.Metrics.Secure = s.secureMetrics
 	}
-	for listener, address := range map[*config.Listener]string{&cfg.Metrics.Listener: s.metrics, &cfg.Health: s.health, &cfg.Webhook.Listener: s.webhook} {
-		if address != "" {
-			listener.BindAddress = address
-		}
-	}
+	cfg.Metrics.BindAddress = cmp.Or(s.metricsAddress, cfg.Metrics.BindAddress)
+	cfg.Health.BindAddress = cmp.Or(s.healthAddress, cfg.Health.BindAddress)
+	cfg.Webhook.BindAddress = cmp.Or(s.webhookAddress, cfg.Webhook.BindAddress)
 	return cfg, config.Report(cfg.Validate())
 }

@@ -1,46 +1,50 @@
 package cli
 
 import (
-	"slices"
-
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/version"
 
-	"github.com/keelson-io/keelson/modules/platform"
+	"github.com/keelson-io/keelson/modules/cli/kubeflags"
+	"github.com/keelson-io/keelson/modules/module"
+	"github.com/keelson-io/keelson/modules/platform/kubeversion"
 )
 
-// Preflight is "keelson preflight".
-func Preflight(modules []platform.Operations) *cobra.Command {
+func preflightCommand(modules module.List, factory *kubeflags.Factory) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "preflight", Short: "Say what installing keelson would change or break on this cluster", Args: cobra.NoArgs,
-		Long: "Say what installing keelson would change or break on this cluster. It changes nothing.\nLines marked ! need attention first, and make the command exit with 1.",
+		Use:   "preflight",
+		Short: "Say what installing keelson would change or break on this cluster",
+		Long: "Say what installing keelson would change or break on this cluster. It changes nothing.\n" +
+			"Lines marked ! need attention first, and make the command exit with 1.",
+		Args: cobra.NoArgs,
 	}
-	tool := platform.NewTool(cmd)
+	flags := factory.Bind(cmd)
 	selection := cmd.Flags().String("modules", "", `modules to check, such as "shuffle,ray" or "*,-ray" (default: as in the configuration)`)
-	completeModules(cmd)
+	completeModules(cmd, modules)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		in, err := tool.Inspect(cmd.Context(), modules, checks()...)
-		if err == nil && cmd.Flags().Changed("modules") {
-			err = selectModules(in.Config, *selection)
-		}
+		cluster, err := module.Connect(cmd.Context(), flags)
 		if err != nil {
 			return err
 		}
-		server, err := platform.ServerVersion(in.Discovery)
+		if cmd.Flags().Changed("modules") {
+			if err := selectModules(cluster.Config, *selection); err != nil {
+				return err
+			}
+		}
+		server, err := kubeversion.OfServer(cluster.Discovery)
 		if err != nil {
 			return err
 		}
 		sections := []section{checkVersion(server)}
-		sections[0].alertConfig(in)
-		for _, module := range modules {
-			s := section{Name: module.Module, State: stateOff}
-			if slices.Contains(in.Config.Modules.Enabled(), module.Module) {
+		sections[0].alertConfig(cluster)
+		for _, m := range modules {
+			s := section{Name: m.Name(), State: stateOff}
+			if cluster.Config.Modules.IsEnabled(m.Name()) {
 				s.State = stateOK
-				s.examine(cmd.Context(), in, module.Preflight)
+				s.examine(cmd.Context(), cluster, m.Preflight)
 			}
 			sections = append(sections, s)
 		}
-		return printReport(cmd, tool.Output, sections)
+		return printReport(cmd, flags.Output, sections)
 	}
 	return cmd
 }
@@ -48,10 +52,10 @@ func Preflight(modules []platform.Operations) *cobra.Command {
 func checkVersion(server *version.Version) section {
 	s := section{Name: "cluster", State: stateOK}
 	switch {
-	case server.LessThan(version.MustParseMajorMinor(platform.OldestKubernetes)):
-		s.Findings.Alertf("Kubernetes %s is too old; keelson needs %s or later", server, platform.OldestKubernetes)
-	case server.GreaterThan(version.MustParseMajorMinor(platform.NewestKubernetes)):
-		s.Findings.Alertf("Kubernetes %s is newer than %s, whose scheduler and kubelet keelson follows", server, platform.NewestKubernetes)
+	case server.LessThan(version.MustParseMajorMinor(kubeversion.Oldest)):
+		s.Findings.Alertf("Kubernetes %s is too old; keelson needs %s or later", server, kubeversion.Oldest)
+	case server.GreaterThan(version.MustParseMajorMinor(kubeversion.Newest)):
+		s.Findings.Alertf("Kubernetes %s is newer than %s, whose scheduler and kubelet keelson follows", server, kubeversion.Newest)
 	default:
 		s.Findings.Notef("Kubernetes %s is supported", server)
 	}

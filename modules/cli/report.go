@@ -10,16 +10,17 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/printers"
 
-	"github.com/keelson-io/keelson/modules/platform"
+	"github.com/keelson-io/keelson/modules/cli/kubeflags"
+	"github.com/keelson-io/keelson/modules/module"
 )
 
 // linesEach keeps a report on one screen.
 const linesEach = 8
 
 type section struct {
-	Name     string            `json:"name"`
-	State    string            `json:"state"`
-	Findings platform.Findings `json:"findings"`
+	Name     string          `json:"name"`
+	State    string          `json:"state"`
+	Findings module.Findings `json:"findings"`
 }
 
 const (
@@ -29,36 +30,40 @@ const (
 )
 
 // examine lets one part's failure be a finding, so that the others are still reported.
-func (s *section) examine(ctx context.Context, in platform.Inspection, look func(context.Context, platform.Inspection, *platform.Findings) error) {
-	if err := look(ctx, in, &s.Findings); err != nil {
+func (s *section) examine(ctx context.Context, cluster module.Cluster, check func(context.Context, module.Cluster, *module.Findings) error) {
+	if err := check(ctx, cluster, &s.Findings); err != nil {
 		s.Findings.Alertf("cannot tell: %v", err)
 	}
 }
 
-func (s *section) alertConfig(in platform.Inspection) {
-	if in.ConfigFault != nil {
-		s.Findings.Alertf("no replica can start: %s", strings.Join(strings.Fields(in.ConfigFault.Error()), " "))
+func (s *section) alertConfig(cluster module.Cluster) {
+	if cluster.ConfigErr != nil {
+		s.Findings.Alertf("no replica can start: %s", strings.Join(strings.Fields(cluster.ConfigErr.Error()), " "))
 	}
 }
 
 // printReport fails if anything needs attention.
-func printReport(cmd *cobra.Command, format platform.Format, sections []section) error {
+func printReport(cmd *cobra.Command, format kubeflags.Format, sections []section) error {
 	count := 0
 	for i := range sections {
 		s := &sections[i]
 		if s.Findings == nil {
-			s.Findings = platform.Findings{}
+			s.Findings = module.Findings{}
 		}
 		for _, f := range s.Findings {
 			if f.Attention {
-				s.State, count = stateAttention, count+1
+				s.State = stateAttention
+				count++
 			}
 		}
 	}
-	if err := platform.Print(format, cmd.OutOrStdout(), sections, writeSections); err != nil || count == 0 {
+	if err := kubeflags.Print(format, cmd.OutOrStdout(), sections, writeSections); err != nil {
 		return err
 	}
-	return fmt.Errorf("%d finding(s) need attention", count)
+	if count > 0 {
+		return fmt.Errorf("%d finding(s) need attention", count)
+	}
+	return nil
 }
 
 func writeSections(sections []section, out io.Writer) error {
@@ -69,21 +74,25 @@ func writeSections(sections []section, out io.Writer) error {
 		if len(lines) == 0 {
 			lines.Notef("")
 		}
-		slices.SortStableFunc(lines[1:], func(a, b platform.Finding) int { return rank(a) - rank(b) })
+		slices.SortStableFunc(lines[1:], func(a, b module.Finding) int { return rank(a) - rank(b) })
 		if len(lines) > linesEach {
 			lines = lines[:linesEach-1]
 			lines.Notef("and %d more, which -o yaml lists", len(s.Findings)-len(lines))
 		}
 		head := s.Name + "\t" + s.State
 		for _, line := range lines {
-			_, _ = fmt.Fprintf(table, "%s\t%c %s\n", head, "! "[rank(line)], printers.EscapeTerminal(line.Text))
+			mark := " "
+			if line.Attention {
+				mark = "!"
+			}
+			_, _ = fmt.Fprintf(table, "%s\t%s %s\n", head, mark, printers.EscapeTerminal(line.Text))
 			head = "\t"
 		}
 	}
 	return table.Flush()
 }
 
-func rank(f platform.Finding) int {
+func rank(f module.Finding) int {
 	if f.Attention {
 		return 0
 	}

@@ -1,4 +1,3 @@
-// Package cli holds the commands that span modules.
 package cli
 
 import (
@@ -7,22 +6,20 @@ import (
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/spf13/cobra"
-	"go.uber.org/dig"
-	"go.uber.org/fx"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/keelson-io/keelson/config"
+	"github.com/keelson-io/keelson/modules/module"
 	"github.com/keelson-io/keelson/modules/platform"
+	"github.com/keelson-io/keelson/modules/platform/self"
+	"github.com/keelson-io/keelson/modules/platform/telemetry"
 )
 
 // heapShare of the container's memory limit is for the Go runtime. The rest holds the program's code.
 const heapShare = 0.8
 
-// Run is the daemon, made of the given modules.
-func Run(modules func(*config.Configuration) fx.Option) *cobra.Command {
-	var source configSource
+func runCommand(modules module.List) *cobra.Command {
+	source := configSource{modules: modules}
 	var kubeconfig string
 	cmd := &cobra.Command{
 		Use:   "run",
@@ -33,7 +30,7 @@ func Run(modules func(*config.Configuration) fx.Option) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			log, err := platform.SetUpLogging(cfg.Log, cmd.ErrOrStderr())
+			log, err := telemetry.SetUpLogging(cfg.Log, cmd.ErrOrStderr())
 			if err != nil {
 				return err
 			}
@@ -44,13 +41,7 @@ func Run(modules func(*config.Configuration) fx.Option) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			var mgr manager.Manager
-			app := fx.New(fx.NopLogger, fx.Supply(restConfig, log), modules(cfg), fx.Populate(&mgr))
-			if err := app.Err(); err != nil {
-				return dig.RootCause(err)
-			}
-			log.Info("Starting", "version", platform.Version(), "modules", cfg.Modules.Enabled())
-			return mgr.Start(cmd.Context())
+			return platform.Run(cmd.Context(), cfg, modules, restConfig, log)
 		},
 	}
 	source.bind(cmd)
@@ -68,6 +59,6 @@ func connect(kubeconfig string) (*rest.Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("load kubeconfig: %w", err)
 	}
-	restConfig.UserAgent = "keelson/" + platform.Version()
+	restConfig.UserAgent = "keelson/" + self.Version()
 	return restConfig, nil
 }

@@ -15,59 +15,75 @@ import (
 	"k8s.io/cli-runtime/pkg/printers"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/keelson-io/keelson/config"
-	"github.com/keelson-io/keelson/modules/platform"
+	"github.com/keelson-io/keelson/modules/cli/kubeflags"
+	"github.com/keelson-io/keelson/modules/module"
+	"github.com/keelson-io/keelson/modules/platform/informers"
+	"github.com/keelson-io/keelson/modules/platform/self"
 )
 
 // configChecksum is the chart's annotation on each pod.
 const configChecksum = "keelson.io/config-checksum"
 
+// stopPoll is how often to look whether the daemon has stopped.
+const stopPoll = 250 * time.Millisecond
+
 type uninstall struct {
-	in      platform.Inspection
-	modules []platform.Operations
-	// whole says that the daemon goes too.
-	whole, dryRun, force bool
-	timeout              time.Duration
+	cluster module.Cluster
+	// modules are those to clean up after.
+	modules module.List
+	// removeDaemon is true if that is all of them.
+	removeDaemon bool
+
+	dryRun  bool
+	force   bool
+	timeout time.Duration
 }
 
-// Uninstall is "keelson uninstall".
-func Uninstall(modules []platform.Operations) *cobra.Command {
+func uninstallCommand(modules module.List, factory *kubeflags.Factory) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "uninstall", Short: "Stop keelson and remove its webhooks, finalizers, taints and disruption budgets", Args: cobra.NoArgs,
+		Use:   "uninstall",
+		Short: "Stop keelson and remove its webhooks, finalizers, taints and disruption budgets",
 		Long: "Stop keelson and remove its webhooks, finalizers, taints and disruption budgets.\n" +
 			"Workloads, their data and every CRD stay. Remove the chart or the manifest afterwards.",
+		Args: cobra.NoArgs,
 	}
 	var u uninstall
-	tool := platform.NewTool(cmd)
+	flags := factory.Bind(cmd)
 	selection := cmd.Flags().String("modules", "*", "clean up after only these modules, which must be switched off already")
 	cmd.Flags().BoolVar(&u.dryRun, "dry-run", false, "print the plan, and change nothing")
 	cmd.Flags().BoolVar(&u.force, "force", false, "go ahead though workloads ask for keelson's scheduler, or shuffle servers are draining")
 	cmd.Flags().DurationVar(&u.timeout, "timeout", 2*time.Minute, "how long to wait for the daemon to stop")
-	completeModules(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		chosen := config.Default()
+	completeModules(cmd, modules)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		chosen := modules.DefaultConfig()
 		if err := selectModules(chosen, *selection); err != nil {
 			return err
 		}
-		u.modules = slices.DeleteFunc(slices.Clone(modules), func(m platform.Operations) bool { return !slices.Contains(chosen.Modules.Enabled(), m.Module) })
-		if u.whole = len(u.modules) == len(modules); len(u.modules) == 0 {
+		u.modules = modules.Enabled(chosen)
+		if len(u.modules) == 0 {
 			return errors.New("--modules names no module")
 		}
-		if u.in, err = tool.Inspect(cmd.Context(), modules, checks()...); err != nil {
+		u.removeDaemon = len(u.modules) == len(modules)
+
+		var err error
+		u.cluster, err = module.Connect(cmd.Context(), flags)
+		if err != nil {
 			return err
 		}
 		done, err := u.run(cmd.Context())
 		if done == nil {
 			return err
 		}
-		return errors.Join(platform.Print(tool.Output, cmd.OutOrStdout(), done, u.write), err)
+		// What was done is shown even if a later step failed.
+		printErr := kubeflags.Print(flags.Output, cmd.OutOrStdout(), done, u.write)
+		return errors.Join(printErr, err)
 	}
 	return cmd
 }
 
-// run returns the plan, cut down to the steps that were taken unless this is a dry run.
-func (u *uninstall) run(ctx context.Context) (*platform.Removal, error) {
-	installed, err := u.in.Installation(ctx)
+// run returns the steps that were taken, or in a dry run those that would be.
+func (u *uninstall) run(ctx context.Context) (*module.Plan, error) {
+	installed, err := readInstallation(ctx, u.cluster)
 	if err != nil {
 		return nil, err
 	}
@@ -80,41 +96,45 @@ func (u *uninstall) run(ctx context.Context) (*platform.Removal, error) {
 	}
 	stop := u.stopDaemon(installed)
 	refusal := u.refusal(installed, plan)
-	switch {
-	case u.dryRun:
+	if u.dryRun {
 		plan.Steps = append(stop, plan.Steps...)
 		return plan, refusal
-	case refusal != nil:
-		return &platform.Removal{Obstacles: plan.Obstacles}, refusal
 	}
-	done := &platform.Removal{Obstacles: plan.Obstacles}
-	if err := take(ctx, stop, done); err != nil {
+	done := &module.Plan{Obstacles: plan.Obstacles}
+	if refusal != nil {
+		return done, refusal
+	}
+	if err := takeSteps(ctx, stop, done); err != nil {
 		return done, err
 	}
-	// The daemon may have written more until it stopped.
-	if installed, err = u.in.Installation(ctx); err == nil {
-		plan, err = u.plan(ctx, installed)
+
+	// The daemon may have written more before it stopped, so the plan is made again.
+	installed, err = readInstallation(ctx, u.cluster)
+	if err != nil {
+		return done, err
 	}
+	plan, err = u.plan(ctx, installed)
 	if err != nil {
 		return done, err
 	}
 	done.Kept = plan.Kept
-	return done, take(ctx, plan.Steps, done)
+	return done, takeSteps(ctx, plan.Steps, done)
 }
 
-// checkNamespace keeps a mistyped one from stripping everything from a keelson that runs on.
-func (u *uninstall) checkNamespace(ctx context.Context, installed *platform.Installation) error {
-	if namespace := installed.WebhookNamespace(); namespace != "" && namespace != u.in.Config.Namespace {
+// checkNamespace keeps a mistyped namespace from stripping everything from a keelson that goes on running.
+func (u *uninstall) checkNamespace(ctx context.Context, installed *installation) error {
+	namespace, known := installed.webhookNamespace()
+	if known && namespace != u.cluster.Config.Namespace {
 		return fmt.Errorf("keelson's webhooks lead to namespace %[1]s; pass --keelson-namespace %[1]s", namespace)
 	}
-	elsewhere, err := u.in.Deployed(ctx, platform.Name)
-	if installed.Deployment.UID == "" && len(elsewhere) > 0 {
+	elsewhere, err := u.cluster.Deployed(ctx, self.Name)
+	if !installed.hasDeployment() && len(elsewhere) > 0 {
 		return fmt.Errorf("keelson's Deployment is %s; name its namespace with --keelson-namespace", elsewhere[0])
 	}
 	return err
 }
 
-func take(ctx context.Context, steps []platform.Step, done *platform.Removal) error {
+func takeSteps(ctx context.Context, steps []module.Step, done *module.Plan) error {
 	for _, step := range steps {
 		if err := step.Do(ctx); err != nil {
 			return fmt.Errorf("%s: %w; run the command again to go on", step.What, err)
@@ -124,26 +144,27 @@ func take(ctx context.Context, steps []platform.Step, done *platform.Removal) er
 	return nil
 }
 
-func (u *uninstall) plan(ctx context.Context, installed *platform.Installation) (*platform.Removal, error) {
-	plan := &platform.Removal{}
-	for _, module := range u.modules {
-		if err := module.Leftovers(ctx, u.in, plan); err != nil {
-			return nil, fmt.Errorf("%s: %w", module.Module, err)
+func (u *uninstall) plan(ctx context.Context, installed *installation) (*module.Plan, error) {
+	plan := &module.Plan{}
+	for _, m := range u.modules {
+		if err := m.Uninstall(ctx, u.cluster, plan); err != nil {
+			return nil, fmt.Errorf("%s: %w", m.Name(), err)
 		}
-		installed.RemoveWebhooks(module.Module, u.in, plan)
+		installed.removeWebhooks(m.Name(), plan)
 	}
-	if !u.whole {
+	if !u.removeDaemon {
 		return plan, nil
 	}
-	return plan, installed.RemoveState(ctx, u.in, plan)
+	return plan, installed.removeState(ctx, plan)
 }
 
-func (u *uninstall) refusal(installed *platform.Installation, plan *platform.Removal) error {
-	for _, module := range u.modules {
-		// With no leader just now, the next one would still run it.
-		if !u.whole && slices.Contains(u.in.Config.Modules.Enabled(), module.Module) && installed.Runs(module.Module, u.in) &&
-			(installed.Leader() != "" || installed.Deployment.UID != "") {
-			return fmt.Errorf("keelson still runs module %[1]s, and would put everything back; first set modules.%[1]s.enabled to false", module.Module)
+// refusal returns why nothing may be changed, or nil.
+func (u *uninstall) refusal(installed *installation, plan *module.Plan) error {
+	// A Deployment counts even with no leader just now, as the next leader would run the module.
+	daemonStays := !u.removeDaemon && (installed.hasLeader() || installed.hasDeployment())
+	for _, m := range u.modules {
+		if daemonStays && u.cluster.Config.Modules.IsEnabled(m.Name()) && installed.runs(m.Name()) {
+			return fmt.Errorf("keelson still runs module %[1]s, and would put everything back; first set modules.%[1]s.enabled to false", m.Name())
 		}
 	}
 	if len(plan.Obstacles) > 0 && !u.force {
@@ -152,54 +173,61 @@ func (u *uninstall) refusal(installed *platform.Installation, plan *platform.Rem
 	return nil
 }
 
-// stopDaemon comes first, as a leader would put back what is removed.
-func (u *uninstall) stopDaemon(installed *platform.Installation) []platform.Step {
-	var stop platform.Removal
-	if u.whole && installed.Deployment.UID != "" {
-		stop.Delete(u.in, "Deployment", &installed.Deployment)
+// stopDaemon returns the steps that come first, as a leader would put back what is removed.
+func (u *uninstall) stopDaemon(installed *installation) []module.Step {
+	if !u.removeDaemon {
+		return []module.Step{{What: "wait until no replica runs the module", Do: u.awaitStop}}
 	}
-	if u.whole && (installed.Deployment.UID != "" || installed.Leader() != "") {
-		stop.Steps = append(stop.Steps, platform.Step{What: "wait for the daemon to stop", Do: u.awaitStop})
+	var stop module.Plan
+	if installed.hasDeployment() {
+		stop.Delete(u.cluster, "Deployment", &installed.deployment)
 	}
-	if !u.whole {
-		stop.Steps = append(stop.Steps, platform.Step{What: "wait until no replica runs the module", Do: u.awaitStop})
+	if installed.hasDeployment() || installed.hasLeader() {
+		stop.Steps = append(stop.Steps, module.Step{What: "wait for the daemon to stop", Do: u.awaitStop})
 	}
 	return stop.Steps
 }
 
 func (u *uninstall) awaitStop(ctx context.Context) error {
-	var running string
-	err := wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, u.timeout, true, func(ctx context.Context) (bool, error) {
+	var replica string
+	var running bool
+	err := wait.PollUntilContextTimeout(ctx, stopPoll, u.timeout, true, func(ctx context.Context) (bool, error) {
 		var pods corev1.PodList
-		listErr := u.in.List(ctx, &pods, client.InNamespace(u.in.Config.Namespace), client.MatchingLabels{"app.kubernetes.io/name": platform.Name},
-			client.MatchingFieldsSelector{Selector: platform.UnfinishedPods()})
-		installed, err := u.in.Installation(ctx)
-		if err = errors.Join(err, listErr); err != nil {
+		err := u.cluster.List(ctx, &pods,
+			client.InNamespace(u.cluster.Config.Namespace),
+			client.MatchingLabels{"app.kubernetes.io/name": self.Name},
+			client.MatchingFieldsSelector{Selector: informers.UnfinishedPods()})
+		if err != nil {
 			return false, err
 		}
-		running = u.stillRunning(installed, pods.Items)
-		return running == "", nil
+		installed, err := readInstallation(ctx, u.cluster)
+		if err != nil {
+			return false, err
+		}
+		replica, running = u.stillRunning(installed, pods.Items)
+		return !running, nil
 	})
-	if err != nil && running != "" {
-		return fmt.Errorf("keelson still runs on %s: %w", running, err)
+	if err != nil && running {
+		return fmt.Errorf("keelson still runs on %s: %w", replica, err)
 	}
 	return err
 }
 
-// stillRunning names a replica that runs, or may come to run, what is being removed.
-func (u *uninstall) stillRunning(installed *platform.Installation, pods []corev1.Pod) string {
+// stillRunning returns a replica that runs, or may come to run, what is being removed.
+func (u *uninstall) stillRunning(installed *installation, pods []corev1.Pod) (string, bool) {
 	for _, pod := range pods {
-		if u.whole || pod.Annotations[configChecksum] != installed.Deployment.Spec.Template.Annotations[configChecksum] {
-			return pod.Name
+		hasOldConfig := pod.Annotations[configChecksum] != installed.deployment.Spec.Template.Annotations[configChecksum]
+		if u.removeDaemon || hasOldConfig {
+			return pod.Name, true
 		}
 	}
-	if u.whole || slices.ContainsFunc(u.modules, func(m platform.Operations) bool { return installed.Runs(m.Module, u.in) }) {
-		return installed.Leader()
+	if u.removeDaemon || slices.ContainsFunc(u.modules, func(m module.Module) bool { return installed.runs(m.Name()) }) {
+		return installed.leader()
 	}
-	return ""
+	return "", false
 }
 
-func (u *uninstall) write(r *platform.Removal, out io.Writer) error {
+func (u *uninstall) write(plan *module.Plan, out io.Writer) error {
 	var text strings.Builder
 	list := func(title string, lines []string) {
 		if len(lines) > 0 {
@@ -210,12 +238,17 @@ func (u *uninstall) write(r *platform.Removal, out io.Writer) error {
 		}
 	}
 	var steps []string
-	for _, step := range r.Steps {
+	for _, step := range plan.Steps {
 		steps = append(steps, step.What)
 	}
-	list("In the way", r.Obstacles)
-	list(map[bool]string{true: "Would", false: "Done"}[u.dryRun], steps)
-	if list("Kept", r.Kept); text.Len() == 0 {
+	stepsTitle := "Done"
+	if u.dryRun {
+		stepsTitle = "Would"
+	}
+	list("In the way", plan.Obstacles)
+	list(stepsTitle, steps)
+	list("Kept", plan.Kept)
+	if text.Len() == 0 {
 		text.WriteString("Nothing was changed.\n")
 	}
 	_, err := io.WriteString(out, text.String())

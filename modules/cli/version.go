@@ -7,7 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/keelson-io/keelson/modules/platform"
+	"github.com/keelson-io/keelson/modules/cli/kubeflags"
+	"github.com/keelson-io/keelson/modules/platform/self"
 )
 
 type build struct {
@@ -16,16 +17,15 @@ type build struct {
 	Platform string `json:"platform"`
 }
 
-// Version prints what this binary is.
-func Version() *cobra.Command {
-	var format platform.Format
+func versionCommand() *cobra.Command {
+	var format kubeflags.Format
 	cmd := &cobra.Command{
 		Use:   "version",
 		Short: "Print the version",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			this := build{platform.Version(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
-			return platform.Print(format, cmd.OutOrStdout(), this, func(b build, out io.Writer) error {
+			this := build{Version: self.Version(), Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
+			return kubeflags.Print(format, cmd.OutOrStdout(), this, func(b build, out io.Writer) error {
 				_, err := fmt.Fprintf(out, "keelson %s (%s, %s)\n", b.Version, b.Go, b.Platform)
 				return err
 			})

@@ -14,19 +14,19 @@ import (
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"k8s.io/kubernetes/pkg/controller/daemon"
 
-	"github.com/keelson-io/keelson/config"
+	"github.com/keelson-io/keelson/modules/lifecycle/settings"
 )
 
 // OptOutLabel set to "true" on a Node takes it out of every agent's scope.
 const OptOutLabel = "keelson.io/lifecycle-ignore"
 
 type agent struct {
-	config.Agent
+	settings.Agent
 	pods, nodes labels.Selector
 	handler     AgentHandler
 }
 
-func newAgents(cfg config.Lifecycle, handlers *Handlers) (agents []*agent, _ error) {
+func newAgents(cfg settings.Lifecycle, handlers *Handlers) (agents []*agent, _ error) {
 	for _, c := range cfg.Agents {
 		init, known := handlers.GetRegisterAgentHandlerFuncs()[c.Handler]
 		if !known {
@@ -56,7 +56,7 @@ func (a *agent) isReady(pod *corev1.Pod) bool {
 
 func (a *agent) failsCondition(node *corev1.Node) bool {
 	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return slices.Contains(a.NodeConditions, config.NodeCondition{Type: c.Type, Status: c.Status})
+		return slices.Contains(a.NodeConditions, settings.NodeCondition{Type: c.Type, Status: c.Status})
 	})
 }
 

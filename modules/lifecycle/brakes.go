@@ -6,7 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/keelson-io/keelson/config"
+	"github.com/keelson-io/keelson/modules/lifecycle/settings"
 )
 
 // minForShare keeps a percentage from halting a small cluster at its first failures.
@@ -39,7 +39,7 @@ func (c census) count(a *agent, zone string, unhealthy, working bool) {
 
 // halt says why nothing new may be done in a scope, or is empty. An agent is
 // judged on its own nodes and on all, since it may run on only a few.
-func (c census) halt(cfg config.Lifecycle, s scope) string {
+func (c census) halt(cfg settings.Lifecycle, s scope) string {
 	if own := c[scope{agent: s.agent}]; own.unhealthy > 0 && own.working == 0 {
 		return fmt.Sprintf("it works on none of its %d nodes; check its namespace and selector", own.nodes)
 	}

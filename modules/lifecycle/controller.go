@@ -12,11 +12,11 @@ import (
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/keelson-io/keelson/config"
+	"github.com/keelson-io/keelson/modules/lifecycle/settings"
 	"github.com/keelson-io/keelson/modules/nodes"
+	"github.com/keelson-io/keelson/modules/platform/clients"
 )
 
 // retryAfter paces failed writes, and looks for pods that arrive during an eviction.
@@ -24,7 +24,7 @@ const retryAfter = time.Second
 
 // healthController makes one pass over the cluster for each change and each deadline.
 type healthController struct {
-	cfg      config.Lifecycle
+	cfg      settings.Lifecycle
 	agents   []*agent
 	nodes    nodes.Registry
 	cache    client.Reader
@@ -37,11 +37,11 @@ type healthController struct {
 	last     plan
 }
 
-func newHealthController(cfg config.Lifecycle, agents []*agent, registry nodes.Registry, mgr manager.Manager,
+func newHealthController(cfg settings.Lifecycle, agents []*agent, registry nodes.Registry, cached clients.Cached,
 	p *probes, t *tainter, e *evictor, r *reporter, clk clock.WithTicker,
 ) *healthController {
 	return &healthController{
-		cfg: cfg, agents: agents, nodes: registry, cache: mgr.GetClient(), probes: p, tainter: t, evictor: e, reporter: r,
+		cfg: cfg, agents: agents, nodes: registry, cache: cached, probes: p, tainter: t, evictor: e, reporter: r,
 		clock: clk, taints: rate.NewLimiter(rate.Limit(cfg.TaintsPerSecond), 1),
 	}
 }

@@ -6,7 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/keelson-io/keelson/config"
+	"github.com/keelson-io/keelson/modules/lifecycle/settings"
 	"github.com/keelson-io/keelson/modules/nodes"
 )
 
@@ -44,7 +44,7 @@ type plan struct {
 func zoneOf(node *corev1.Node) string { return node.Labels[corev1.LabelTopologyZone] }
 
 // decide does no I/O. It sees the whole cluster because the brakes do.
-func decide(cfg config.Lifecycle, agents []*agent, observed []observation, last plan, now time.Time) plan {
+func decide(cfg settings.Lifecycle, agents []*agent, observed []observation, last plan, now time.Time) plan {
 	p := plan{census: census{}, halts: map[scope]string{}, coolUntil: last.coolUntil}
 	for _, o := range observed {
 		v, sick := verdict{observation: o, records: records{}}, false

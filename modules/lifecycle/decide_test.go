@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/keelson-io/keelson/config"
+	"github.com/keelson-io/keelson/modules/lifecycle/settings"
 )
 
 func TestTheBrakeCountsUnhealthyNodesOverNodesInScope(t *testing.T) {
@@ -24,7 +24,7 @@ func TestTheBrakeCountsUnhealthyNodesOverNodesInScope(t *testing.T) {
 		{"20%", 3, 1, false}, {"20%", 4, 2, false}, {"20%", 4, 3, true},
 		{"100%", 1, 1, true}, {"100%", 2, 2, true}, {"1", 100, 1, false}, {"1", 100, 2, true},
 	} {
-		cfg, a, c := config.Lifecycle{MaxUnhealthy: intstr.Parse(tc.limit)}, &agent{}, census{}
+		cfg, a, c := settings.Lifecycle{MaxUnhealthy: intstr.Parse(tc.limit)}, &agent{}, census{}
 		for i := range tc.nodes {
 			c.count(a, "", i < tc.unhealthy, i >= tc.unhealthy)
 		}
@@ -35,8 +35,8 @@ func TestTheBrakeCountsUnhealthyNodesOverNodesInScope(t *testing.T) {
 }
 
 func TestNoEvictionIsEverEarlyUntaintedOrAgainstABrake(t *testing.T) {
-	cfg, evictions := config.Default().Modules.Lifecycle, 0
-	a := &agent{Agent: config.Agent{
+	cfg, evictions := settings.Default(), 0
+	a := &agent{Agent: settings.Agent{
 		Name: "a", TaintAfter: metav1.Duration{Duration: time.Minute},
 		EvictAfter: &metav1.Duration{Duration: 3 * time.Minute}, RecoverAfter: metav1.Duration{Duration: 10 * time.Second},
 	}}
@@ -97,7 +97,7 @@ func TestAllOfAHandlersTaintsArePlacedAndOnlyOursAreLifted(t *testing.T) {
 }
 
 func TestAPodOfAnotherOwnerIsNotTheAgent(t *testing.T) {
-	agents, err := newAgents(config.Lifecycle{Agents: []config.Agent{{Handler: AgentHandlerGeneric, Selector: "app=a", DaemonSet: "real"}}}, NewHandlers())
+	agents, err := newAgents(settings.Lifecycle{Agents: []settings.Agent{{Handler: AgentHandlerGeneric, Selector: "app=a", DaemonSet: "real"}}}, NewHandlers())
 	if err != nil {
 		t.Fatal(err)
 	}

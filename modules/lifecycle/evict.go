@@ -11,15 +11,15 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/flowcontrol"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/keelson-io/keelson/config"
+	"github.com/keelson-io/keelson/modules/lifecycle/settings"
+	"github.com/keelson-io/keelson/modules/platform/clients"
+	"github.com/keelson-io/keelson/modules/platform/informers"
 )
 
 const nodeNameField = "spec.nodeName"
@@ -38,13 +38,9 @@ type evictor struct {
 	refused *flowcontrol.Backoff
 }
 
-func newEvictor(cfg config.Lifecycle, agents []*agent, mgr manager.Manager, r *reporter, clk clock.WithTicker) (*evictor, error) {
-	core, err := coreclient.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
-	if err != nil {
-		return nil, err
-	}
+func newEvictor(cfg settings.Lifecycle, agents []*agent, view *informers.View, live clients.Live, kube clients.Fenced, r *reporter, clk clock.WithTicker) (*evictor, error) {
 	e := &evictor{
-		agents: agents, cache: mgr.GetClient(), live: mgr.GetAPIReader(), pods: core.RESTClient(),
+		agents: agents, cache: view, live: live, pods: kube.CoreV1().RESTClient(),
 		reporter: r, dryRun: cfg.DryRun, clock: clk,
 		limiter: rate.NewLimiter(rate.Limit(cfg.EvictionsPerSecond), 1),
 		refused: flowcontrol.NewBackOff(2*time.Second, time.Minute),
@@ -57,7 +53,7 @@ func newEvictor(cfg config.Lifecycle, agents []*agent, mgr manager.Manager, r *r
 	if len(agents) == 0 {
 		return e, nil
 	}
-	return e, mgr.GetFieldIndexer().IndexField(context.Background(), &corev1.Pod{}, nodeNameField, func(pod client.Object) []string {
+	return e, view.IndexField(context.Background(), &corev1.Pod{}, nodeNameField, func(pod client.Object) []string {
 		return []string{pod.(*corev1.Pod).Spec.NodeName}
 	})
 }

@@ -6,7 +6,7 @@ import (
 	katalyst "github.com/kubewharf/katalyst-api/pkg/apis/node/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/keelson-io/keelson/config"
+	"github.com/keelson-io/keelson/modules/lifecycle/settings"
 )
 
 // AgentHandler says what an agent's failure should cost a node. It only advises:
@@ -28,7 +28,7 @@ type CNRTaintItem struct {
 type EvictItem struct{ Pods []*corev1.Pod }
 
 // InitFunc builds the handler of one agent. It names a bad setting with a *field.Error.
-type InitFunc func(config.Agent) (AgentHandler, error)
+type InitFunc func(settings.Agent) (AgentHandler, error)
 
 // Handlers is the table of handlers by name. Fill it before the manager starts.
 type Handlers struct{ funcs map[string]InitFunc }

@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/keelson-io/keelson/config"
+	"github.com/keelson-io/keelson/modules/lifecycle/settings"
 	"github.com/keelson-io/keelson/modules/nodes"
 )
 
@@ -20,7 +20,7 @@ const AgentHandlerGeneric = "generic"
 type GenericAgentHandler struct{}
 
 // NewGenericAgentHandler is the handler's InitFunc.
-func NewGenericAgentHandler(cfg config.Agent) (AgentHandler, error) {
+func NewGenericAgentHandler(cfg settings.Agent) (AgentHandler, error) {
 	if cfg.EvictSelector != "" {
 		return nil, field.Forbidden(field.NewPath("evictSelector"), "handler generic evicts reclaimed_cores pods; use handler node to select others")
 	}

@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/keelson-io/keelson/config"
+	"github.com/keelson-io/keelson/modules/lifecycle/settings"
 )
 
 const (
@@ -20,7 +20,7 @@ const (
 // nodeAgentHandler taints the Node, and evicts only the pods that the user selects.
 type nodeAgentHandler struct{ victims labels.Selector }
 
-func newNodeAgentHandler(cfg config.Agent) (AgentHandler, error) {
+func newNodeAgentHandler(cfg settings.Agent) (AgentHandler, error) {
 	victims, err := labels.Parse(cfg.EvictSelector)
 	if err == nil && victims.Empty() && cfg.EvictAfter != nil {
 		return nil, field.Required(field.NewPath("evictSelector"), "handler node evicts only the pods that you select")

@@ -10,19 +10,13 @@ import (
 	katalyst "github.com/kubewharf/katalyst-api/pkg/apis/node/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/keelson-io/keelson/modules/lifecycle/settings"
+	"github.com/keelson-io/keelson/modules/module"
 	"github.com/keelson-io/keelson/modules/nodes"
-	"github.com/keelson-io/keelson/modules/platform"
 )
 
-// Operations is the module's part in the commands that span modules.
-func Operations() platform.Operations {
-	return platform.Operations{Module: "lifecycle", Types: nodes.AddToScheme, Status: status, Preflight: status, Leftovers: leftovers}
-}
-
 // status serves as the preflight too: it says what the next pass would do.
-func status(ctx context.Context, in platform.Inspection, f *platform.Findings) error {
-	cfg := in.Config.Modules.Lifecycle
-	cfg.Enabled = true
+func status(ctx context.Context, in module.Cluster, cfg settings.Lifecycle, f *module.Findings) error {
 	var all corev1.NodeList
 	if err := in.List(ctx, &all); err != nil {
 		return err
@@ -60,14 +54,14 @@ func status(ctx context.Context, in platform.Inspection, f *platform.Findings) e
 	return err
 }
 
-func leftovers(ctx context.Context, in platform.Inspection, plan *platform.Removal) error {
+func uninstall(ctx context.Context, in module.Cluster, _ settings.Lifecycle, plan *module.Plan) error {
 	var all corev1.NodeList
 	var cnrs nodes.CustomNodeResourceList
 	if err := errors.Join(in.List(ctx, &all), in.ListOptional(ctx, &cnrs)); err != nil {
 		return err
 	}
 	for _, node := range all.Items {
-		platform.Edit(plan, in, "remove our taints and records from Node", &node, func(node *corev1.Node) bool {
+		module.Edit(plan, in, "remove our taints and records from Node", &node, func(node *corev1.Node) bool {
 			before := len(node.Annotations)
 			delete(node.Annotations, HealthAnnotation)
 			setTaints(&node.ObjectMeta, &node.Spec.Taints, nil, nodeTaintID)
@@ -75,7 +69,7 @@ func leftovers(ctx context.Context, in platform.Inspection, plan *platform.Remov
 		})
 	}
 	for _, cnr := range cnrs.Items {
-		platform.Edit(plan, in, "remove our taints from CustomNodeResource", &cnr, func(cnr *nodes.CustomNodeResource) bool {
+		module.Edit(plan, in, "remove our taints from CustomNodeResource", &cnr, func(cnr *nodes.CustomNodeResource) bool {
 			before := len(cnr.Annotations)
 			setTaints(&cnr.ObjectMeta, &cnr.Spec.Taints, nil, cnrTaintID)
 			return len(cnr.Annotations) < before

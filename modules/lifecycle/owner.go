@@ -19,13 +19,14 @@ import (
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/keelson-io/keelson/config"
+	"github.com/keelson-io/keelson/modules/lifecycle/settings"
 	"github.com/keelson-io/keelson/modules/nodes"
-	"github.com/keelson-io/keelson/modules/platform"
+	"github.com/keelson-io/keelson/modules/platform/clients"
+	"github.com/keelson-io/keelson/modules/platform/controllers"
+	"github.com/keelson-io/keelson/modules/platform/crd"
 )
 
 const (
@@ -37,7 +38,7 @@ const (
 
 // owner gives each Node one object of a kind, which follows its labels and dies with it.
 type owner struct {
-	kind  *platform.Kind
+	kind  *crd.Kind
 	gvk   schema.GroupVersionKind
 	blank func() client.Object // of the type that the cache holds
 	// mirror drops the labels that others set.
@@ -49,7 +50,7 @@ type owner struct {
 	clock  clock.PassiveClock
 }
 
-func registerOwners(cfg config.Lifecycle, mgr manager.Manager, registry nodes.Registry, crds *platform.CRDs, cnrs *platform.Kind, clk clock.WithTicker) error {
+func registerOwners(cfg settings.Lifecycle, factory controllers.Factory, cached clients.Cached, live clients.Live, registry nodes.Registry, crds *crd.Watcher, cnrs *crd.Kind, clk clock.WithTicker) error {
 	if cfg.DryRun {
 		return nil
 	}
@@ -63,8 +64,8 @@ func registerOwners(cfg config.Lifecycle, mgr manager.Manager, registry nodes.Re
 		"lifecycle-cnr": {kind: cnrs, gvk: katalyst.SchemeGroupVersion.WithKind("CustomNodeResource"), blank: func() client.Object { return &nodes.CustomNodeResource{} }},
 		"lifecycle-cnc": {kind: cncs, gvk: cnc, blank: blankCNC, mirror: true},
 	} {
-		o.nodes, o.client, o.live, o.clock = registry, mgr.GetClient(), mgr.GetAPIReader(), clk
-		err = errors.Join(err, builder.ControllerManagedBy(mgr).Named(name).
+		o.nodes, o.client, o.live, o.clock = registry, cached, live, clk
+		err = errors.Join(err, factory.New(name, 1).
 			For(&corev1.Node{}, builder.WithPredicates(predicate.Funcs{UpdateFunc: identityChanged})).
 			WatchesRawSource(o.kind.Source()).
 			WatchesRawSource(o.kind.WhenInstalled(o.everyNode)).
@@ -106,7 +107,7 @@ func (o *owner) Reconcile(ctx context.Context, req reconcile.Request) (reconcile
 	case !found:
 		err = o.create(ctx, after)
 	case !equality.Semantic.DeepEqual(before, after):
-		err = o.client.Patch(ctx, after, platform.Locked(before))
+		err = o.client.Patch(ctx, after, clients.MergeFromWithOptimisticLock(before))
 	}
 	// The write that got there first brings us back here.
 	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {

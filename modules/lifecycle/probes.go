@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/go-logr/logr"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,11 +18,11 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/keelson-io/keelson/config"
+	"github.com/keelson-io/keelson/modules/lifecycle/settings"
 	"github.com/keelson-io/keelson/modules/nodes"
-	"github.com/keelson-io/keelson/modules/platform"
+	"github.com/keelson-io/keelson/modules/platform/clients"
+	"github.com/keelson-io/keelson/modules/platform/self"
 )
 
 const (
@@ -35,7 +36,7 @@ const (
 type probes struct {
 	agents   []*agent
 	period   time.Duration
-	mgr      manager.Manager
+	client   client.Client
 	nodes    nodes.Registry
 	prober   *nodes.Prober
 	reporter *reporter
@@ -44,22 +45,22 @@ type probes struct {
 	latest   atomic.Pointer[map[types.UID]nodes.Health]
 }
 
-func newProbes(cfg config.Lifecycle, agents []*agent, registry nodes.Registry, mgr manager.Manager, namespace platform.Namespace, r *reporter) (*probes, error) {
+func newProbes(cfg settings.Lifecycle, agents []*agent, registry nodes.Registry, cached clients.Cached, clusterCA clients.ClusterCA, log logr.Logger, namespace self.Namespace, r *reporter) (*probes, error) {
 	p := &probes{
 		agents: slices.DeleteFunc(slices.Clone(agents), func(a *agent) bool { return !a.ProbeKubelet }),
-		period: cfg.KubeletProbe.Period.Duration, mgr: mgr, nodes: registry, reporter: r,
+		period: cfg.KubeletProbe.Period.Duration, client: cached, nodes: registry, reporter: r,
 		account: &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: string(namespace), Name: probeAccount}},
 	}
 	if p.latest.Store(&map[types.UID]nodes.Health{}); len(p.agents) == 0 {
 		return p, nil
 	}
 	// Only the CA is taken from our own connection, never a credential.
-	trust := rest.TLSClientConfig{CAFile: mgr.GetConfig().CAFile, CAData: mgr.GetConfig().CAData}
+	trust := rest.TLSClientConfig{CAFile: clusterCA.File, CAData: clusterCA.Data}
 	if probe := cfg.KubeletProbe; probe.CAFile != "" || probe.InsecureSkipTLSVerify {
 		trust = rest.TLSClientConfig{CAFile: probe.CAFile, Insecure: probe.InsecureSkipTLSVerify}
 	}
 	if trust.Insecure {
-		mgr.GetLogger().Info("Kubelets' certificates are not verified, as kubeletProbe.insecureSkipTLSVerify is set")
+		log.Info("Kubelets' certificates are not verified, as kubeletProbe.insecureSkipTLSVerify is set")
 	}
 	verify, err := rest.TLSConfigFor(&rest.Config{TLSClientConfig: trust})
 	if err != nil {
@@ -113,7 +114,7 @@ func (p *probes) renewToken(ctx context.Context) error {
 		return nil
 	}
 	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(tokenLifetime.Seconds()))}}
-	if err := p.mgr.GetClient().SubResource("token").Create(ctx, p.account, request); err != nil {
+	if err := p.client.SubResource("token").Create(ctx, p.account, request); err != nil {
 		return fmt.Errorf("get a token for ServiceAccount %s: %w", client.ObjectKeyFromObject(p.account), err)
 	}
 	p.token = request.Status

@@ -8,9 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/events"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/keelson-io/keelson/config"
+	"github.com/keelson-io/keelson/modules/lifecycle/settings"
 )
 
 // action is something that is done, as its metric and its Event name it.
@@ -30,10 +29,10 @@ type reporter struct {
 	actions       *prometheus.CounterVec
 }
 
-func newReporter(cfg config.Lifecycle, mgr manager.Manager, registry prometheus.Registerer) *reporter {
+func newReporter(cfg settings.Lifecycle, recorder events.EventRecorder, registry prometheus.Registerer) *reporter {
 	factory := promauto.With(registry)
 	r := &reporter{
-		dryRun: cfg.DryRun, events: mgr.GetEventRecorder("keelson-lifecycle"),
+		dryRun: cfg.DryRun, events: recorder,
 		nodes: factory.NewGaugeVec(prometheus.GaugeOpts{
 			Name: "keelson_lifecycle_nodes", Help: "Nodes in an agent's scope, by health.",
 		}, []string{"agent", "health"}),

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/keelson-io/keelson/config"
+	"github.com/keelson-io/keelson/modules/lifecycle/settings"
 )
 
 // NodeReport is what lifecycle makes of one node.
@@ -50,9 +50,9 @@ func (a AgentReport) Upcoming() string {
 
 // Survey runs the controller's own decision on the cluster, and changes nothing.
 // all must be every node, since the brakes count them.
-func Survey(ctx context.Context, cfg config.Lifecycle, from client.Reader, all []corev1.Node, now time.Time) (map[string]NodeReport, error) {
+func Survey(ctx context.Context, cfg settings.Lifecycle, from client.Reader, all []corev1.Node, now time.Time) (map[string]NodeReport, error) {
 	agents, err := newAgents(cfg, NewHandlers())
-	if err != nil || !cfg.Enabled {
+	if err != nil {
 		agents = nil
 	}
 	observed, observeErr := observe(ctx, from, agents, all, nil)

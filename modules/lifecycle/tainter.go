@@ -13,11 +13,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/keelson-io/keelson/config"
+	"github.com/keelson-io/keelson/modules/lifecycle/settings"
 	"github.com/keelson-io/keelson/modules/nodes"
-	"github.com/keelson-io/keelson/modules/platform"
+	"github.com/keelson-io/keelson/modules/platform/clients"
+	"github.com/keelson-io/keelson/modules/platform/crd"
 )
 
 var errNoCNR = errors.New("the node has no CustomNodeResource")
@@ -25,15 +25,15 @@ var errNoCNR = errors.New("the node has no CustomNodeResource")
 // tainter is the one place that writes records and taints.
 type tainter struct {
 	client   client.Client
-	cnrs     *platform.Kind
+	cnrs     *crd.Kind
 	reporter *reporter
 	dryRun   bool
 	// rehearsed stands in for the Node's annotation during a dry run.
 	rehearsed map[types.UID]string
 }
 
-func newTainter(cfg config.Lifecycle, mgr manager.Manager, cnrs *platform.Kind, r *reporter) *tainter {
-	return &tainter{client: mgr.GetClient(), cnrs: cnrs, reporter: r, dryRun: cfg.DryRun, rehearsed: map[types.UID]string{}}
+func newTainter(cfg settings.Lifecycle, cached clients.Cached, cnrs *crd.Kind, r *reporter) *tainter {
+	return &tainter{client: cached, cnrs: cnrs, reporter: r, dryRun: cfg.DryRun, rehearsed: map[types.UID]string{}}
 }
 
 // rehearse gives copies of the nodes the records that a dry run did not write.
@@ -90,7 +90,7 @@ func (t *tainter) writeNode(ctx context.Context, v verdict, records string, want
 	if len(added)+len(lifted) == 0 && maps.Equal(node.Annotations, v.node.Annotations) {
 		return nil
 	}
-	if err := t.client.Patch(ctx, node.DeepCopy(), platform.Locked(v.node)); err != nil {
+	if err := t.client.Patch(ctx, node.DeepCopy(), clients.MergeFromWithOptimisticLock(v.node)); err != nil {
 		return err
 	}
 	t.report(v, added, lifted, agents)
@@ -117,7 +117,7 @@ func (t *tainter) writeCNR(ctx context.Context, v verdict, want CNRTaintItem, ag
 	if len(added)+len(lifted) == 0 && maps.Equal(cnr.Annotations, before.Annotations) {
 		return nil
 	}
-	if err := t.client.Patch(ctx, cnr, platform.Locked(before)); err != nil {
+	if err := t.client.Patch(ctx, cnr, clients.MergeFromWithOptimisticLock(before)); err != nil {
 		return err
 	}
 	t.report(v, added, lifted, agents)

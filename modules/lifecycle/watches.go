@@ -14,17 +14,17 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/keelson-io/keelson/modules/nodes"
-	"github.com/keelson-io/keelson/modules/platform"
+	"github.com/keelson-io/keelson/modules/platform/controllers"
+	"github.com/keelson-io/keelson/modules/platform/informers"
 )
 
 // register wakes the controller on what can change a verdict, and on nothing else.
-func (c *healthController) register(mgr manager.Manager) error {
+func (c *healthController) register(factory controllers.Factory, view *informers.View) error {
 	var pass reconcile.Request
 	wake := func(wanted func(client.Object) bool) handler.EventHandler {
 		return handler.EnqueueRequestsFromMapFunc(func(_ context.Context, obj client.Object) []reconcile.Request {
@@ -36,7 +36,7 @@ func (c *healthController) register(mgr manager.Manager) error {
 	}
 	always := wake(func(client.Object) bool { return true })
 	// With no agent it still runs, to lift what an earlier configuration placed.
-	b := builder.ControllerManagedBy(mgr).Named("lifecycle").
+	b := factory.New("lifecycle", 1).
 		Watches(&corev1.Node{}, always, builder.WithPredicates(predicate.Funcs{UpdateFunc: c.nodeChanged})).
 		WatchesRawSource(source.Func(func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
 			go c.probes.run(ctx, func() { queue.Add(pass) })
@@ -54,9 +54,7 @@ func (c *healthController) register(mgr manager.Manager) error {
 		b.Watches(&corev1.Pod{}, wake(func(pod client.Object) bool {
 			return slices.ContainsFunc(c.agents, func(a *agent) bool { return a.is(pod.(*corev1.Pod)) })
 		}))
-		if err := platform.Warm(mgr, &appsv1.DaemonSet{}); err != nil {
-			return err
-		}
+		view.Watch(&appsv1.DaemonSet{})
 	}
 	return b.Complete(c)
 }

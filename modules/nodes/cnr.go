@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/keelson-io/keelson/modules/platform"
+	"github.com/keelson-io/keelson/modules/platform/crd"
 )
 
 // CustomNodeResource is Katalyst's kind with the status left undecoded. Its CRD
@@ -64,7 +64,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 }
 
 // CustomNodeResources declares that the caller uses the kind.
-func CustomNodeResources(crds *platform.CRDs) (*platform.Kind, error) {
+func CustomNodeResources(crds *crd.Watcher) (*crd.Kind, error) {
 	return crds.Kind(katalyst.SchemeGroupVersion.WithResource("customnoderesources"), &CustomNodeResource{})
 }
 

@@ -3,35 +3,51 @@ package nodes
 
 import (
 	"context"
+	"slices"
+	"strings"
 
 	"go.uber.org/fx"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/runtime"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
-	toolscache "k8s.io/client-go/tools/cache"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/keelson-io/keelson/modules/platform"
+	"github.com/keelson-io/keelson/modules/platform/clients"
+	"github.com/keelson-io/keelson/modules/platform/informers"
 )
 
-// Module provides a Registry on the shared Node informer. It has no switch: the
-// module that uses it includes it.
+// Module provides a Registry on the shared Node informer. It has no switch: each module that uses it includes it.
 func Module() fx.Option {
-	cache := NewCache()
-	return fx.Module("nodes",
-		platform.Require(platform.Needs{Tap: func(kind runtime.Object, source toolscache.ListerWatcher) toolscache.ListerWatcher {
-			if _, isNode := kind.(*corev1.Node); isNode {
-				return cache.Tap(source)
-			}
-			return source
-		}}),
-		fx.Provide(func(mgr manager.Manager) (Registry, error) {
-			core, err := coreclient.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
-			if err != nil {
-				return nil, err
-			}
-			_, err = platform.Informer(context.Background(), mgr, &corev1.Node{})
-			return NewRegistry(cache, core.Nodes()), err
-		}),
-	)
+	return fx.Provide(fx.Private, func(view *informers.View, kube clients.Fenced) Registry {
+		view.Watch(&corev1.Node{})
+		return sharedRegistry{NodeInterface: kube.CoreV1().Nodes(), cache: view}
+	})
+}
+
+// sharedRegistry reads from the shared cache, and leaves watches and writes to the API server.
+type sharedRegistry struct {
+	coreclient.NodeInterface
+	cache client.Reader
+}
+
+func (r sharedRegistry) Get(ctx context.Context, name string) (*corev1.Node, error) {
+	node := &corev1.Node{}
+	if err := r.cache.Get(ctx, client.ObjectKey{Name: name}, node); err != nil {
+		return nil, err
+	}
+	return node, nil
+}
+
+func (r sharedRegistry) List(ctx context.Context, opts metav1.ListOptions) (*corev1.NodeList, error) {
+	q, err := parseQuery(opts)
+	if err != nil {
+		return nil, err
+	}
+	list := &corev1.NodeList{}
+	if err := r.cache.List(ctx, list); err != nil {
+		return nil, err
+	}
+	list.Items = slices.DeleteFunc(list.Items, func(node corev1.Node) bool { return !q.matches(&node) })
+	slices.SortFunc(list.Items, func(a, b corev1.Node) int { return strings.Compare(a.Name, b.Name) })
+	return list, nil
 }

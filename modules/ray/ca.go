@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/keelson-io/keelson/modules/platform"
+	"github.com/keelson-io/keelson/modules/platform/informers"
 	"github.com/keelson-io/keelson/modules/platform/pki"
 )
 
@@ -34,7 +34,7 @@ func (r *RayClusterReconciler) syncCA(ctx context.Context, cluster *rayv1.RayClu
 		authority, err = pki.NewAuthority("root-ca", now)
 	case now.After(authority.RenewAt()):
 		authority, err = authority.Renew(now)
-	case secret.Labels[platform.ManagedLabel] == "true" && secret.Labels[clusterNameLabel] == cluster.Name:
+	case secret.Labels[informers.ManagedLabel] == "true" && secret.Labels[clusterNameLabel] == cluster.Name:
 		return authority.RenewAt().Sub(now), nil
 	}
 	if err != nil {

@@ -19,7 +19,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson-io/keelson/config"
-	"github.com/keelson-io/keelson/modules/platform"
+	"github.com/keelson-io/keelson/modules/cli/kubeflags"
+	"github.com/keelson-io/keelson/modules/module"
+	"github.com/keelson-io/keelson/modules/ray/settings"
 )
 
 // checkResult answers "why can I not connect?" for a cluster's head.
@@ -50,34 +52,34 @@ type source struct {
 	Policy string `json:"policy,omitempty"`
 }
 
-func checkCommand() *cobra.Command {
+func checkCommand(factory *kubeflags.Factory) *cobra.Command {
 	var from string
 	cmd := &cobra.Command{
 		Use: "check CLUSTER", Short: "Show a cluster's protection, and who may reach each port of its head",
 		Example: "  keelson ray check demo --from notebooks/jupyter-0", Args: cobra.ExactArgs(1),
 	}
-	tool := platform.NewTool(cmd)
+	flags := factory.Bind(cmd)
 	cmd.Flags().StringVar(&from, "from", "", "judge each port for NAMESPACE/POD, or for a pod with no labels in NAMESPACE")
-	cmd.ValidArgsFunction = tool.Names(rayv1.GroupVersion.WithKind("RayClusterList"))
+	cmd.ValidArgsFunction = flags.Names(rayv1.GroupVersion.WithKind("RayClusterList"))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		c, clientErr := tool.Client(Operations().Types)
-		namespace, err := tool.Namespace()
+		c, clientErr := flags.Client()
+		namespace, err := flags.Namespace()
 		if clientErr != nil || err != nil {
 			return errors.Join(clientErr, err)
 		}
-		cfg, err := tool.Config(cmd.Context(), c)
+		cfg, err := flags.Config(cmd.Context(), c)
 		// A tenant may not read keelson's configuration, and the policies themselves say nearly all.
 		if apierrors.IsForbidden(err) {
-			cfg, err = config.Default(), nil
+			err = nil
 		}
 		if err != nil {
 			return err
 		}
-		result, err := check(cmd.Context(), c, client.ObjectKey{Namespace: namespace, Name: args[0]}, from, &cfg.Modules.Ray)
+		result, err := check(cmd.Context(), c, client.ObjectKey{Namespace: namespace, Name: args[0]}, from, new(config.Settings[KubeRayConfiguration](cfg, moduleName)))
 		if err != nil {
 			return err
 		}
-		return platform.Print(tool.Output, cmd.OutOrStdout(), result, writeCheck)
+		return kubeflags.Print(flags.Output, cmd.OutOrStdout(), result, writeCheck)
 	}
 	return cmd
 }
@@ -152,7 +154,7 @@ func endpointOf(ctx context.Context, c client.Reader, pod *corev1.Pod) (endpoint
 }
 
 func describeLayers(cluster *rayv1.RayCluster, prof profile, ours bool, cfg *KubeRayConfiguration, in policyInput) checkResult {
-	result := checkResult{Cluster: platform.NameOf(cluster)}
+	result := checkResult{Cluster: module.NameOf(cluster)}
 	if !ours {
 		const notOurs = "not keelson's, as it did not admit this cluster"
 		result.Auth, result.TLS, result.Policies = notOurs, notOurs, notOurs
@@ -169,8 +171,8 @@ func describeLayers(cluster *rayv1.RayCluster, prof profile, ours bool, cfg *Kub
 	switch mode := layersIn(cfg, cluster.Namespace).policies; {
 	case !wantsPolicies(cluster):
 		result.Policies = "KubeRay's, from spec.networkPolicy"
-	case mode == config.RayPoliciesStandard && len(others) > 0:
-		result.Policies = "minimal, as the head is also restricted by " + platform.Some(others)
+	case mode == settings.RayPoliciesStandard && len(others) > 0:
+		result.Policies = "minimal, as the head is also restricted by " + module.TruncatedList(others)
 	default:
 		result.Policies = string(mode) + " (networkPolicies in modules.ray.overrides)"
 	}
@@ -219,7 +221,7 @@ func (r *portResult) judge(ingress, egress []networkingv1.NetworkPolicy, from, t
 	r.Reachable = new(false)
 	isolating, rules := rulesFor(egress, networkingv1.PolicyTypeEgress, from.pod, to.pod, r.Port)
 	if len(isolating) > 0 && !slices.ContainsFunc(rules, func(rule policyRule) bool { return rule.admits(to) }) {
-		r.Why = "its own egress is limited by " + platform.Some(isolating)
+		r.Why = "its own egress is limited by " + module.TruncatedList(isolating)
 		return
 	}
 	isolating, rules = rulesFor(ingress, networkingv1.PolicyTypeIngress, to.pod, to.pod, r.Port)
@@ -229,7 +231,7 @@ func (r *portResult) judge(ingress, egress []networkingv1.NetworkPolicy, from, t
 	case i >= 0:
 		r.Reachable, r.Why = new(true), "policy "+rules[i].policy.Name+" admits it"
 	default:
-		r.Why = "no rule of " + platform.Some(isolating) + " admits it. Add a NetworkPolicy of your own, or change " + r.Setting
+		r.Why = "no rule of " + module.TruncatedList(isolating) + " admits it. Add a NetworkPolicy of your own, or change " + r.Setting
 	}
 }
 

@@ -12,7 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/keelson-io/keelson/modules/platform"
+	"github.com/keelson-io/keelson/modules/module"
 )
 
 const (
@@ -54,7 +54,7 @@ func (c codeFlare) String() string {
 }
 
 // alert also finds what is left of an operator that is half removed.
-func (c codeFlare) alert(ctx context.Context, in platform.Inspection, f *platform.Findings) error {
+func (c codeFlare) alert(ctx context.Context, in module.Cluster, f *module.Findings) error {
 	if c.configuration != "" {
 		f.Alertf("%s", c)
 		return nil

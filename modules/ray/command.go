@@ -15,17 +15,18 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/keelson-io/keelson/modules/cli/kubeflags"
 	"github.com/keelson-io/keelson/modules/platform/pki"
 )
 
-// Command is "keelson ray".
-func Command() *cobra.Command {
+// commands returns "keelson ray".
+func commands(factory *kubeflags.Factory) []*cobra.Command {
 	cmd := &cobra.Command{
 		Use: "ray", Short: "Commands for RayClusters", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(issueCertCommand(), credentialsCommand(), checkCommand())
-	return cmd
+	cmd.AddCommand(issueCertCommand(), credentialsCommand(factory), checkCommand(factory))
+	return []*cobra.Command{cmd}
 }
 
 func issueCertCommand() *cobra.Command {

@@ -21,7 +21,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/keelson-io/keelson/modules/platform"
+	"github.com/keelson-io/keelson/modules/cli/kubeflags"
 	"github.com/keelson-io/keelson/modules/platform/pki"
 )
 
@@ -33,23 +33,23 @@ type credential struct {
 	content        []byte
 }
 
-func credentialsCommand() *cobra.Command {
+func credentialsCommand(factory *kubeflags.Factory) *cobra.Command {
 	var dir string
 	var lifetime time.Duration
 	cmd := &cobra.Command{
 		Use: "credentials CLUSTER", Short: "Write a client certificate and the token, and print the environment that Ray's clients need",
 		Example: `  eval "$(keelson ray credentials demo)"`, Args: cobra.ExactArgs(1),
 	}
-	tool := platform.NewTool(cmd)
+	flags := factory.Bind(cmd)
 	cmd.Flags().StringVar(&dir, "dir", "", "directory to write to (default: ~/.keelson/ray/NAMESPACE/CLUSTER)")
 	cmd.Flags().DurationVar(&lifetime, "lifetime", 12*time.Hour, "how long the certificate is valid; at most 168h")
-	cmd.ValidArgsFunction = tool.Names(rayv1.GroupVersion.WithKind("RayClusterList"))
+	cmd.ValidArgsFunction = flags.Names(rayv1.GroupVersion.WithKind("RayClusterList"))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if lifetime <= 0 || lifetime > maxLifetime {
 			return fmt.Errorf("--lifetime must be positive and at most %.0fh, as Ray cannot revoke a certificate", maxLifetime.Hours())
 		}
-		c, clientErr := tool.Client(rayv1.AddToScheme)
-		namespace, err := tool.Namespace()
+		c, clientErr := flags.Client()
+		namespace, err := flags.Namespace()
 		if clientErr != nil || err != nil {
 			return errors.Join(clientErr, err)
 		}
@@ -67,7 +67,7 @@ func credentialsCommand() *cobra.Command {
 		if err := save(dir, files, env); err != nil {
 			return err
 		}
-		return platform.Print(tool.Output, cmd.OutOrStdout(), env, writeExports)
+		return kubeflags.Print(flags.Output, cmd.OutOrStdout(), env, writeExports)
 	}
 	return cmd
 }

@@ -6,18 +6,18 @@ import (
 
 	"k8s.io/utils/ptr"
 
-	"github.com/keelson-io/keelson/config"
+	"github.com/keelson-io/keelson/modules/ray/settings"
 )
 
 // layers are the administrator's choices for one namespace.
 type layers struct {
 	token, mTLS    bool
-	policies       config.RayPolicies
+	policies       settings.RayPolicies
 	dashboardPeers []peer
 }
 
 func layersIn(cfg *KubeRayConfiguration, namespace string) layers {
-	l := layers{token: true, mTLS: cfg.MTLSEnabled, policies: config.RayPoliciesStandard, dashboardPeers: cfg.DashboardPeers}
+	l := layers{token: true, mTLS: cfg.MTLSEnabled, policies: settings.RayPoliciesStandard, dashboardPeers: cfg.DashboardPeers}
 	for _, override := range cfg.Overrides {
 		if slices.Contains(override.Namespaces, namespace) {
 			l.token = ptr.Deref(override.TokenEnabled, l.token)

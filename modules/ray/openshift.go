@@ -19,9 +19,9 @@ import (
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/keelson-io/keelson/modules/platform"
+	"github.com/keelson-io/keelson/modules/platform/clients"
+	"github.com/keelson-io/keelson/modules/platform/informers"
 )
 
 const (
@@ -30,14 +30,6 @@ const (
 	clusterNamespaceLabel = "ray.openshift.ai/cluster-namespace"
 	delegatorRole         = "system:auth-delegator"
 )
-
-func isOpenShift(mgr manager.Manager) (bool, error) {
-	apis, err := discovery.NewDiscoveryClientForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
-	if err != nil {
-		return false, err
-	}
-	return servesRoutes(apis)
-}
 
 // servesRoutes never takes a failed discovery for plain Kubernetes.
 func servesRoutes(apis discovery.ServerGroupsInterface) (bool, error) {
@@ -96,7 +88,7 @@ func bindingName(cluster *rayv1.RayCluster) string {
 func (r *RayClusterReconciler) syncBinding(ctx context.Context, cluster *rayv1.RayCluster) error {
 	want := &rbacv1.ClusterRoleBinding{
 		ObjectMeta: metav1.ObjectMeta{Name: bindingName(cluster), Labels: map[string]string{
-			platform.ManagedLabel: "true", clusterNameLabel: cluster.Name, clusterNamespaceLabel: cluster.Namespace,
+			informers.ManagedLabel: "true", clusterNameLabel: cluster.Name, clusterNamespaceLabel: cluster.Namespace,
 		}},
 		RoleRef:  rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: delegatorRole},
 		Subjects: []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: cluster.Namespace, Name: proxyAccountName(cluster)}},
@@ -154,5 +146,5 @@ func (r *RayClusterReconciler) editFinalizer(ctx context.Context, cluster *rayv1
 	if !edit(edited, oauthFinalizer) {
 		return nil
 	}
-	return r.client.Patch(ctx, edited, platform.Locked(cluster))
+	return r.client.Patch(ctx, edited, clients.MergeFromWithOptimisticLock(cluster))
 }

@@ -8,20 +8,13 @@ import (
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	"github.com/ray-project/kuberay/ray-operator/controllers/ray/utils"
 	corev1 "k8s.io/api/core/v1"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
-	"github.com/keelson-io/keelson/modules/platform"
+	"github.com/keelson-io/keelson/modules/module"
+	"github.com/keelson-io/keelson/modules/platform/informers"
 )
-
-// Operations is the module's part in the commands that span modules.
-func Operations() platform.Operations {
-	types := runtime.NewSchemeBuilder(rayv1.AddToScheme, apiextensionsv1.AddToScheme)
-	return platform.Operations{Module: "ray", Types: types.AddToScheme, Status: status, Preflight: preflight, Leftovers: leftovers}
-}
 
 // unprotected says what a cluster in a selected namespace lacks, or is empty.
 func unprotected(cluster *rayv1.RayCluster, cfg *KubeRayConfiguration) string {
@@ -38,7 +31,7 @@ func unprotected(cluster *rayv1.RayCluster, cfg *KubeRayConfiguration) string {
 }
 
 // inspect reports what status and preflight have in common, around a line for each cluster.
-func inspect(ctx context.Context, in platform.Inspection, f *platform.Findings, each func(cluster *rayv1.RayCluster, crd crdFields)) error {
+func inspect(ctx context.Context, in module.Cluster, cfg *KubeRayConfiguration, f *module.Findings, each func(cluster *rayv1.RayCluster, crd crdFields)) error {
 	if in.Lacks(rayv1.GroupVersion.WithKind("RayCluster")) {
 		f.Notef("waiting for KubeRay's RayCluster CRD")
 		return nil
@@ -56,7 +49,7 @@ func inspect(ctx context.Context, in platform.Inspection, f *platform.Findings, 
 	if err := other.alert(ctx, in, f); err != nil {
 		return err
 	}
-	if err := errors.Join(checkOperator(ctx, in, all.Items, f), checkPrometheus(ctx, in, all.Items, f)); err != nil {
+	if err := errors.Join(checkOperator(ctx, in, cfg, all.Items, f), checkPrometheus(ctx, in, cfg, all.Items, f)); err != nil {
 		return err
 	}
 	for _, cluster := range all.Items {
@@ -65,14 +58,14 @@ func inspect(ctx context.Context, in platform.Inspection, f *platform.Findings, 
 	return nil
 }
 
-func runningPods(ctx context.Context, in platform.Inspection, label, value string) ([]corev1.Pod, error) {
+func runningPods(ctx context.Context, in module.Cluster, label, value string) ([]corev1.Pod, error) {
 	var pods corev1.PodList
-	err := in.List(ctx, &pods, client.MatchingLabels{label: value}, client.MatchingFieldsSelector{Selector: platform.UnfinishedPods()})
+	err := in.List(ctx, &pods, client.MatchingLabels{label: value}, client.MatchingFieldsSelector{Selector: informers.UnfinishedPods()})
 	return pods.Items, err
 }
 
 // checkOperator finds the namespaces with RayClusters whose operator keelson cannot recognise.
-func checkOperator(ctx context.Context, in platform.Inspection, clusters []rayv1.RayCluster, f *platform.Findings) error {
+func checkOperator(ctx context.Context, in module.Cluster, cfg *KubeRayConfiguration, clusters []rayv1.RayCluster, f *module.Findings) error {
 	pods, err := runningPods(ctx, in, componentLabel, utils.ComponentName)
 	if err != nil || len(clusters) == 0 {
 		return err
@@ -89,7 +82,7 @@ func checkOperator(ctx context.Context, in platform.Inspection, clusters []rayv1
 		admitted := slices.ContainsFunc(pods, func(pod corev1.Pod) bool {
 			// A user who may not ask gets no alert.
 			allowed, err := operatesIn(ctx, in, accountOf(&pod), namespace)
-			return allowed || err != nil || slices.Contains(in.Config.Modules.Ray.OperatorNamespaces, pod.Namespace)
+			return allowed || err != nil || slices.Contains(cfg.OperatorNamespaces, pod.Namespace)
 		})
 		if !admitted {
 			f.Alertf("no pod with the label of KubeRay's operator may write the status of RayClusters in %s, so none may reach their dashboards; "+
@@ -100,41 +93,41 @@ func checkOperator(ctx context.Context, in platform.Inspection, clusters []rayv1
 }
 
 // checkPrometheus needs attention only if there are clusters, and no Prometheus at all may scrape them.
-func checkPrometheus(ctx context.Context, in platform.Inspection, clusters []rayv1.RayCluster, f *platform.Findings) error {
+func checkPrometheus(ctx context.Context, in module.Cluster, cfg *KubeRayConfiguration, clusters []rayv1.RayCluster, f *module.Findings) error {
 	pods, err := runningPods(ctx, in, "app.kubernetes.io/name", "prometheus")
 	found := sets.New[string]()
 	for _, pod := range pods {
 		found.Insert(pod.Namespace)
 	}
-	blocked := found.Difference(sets.New(in.Config.Modules.Ray.MonitoringNamespaces...))
+	blocked := found.Difference(sets.New(cfg.MonitoringNamespaces...))
 	report := f.Notef
 	if len(clusters) > 0 && len(blocked) == len(found) {
 		report = f.Alertf
 	}
 	if len(blocked) > 0 {
-		report("Prometheus in %s cannot scrape protected clusters; add its namespace to modules.ray.monitoringNamespaces", platform.Some(sets.List(blocked)))
+		report("Prometheus in %s cannot scrape protected clusters; add its namespace to modules.ray.monitoringNamespaces", module.TruncatedList(sets.List(blocked)))
 	}
 	return err
 }
 
-func status(ctx context.Context, in platform.Inspection, f *platform.Findings) error {
-	cfg := &in.Config.Modules.Ray
-	return inspect(ctx, in, f, func(cluster *rayv1.RayCluster, _ crdFields) {
+func status(ctx context.Context, in module.Cluster, section KubeRayConfiguration, f *module.Findings) error {
+	cfg := &section
+	return inspect(ctx, in, cfg, f, func(cluster *rayv1.RayCluster, _ crdFields) {
 		if why := unprotected(cluster, cfg); why != "" && enforces(cfg, cluster.Namespace) {
-			f.Alertf("%s is unprotected: %s", platform.NameOf(cluster), why)
+			f.Alertf("%s is unprotected: %s", module.NameOf(cluster), why)
 		} else if why != "" {
-			f.Notef("%s is unprotected, in a namespace where keelson only warns", platform.NameOf(cluster))
+			f.Notef("%s is unprotected, in a namespace where keelson only warns", module.NameOf(cluster))
 		}
 	})
 }
 
-func preflight(ctx context.Context, in platform.Inspection, f *platform.Findings) error {
-	cfg := &in.Config.Modules.Ray
-	return inspect(ctx, in, f, func(cluster *rayv1.RayCluster, crd crdFields) {
+func preflight(ctx context.Context, in module.Cluster, section KubeRayConfiguration, f *module.Findings) error {
+	cfg := &section
+	return inspect(ctx, in, cfg, f, func(cluster *rayv1.RayCluster, crd crdFields) {
 		if _, ours := storedProfile(cluster); ours || runsElsewhere(cluster) || !enforces(cfg, cluster.Namespace) {
 			return
 		}
-		name, prof := platform.NameOf(cluster), decideProfile(cluster, cfg, false, crd)
+		name, prof := module.NameOf(cluster), decideProfile(cluster, cfg, false, crd)
 		switch errs := checkNew(cluster, prof, cfg); {
 		case len(errs) > 0:
 			f.Alertf("%s runs on, but would be refused if created again: %v", name, errs.ToAggregate())
@@ -148,7 +141,7 @@ func preflight(ctx context.Context, in platform.Inspection, f *platform.Findings
 	})
 }
 
-func leftovers(ctx context.Context, in platform.Inspection, plan *platform.Removal) error {
+func uninstall(ctx context.Context, in module.Cluster, _ KubeRayConfiguration, plan *module.Plan) error {
 	var all rayv1.RayClusterList
 	other, err := findCodeFlare(ctx, in)
 	if err = errors.Join(err, in.ListOptional(ctx, &all)); err != nil {
@@ -162,12 +155,12 @@ func leftovers(ctx context.Context, in platform.Inspection, plan *platform.Remov
 			continue
 		}
 		if prof, _ := storedProfile(&cluster); prof.InPods && cluster.DeletionTimestamp == nil {
-			plan.Obstacles = append(plan.Obstacles, "RayCluster "+platform.NameOf(&cluster)+" gets TLS as its pods are created. Without keelson, new pods would have none")
+			plan.Obstacles = append(plan.Obstacles, "RayCluster "+module.NameOf(&cluster)+" gets TLS as its pods are created. Without keelson, new pods would have none")
 		}
 		if controllerutil.ContainsFinalizer(&cluster, oauthFinalizer) {
-			plan.Kept = append(plan.Kept, "the ClusterRoleBinding of "+platform.NameOf(&cluster)+"'s OAuth proxy; delete it with the cluster")
+			plan.Kept = append(plan.Kept, "the ClusterRoleBinding of "+module.NameOf(&cluster)+"'s OAuth proxy; delete it with the cluster")
 		}
-		platform.Edit(plan, in, "remove the finalizer of RayCluster", &cluster, func(cluster *rayv1.RayCluster) bool {
+		module.Edit(plan, in, "remove the finalizer of RayCluster", &cluster, func(cluster *rayv1.RayCluster) bool {
 			return controllerutil.RemoveFinalizer(cluster, oauthFinalizer)
 		})
 	}

@@ -17,8 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
 
-	"github.com/keelson-io/keelson/config"
-	"github.com/keelson-io/keelson/modules/platform"
+	"github.com/keelson-io/keelson/modules/platform/self"
+	"github.com/keelson-io/keelson/modules/ray/settings"
 )
 
 type (
@@ -42,7 +42,7 @@ type policyInput struct {
 	operators []string
 	// jobs names the RayJobs that select the cluster without owning it.
 	jobs    []string
-	keelson platform.Namespace
+	keelson self.Namespace
 	// verified says that the head has been seen to demand its token.
 	verified bool
 }
@@ -65,7 +65,7 @@ func policies(cluster *rayv1.RayCluster, prof profile, cfg *KubeRayConfiguration
 	var all []*networkingv1.NetworkPolicy
 	for _, role := range []rayv1.RayNodeType{rayv1.HeadNode, rayv1.WorkerNode} {
 		b := &policyBuilder{policyInput: in, cluster: cluster, prof: prof, cfg: cfg, ports: portsOf(cluster)}
-		b.minimal = layersIn(cfg, cluster.Namespace).policies == config.RayPoliciesMinimal || len(restrictors(cluster, role, in)) > 0
+		b.minimal = layersIn(cfg, cluster.Namespace).policies == settings.RayPoliciesMinimal || len(restrictors(cluster, role, in)) > 0
 		b.rules = rules{{From: []peer{{PodSelector: matching(utils.RayClusterLabelKey, cluster.Name)}}}}
 		b.allowHostNetworkMembers()
 		if role == rayv1.HeadNode {
@@ -132,7 +132,7 @@ func unlessDefault[T any](b *policyBuilder, setting, byDefault []T) []T {
 }
 
 func (b *policyBuilder) operator() []peer {
-	namespaces := sets.New(unlessDefault(b, b.cfg.OperatorNamespaces, config.DefaultRay().OperatorNamespaces)...).Insert(b.operators...)
+	namespaces := sets.New(unlessDefault(b, b.cfg.OperatorNamespaces, settings.Default().OperatorNamespaces)...).Insert(b.operators...)
 	return inNamespaces(sets.List(namespaces), matching(componentLabel, utils.ComponentName))
 }
 
@@ -185,7 +185,7 @@ func (b *policyBuilder) allowPublishing() {
 		b.rules.allow(routers, proxyPort)
 	case open.dashboard:
 		b.rules.allow(slices.Concat(routers, prober), b.ports.dashboard)
-	case !publishesItself(b.cluster, b.prof) || len(unlessDefault(b, routers, config.DefaultRay().IngressPeers)) == 0:
+	case !publishesItself(b.cluster, b.prof) || len(unlessDefault(b, routers, settings.Default().IngressPeers)) == 0:
 	case b.verified:
 		b.rules.allow(slices.Concat(routers, prober), b.ports.dashboard)
 	default:
@@ -221,7 +221,7 @@ func (b *policyBuilder) allowMetrics(role rayv1.RayNodeType) {
 	if role == rayv1.HeadNode {
 		ports = append(ports, autoscalerMetricsPort, dashboardMetricsPort)
 	}
-	b.rules.allow(inNamespaces(unlessDefault(b, b.cfg.MonitoringNamespaces, config.DefaultRay().MonitoringNamespaces), nil), ports...)
+	b.rules.allow(inNamespaces(unlessDefault(b, b.cfg.MonitoringNamespaces, settings.Default().MonitoringNamespaces), nil), ports...)
 }
 
 // allow adds nothing for no peers or no ports, which a rule would read as "all".

@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/keelson-io/keelson/config"
+	"github.com/keelson-io/keelson/modules/ray/settings"
 )
 
 type visitor struct {
@@ -109,7 +109,7 @@ func TestWhoCanReachWhichPort(t *testing.T) {
 	check(onOpenShift(), "{}", map[string]string{"router": "[8443 10001][]", "neighbour": "[8000 10001][8000]", "operator": "[8265][]"})
 	narrowed := defaults()
 	narrowed.ServePeers = []peer{{PodSelector: &metav1.LabelSelector{}}}
-	narrowed.ExtraRules = []config.RayRule{{From: inNamespaces([]string{"mesh"}, nil), Ports: []int32{9265}}}
+	narrowed.ExtraRules = []settings.RayRule{{From: inNamespaces([]string{"mesh"}, nil), Ports: []int32{9265}}}
 	check(narrowed, ofRayService, map[string]string{"impostor": "[][]", "operator": "[8000 8265][8000]", "mesh": "[9265][9265]"})
 
 	worker := corev1.Pod{Spec: corev1.PodSpec{HostNetwork: true}, Status: corev1.PodStatus{PodIP: "192.0.2.7"}}

@@ -16,11 +16,13 @@ import (
 	"k8s.io/utils/clock"
 	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/keelson-io/keelson/config"
-	"github.com/keelson-io/keelson/modules/platform"
+	"github.com/keelson-io/keelson/modules/platform/children"
+	"github.com/keelson-io/keelson/modules/platform/clients"
+	"github.com/keelson-io/keelson/modules/platform/crd"
+	"github.com/keelson-io/keelson/modules/platform/self"
+	"github.com/keelson-io/keelson/modules/ray/settings"
 )
 
 // RayClusterReconciler keeps each protected cluster's NetworkPolicies, its CA and what is published.
@@ -31,13 +33,13 @@ type RayClusterReconciler struct {
 	client     client.Client
 	live       client.Reader
 	dashboards http.RoundTripper
-	namespace  platform.Namespace
-	clusters   *platform.Kind
-	jobs       *platform.Kind
+	namespace  self.Namespace
+	clusters   *crd.Kind
+	jobs       *crd.Kind
 	operators  *operatorFinder
 	around     surroundings
 	advised    *lru.Cache
-	children   *platform.Children
+	children   *children.Writer
 	events     events.EventRecorder
 	clock      clock.PassiveClock
 }
@@ -45,24 +47,24 @@ type RayClusterReconciler struct {
 // maxRemembered bounds the memory of advice and of access reviews. What is forgotten is only done again.
 const maxRemembered = 10_000
 
-func newReconciler(mgr manager.Manager, crds *platform.CRDs, cfg *KubeRayConfiguration, namespace platform.Namespace, clk clock.WithTicker) (*RayClusterReconciler, error) {
+func newReconciler(cached clients.Cached, live clients.Live, kube clients.Fenced, writer *children.Writer, recorder events.EventRecorder, crds *crd.Watcher, cfg *KubeRayConfiguration, namespace self.Namespace, clk clock.WithTicker) (*RayClusterReconciler, error) {
 	clusters, clustersErr := crds.Kind(rayv1.GroupVersion.WithResource("rayclusters"), &rayv1.RayCluster{})
 	jobs, jobsErr := crds.Kind(rayv1.GroupVersion.WithResource("rayjobs"), &rayv1.RayJob{})
-	openShift, err := isOpenShift(mgr)
+	openShift, err := servesRoutes(kube.Discovery())
 	return &RayClusterReconciler{
 		Config:      cfg,
 		IsOpenShift: openShift,
-		client:      mgr.GetClient(),
-		live:        mgr.GetAPIReader(),
+		client:      cached,
+		live:        live,
 		dashboards:  &http.Transport{DisableKeepAlives: true},
 		namespace:   namespace,
 		clusters:    clusters,
 		jobs:        jobs,
-		children:    platform.NewChildren(mgr.GetClient(), mgr.GetAPIReader(), "ray"),
-		operators:   &operatorFinder{client: mgr.GetClient(), clock: clk, reviews: lru.New(maxRemembered)},
-		around:      newSurroundings(mgr.GetCache(), mgr.GetAPIReader()),
+		children:    writer,
+		operators:   &operatorFinder{client: cached, clock: clk, reviews: lru.New(maxRemembered)},
+		around:      newSurroundings(cached, live),
 		advised:     lru.New(maxRemembered),
-		events:      mgr.GetEventRecorder("keelson-ray"),
+		events:      recorder,
 		clock:       clk,
 	}, errors.Join(clustersErr, jobsErr, err)
 }
@@ -96,7 +98,7 @@ func (r *RayClusterReconciler) Reconcile(ctx context.Context, req reconcile.Requ
 		r.advise(cluster, func() []string { return advice(ctx, cluster, prof, r.Config, r.around, oauth) })
 		again, err = r.sync(ctx, cluster, prof)
 	}
-	if taken, ok := errors.AsType[*platform.NameTakenError](err); ok {
+	if taken, ok := errors.AsType[*children.NameTakenError](err); ok {
 		r.events.Eventf(cluster, nil, corev1.EventTypeWarning, "NameTaken", "Protect", "%v", taken)
 		return reconcile.Result{RequeueAfter: time.Minute}, nil
 	} else if err != nil {
@@ -122,7 +124,7 @@ func (r *RayClusterReconciler) sync(ctx context.Context, cluster *rayv1.RayClust
 	if unsure {
 		lookAgain = reviewLifetime
 	}
-	wanted := wantsPolicies(cluster) && layersIn(r.Config, cluster.Namespace).policies != config.RayPoliciesNone
+	wanted := wantsPolicies(cluster) && layersIn(r.Config, cluster.Namespace).policies != settings.RayPoliciesNone
 	for _, policy := range policies(cluster, prof, r.Config, in) {
 		err = errors.Join(err, r.keepIf(ctx, wanted, cluster, policy))
 	}

@@ -13,7 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/keelson-io/keelson/config"
+	"github.com/keelson-io/keelson/modules/ray/settings"
 )
 
 func expect[T any](t *testing.T, what string, got, want T) {
@@ -143,16 +143,16 @@ func TestTheAdministratorSwitchesEachLayerByNamespace(t *testing.T) {
 	cfg := defaults()
 	cfg.RequireToken = true
 	for _, tc := range []struct {
-		override config.RayOverride
+		override settings.RayOverride
 		env      string
 		want     string
 	}{
-		{config.RayOverride{Namespaces: []string{"other"}, TokenEnabled: new(false)}, "", "token keelson"},
-		{config.RayOverride{Namespaces: []string{"ns"}, TokenEnabled: new(false)}, "{name: RAY_AUTH_MODE, value: disabled}", "none keelson"},
-		{config.RayOverride{Namespaces: []string{"ns"}, MTLSEnabled: new(false)}, "{name: RAY_USE_TLS, value: '0'}", "token none"},
-		{config.RayOverride{Namespaces: []string{"ns"}, MTLSEnabled: new(false)}, "{name: RAY_USE_TLS, value: '1'}", "token user"},
+		{settings.RayOverride{Namespaces: []string{"other"}, TokenEnabled: new(false)}, "", "token keelson"},
+		{settings.RayOverride{Namespaces: []string{"ns"}, TokenEnabled: new(false)}, "{name: RAY_AUTH_MODE, value: disabled}", "none keelson"},
+		{settings.RayOverride{Namespaces: []string{"ns"}, MTLSEnabled: new(false)}, "{name: RAY_USE_TLS, value: '0'}", "token none"},
+		{settings.RayOverride{Namespaces: []string{"ns"}, MTLSEnabled: new(false)}, "{name: RAY_USE_TLS, value: '1'}", "token user"},
 	} {
-		cfg.Overrides = []config.RayOverride{tc.override}
+		cfg.Overrides = []settings.RayOverride{tc.override}
 		stored, verdict := admit(t, cfg, withEnv(tc.env), nil)
 		prof, _ := storedProfile(decode(stored))
 		expect(t, "the profile, warnings and gaps", fmt.Sprint(prof.Auth, " ", prof.TLS, " ", verdict.Warnings, unprotected(decode(stored), &cfg)), tc.want+" []")
@@ -161,7 +161,7 @@ func TestTheAdministratorSwitchesEachLayerByNamespace(t *testing.T) {
 
 func TestAClusterThatKueueHandsToMultiKueueIsLeftAsItCame(t *testing.T) {
 	const handed = "spec: {managedBy: kueue.x-k8s.io/multikueue}"
-	for _, cfg := range []KubeRayConfiguration{defaults(), config.DefaultRay(), onOpenShift()} {
+	for _, cfg := range []KubeRayConfiguration{defaults(), settings.Default(), onOpenShift()} {
 		for _, raw := range [][]byte{
 			manifest("spec: {enableInTreeAutoscaling: true, autoscalerOptions: {idleTimeoutSeconds: 1}}"),
 			manifest("spec: {authOptions: {secretName: s}}"),
@@ -208,7 +208,7 @@ func TestAPodGetsWhatItsTemplateWouldHave(t *testing.T) {
 }
 
 func TestWhichClustersGetTLSInTheirPods(t *testing.T) {
-	cfg, own := config.DefaultRay(), headContainers("[{name: ray, env: [{name: OWN}]}]")
+	cfg, own := settings.Default(), headContainers("[{name: ray, env: [{name: OWN}]}]")
 	inPods := func(raw, old []byte) bool {
 		stored, _ := admit(t, cfg, raw, old)
 		prof, _ := storedProfile(decode(stored))

@@ -14,14 +14,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/keelson-io/keelson/modules/platform"
+	"github.com/keelson-io/keelson/modules/platform/controllers"
+	"github.com/keelson-io/keelson/modules/platform/crd"
+	"github.com/keelson-io/keelson/modules/platform/informers"
 )
 
 // Indexes of pods: by the RayCluster that they belong to, and those that claim to be KubeRay's operator.
@@ -31,10 +31,9 @@ const (
 )
 
 // SetupWithManager starts the reconciler with the manager.
-func (r *RayClusterReconciler) SetupWithManager(mgr manager.Manager) error {
-	owner := platform.EnqueueOwner(rayv1.GroupVersion.WithKind("RayCluster").GroupKind())
-	b := builder.ControllerManagedBy(mgr).Named("ray").
-		WithOptions(controller.Options{MaxConcurrentReconciles: 4}).
+func (r *RayClusterReconciler) SetupWithManager(factory controllers.Factory, view *informers.View) error {
+	owner := crd.EnqueueOwner(rayv1.GroupVersion.WithKind("RayCluster").GroupKind())
+	b := factory.New("ray", 4).
 		WatchesRawSource(r.clusters.Source()).
 		WatchesRawSource(r.jobs.MappedSource(selectedCluster)).
 		Watches(&networkingv1.NetworkPolicy{}, handler.EnqueueRequestsFromMapFunc(r.affectedByPolicy)).
@@ -46,14 +45,13 @@ func (r *RayClusterReconciler) SetupWithManager(mgr manager.Manager) error {
 			labels := binding.GetLabels()
 			return requestFor(labels[clusterNamespaceLabel], labels[clusterNameLabel])
 		}))
-		if err := platform.Warm(mgr, &rbacv1.ClusterRoleBinding{}); err != nil {
-			return err
-		}
+		view.Watch(&rbacv1.ClusterRoleBinding{})
 	}
 	for _, child := range children {
 		b.Watches(child, owner)
 	}
-	return errors.Join(indexPods(mgr.GetFieldIndexer()), platform.Warm(mgr, children...), b.Complete(r))
+	view.Watch(children...)
+	return errors.Join(indexPods(view), b.Complete(r))
 }
 
 func indexPods(indexer client.FieldIndexer) error {

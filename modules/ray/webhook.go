@@ -8,21 +8,20 @@ import (
 	"net/http"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
-	admissionv1 "k8s.io/api/admission/v1"
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/storage/names"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
-	"github.com/keelson-io/keelson/modules/platform"
+	"github.com/keelson-io/keelson/modules/platform/clients"
+	"github.com/keelson-io/keelson/modules/platform/informers"
+	"github.com/keelson-io/keelson/modules/platform/webhooks"
 )
 
 // SetupRayClusterWebhookWithManager serves the mutating and the validating webhook.
-func SetupRayClusterWebhookWithManager(mgr manager.Manager, cfg *KubeRayConfiguration) error {
-	openShift, err := isOpenShift(mgr)
+func SetupRayClusterWebhookWithManager(server webhooks.Registry, view *informers.View, live clients.Live, kube clients.Fenced, cfg *KubeRayConfiguration) error {
+	openShift, err := servesRoutes(kube.Discovery())
 	if err != nil {
 		return err
 	}
@@ -30,13 +29,12 @@ func SetupRayClusterWebhookWithManager(mgr manager.Manager, cfg *KubeRayConfigur
 	if oauth && cfg.OAuthProxyImage == "" {
 		return errors.New("modules.ray.oauthProxyImage is required to publish on OpenShift, unless rayDashboardOAuthEnabled is false")
 	}
-	server, around := mgr.GetWebhookServer(), newSurroundings(mgr.GetCache(), mgr.GetAPIReader())
+	around := newSurroundings(view, live)
 	server.Register("/mutate-ray-io-v1-raycluster", &admission.Webhook{Handler: admitter{cfg: cfg, around: around, oauth: oauth}})
 	server.Register("/validate-ray-io-v1-raycluster", &admission.Webhook{Handler: admitter{cfg: cfg, around: around, oauth: oauth, validating: true}})
-	server.Register("/mutate-ray-pod", &admission.Webhook{Handler: podAdmitter{cfg: cfg, cache: mgr.GetCache(), live: mgr.GetAPIReader(), around: around}})
-	_, err = platform.Informer(context.Background(), mgr, &registrationv1.MutatingWebhookConfiguration{})
-	_, limitsErr := platform.Informer(context.Background(), mgr, &corev1.LimitRange{})
-	return errors.Join(err, limitsErr)
+	server.Register("/mutate-ray-pod", &admission.Webhook{Handler: podAdmitter{cfg: cfg, cache: view, live: live, around: around}})
+	view.Watch(&registrationv1.MutatingWebhookConfiguration{}, &corev1.LimitRange{})
+	return nil
 }
 
 // olderVersion is true for a request through v1alpha1, which has no authOptions.
@@ -52,15 +50,14 @@ type admitter struct {
 }
 
 func (a admitter) Handle(ctx context.Context, req admission.Request) admission.Response {
-	var old *rayv1.RayCluster
-	cluster := &rayv1.RayCluster{}
-	err := json.Unmarshal(req.Object.Raw, cluster)
-	if req.Operation == admissionv1.Update {
-		err = errors.Join(err, json.Unmarshal(req.OldObject.Raw, &old))
-	}
+	decoded, err := webhooks.Decode[rayv1.RayCluster](req)
 	if err != nil {
-		return platform.Undecodable(req, err)
+		return admission.Errored(http.StatusBadRequest, err)
 	}
+	if len(decoded.NewFaults) > 0 {
+		return webhooks.Invalid(req, decoded.NewFaults)
+	}
+	cluster, old := decoded.Object, decoded.Old
 	cluster.Namespace = req.Namespace
 	switch earlier, mutated := storedProfile(cluster); {
 	case old != nil && cluster.DeletionTimestamp != nil:
@@ -115,7 +112,7 @@ func (a admitter) create(ctx context.Context, req admission.Request, cluster *ra
 		set(&naming, "/metadata/name", cluster.Name)
 	}
 	if errs := checkNew(cluster, prof, a.cfg); len(errs) > 0 {
-		return platform.Invalid(req, errs)
+		return webhooks.Invalid(req, errs)
 	}
 	token := prof.Auth == authToken
 	if a.validating {
@@ -129,7 +126,7 @@ func (a admitter) update(ctx context.Context, req admission.Request, cluster, ol
 	switch {
 	case runsElsewhere(old) != runsElsewhere(cluster) && (ours || enforces(a.cfg, req.Namespace)):
 		// KubeRay's own rule does not run when the field is added or removed.
-		return platform.Invalid(req, field.ErrorList{field.Forbidden(field.NewPath("spec", "managedBy"), "it is fixed when the cluster is created")})
+		return webhooks.Invalid(req, field.ErrorList{field.Forbidden(field.NewPath("spec", "managedBy"), "it is fixed when the cluster is created")})
 	case !ours || runsElsewhere(cluster):
 		return admission.Allowed("")
 	case prof.Auth == authToken && olderVersion(req):
@@ -140,7 +137,7 @@ func (a admitter) update(ctx context.Context, req admission.Request, cluster, ol
 		errs = append(checkProfile(cluster, prof, token), checkChange(cluster, old, prof)...)
 	}
 	if len(errs) > 0 {
-		return platform.Invalid(req, errs)
+		return webhooks.Invalid(req, errs)
 	}
 	// This is the one part of a profile that can change, and only this way. It protects the same.
 	if proposed, _ := storedProfile(cluster); proposed.InPods && survivesTemplateChange(cluster) {

@@ -18,7 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 	"sigs.k8s.io/yaml"
 
-	"github.com/keelson-io/keelson/config"
+	"github.com/keelson-io/keelson/modules/ray/settings"
 )
 
 const (
@@ -85,7 +85,7 @@ func admit(t *testing.T, cfg KubeRayConfiguration, raw, old []byte) (stored []by
 
 // defaults keeps the injection in the spec. pods_test.go has the other way.
 func defaults() KubeRayConfiguration {
-	cfg := config.DefaultRay()
+	cfg := settings.Default()
 	cfg.PodInjection = false
 	return cfg
 }

@@ -2,45 +2,74 @@
 package scheduler
 
 import (
-	"errors"
-
-	"github.com/spf13/cobra"
-	"go.uber.org/fx"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/keelson-io/keelson/config"
+	"github.com/keelson-io/keelson/modules/module"
 	"github.com/keelson-io/keelson/modules/nodes"
-	"github.com/keelson-io/keelson/modules/platform"
+	"github.com/keelson-io/keelson/modules/platform/informers"
+	"github.com/keelson-io/keelson/modules/platform/permissions"
+	"github.com/keelson-io/keelson/modules/scheduler/command"
+	"github.com/keelson-io/keelson/modules/scheduler/controller"
+	"github.com/keelson-io/keelson/modules/scheduler/kubescheduler"
 	"github.com/keelson-io/keelson/modules/scheduler/numa"
+	"github.com/keelson-io/keelson/modules/scheduler/settings"
 )
 
-// Module wires the scheduler. Disabled, it starts no watch.
-func Module(cfg config.Scheduler) fx.Option {
-	if !cfg.Enabled {
-		return fx.Options()
-	}
-	profiles, errs := loadProfiles(cfg)
+// Module returns the module.
+func Module() module.Module {
+	return module.New(module.Spec[settings.Scheduler]{
+		Name:        settings.ModuleName,
+		Defaults:    settings.Default,
+		Validate:    validate,
+		AddToScheme: addToScheme,
+		Cache:       cacheNeeds,
+		Permissions: neededPermissions,
+		Daemon:      controller.Module(),
+		Commands:    command.All,
+		Status:      command.Status,
+		Preflight:   command.Status,
+		Uninstall:   command.Uninstall,
+	})
+}
+
+func validate(cfg settings.Scheduler, path *field.Path) field.ErrorList {
+	errs := cfg.NUMA.Validate(path.Child("numa"))
+	// The profiles inherit these arguments, and would each repeat their errors.
 	if len(errs) > 0 {
-		return fx.Error(config.Report(errs))
+		cfg.NUMA = settings.Default().NUMA
 	}
-	needs := platform.Needs{Types: addToScheme}
-	if profiles.spreadByOwner {
-		needs.Unfiltered = []client.Object{&corev1.Service{}, &appsv1.StatefulSet{}}
-	}
-	return fx.Module("scheduler",
-		platform.Require(needs),
-		fx.Supply(fx.Private, profiles),
-		fx.Provide(fx.Private, newFeed),
-		fx.Invoke(keepBatching, register),
-	)
+	return append(errs, kubescheduler.ValidateProfiles(cfg)...)
 }
 
 func addToScheme(scheme *runtime.Scheme) error {
-	return errors.Join(nodes.AddToScheme(scheme), numa.AddToScheme(scheme))
+	builder := runtime.NewSchemeBuilder(nodes.AddToScheme, numa.AddToScheme)
+	return builder.AddToScheme(scheme)
 }
 
-// Commands are "keelson explain" and "keelson topology".
-func Commands() []*cobra.Command { return []*cobra.Command{explainCommand(), topologyCommand()} }
+// cacheNeeds lists the kinds that kube-scheduler reads, and of which other modules need only their own objects.
+func cacheNeeds(cfg settings.Scheduler) informers.Needs {
+	// Preemption respects every disruption budget.
+	needs := informers.Needs{All: []client.Object{&policyv1.PodDisruptionBudget{}}}
+	if profiles, err := kubescheduler.NewProfiles(cfg); err == nil && profiles.SpreadByOwner {
+		needs.All = append(needs.All, &corev1.Service{}, &appsv1.StatefulSet{})
+	}
+	return needs
+}
+
+// neededPermissions is the ClusterRole keelson-scheduler, and the writes that system:kube-scheduler allows.
+// What kube-scheduler reads depends on the cluster's version, and its informers report a refusal themselves.
+func neededPermissions(settings.Scheduler) []rbacv1.PolicyRule {
+	return []rbacv1.PolicyRule{
+		permissions.Rule("topology.node.k8s.io", "noderesourcetopologies", "list watch"),
+		permissions.Rule("node.katalyst.kubewharf.io", "customnoderesources", "list watch"),
+		permissions.Rule("", "pods", "get delete"),
+		permissions.Rule("", "pods/binding", "create"),
+		permissions.Rule("", "pods/status", "patch"),
+	}
+}

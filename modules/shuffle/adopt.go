@@ -13,14 +13,15 @@ import (
 	"k8s.io/apimachinery/pkg/selection"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/keelson-io/keelson/modules/platform"
+	"github.com/keelson-io/keelson/modules/platform/clients"
+	"github.com/keelson-io/keelson/modules/platform/informers"
 	"github.com/keelson-io/keelson/modules/shuffle/api/v1alpha1"
 )
 
 // labelChildren brings the objects that Uniffle's operator made into the cache, which holds only those with our
 // label. Otherwise an object that the spec no longer calls for would never be seen, and never removed.
 func (r *reconciler) labelChildren(ctx context.Context, rss *v1alpha1.RemoteShuffleService) error {
-	unlabelled, err := labels.NewRequirement(platform.ManagedLabel, selection.DoesNotExist, nil)
+	unlabelled, err := labels.NewRequirement(informers.ManagedLabel, selection.DoesNotExist, nil)
 	if err != nil {
 		return err
 	}
@@ -42,8 +43,8 @@ func (r *reconciler) labelChildren(ctx context.Context, rss *v1alpha1.RemoteShuf
 			}
 			child.SetGroupVersionKind(kind)
 			before := child.DeepCopy()
-			metav1.SetMetaDataLabel(&child.ObjectMeta, platform.ManagedLabel, "true")
-			if err := r.client.Patch(ctx, child, platform.Locked(before)); client.IgnoreNotFound(err) != nil {
+			metav1.SetMetaDataLabel(&child.ObjectMeta, informers.ManagedLabel, "true")
+			if err := r.client.Patch(ctx, child, clients.MergeFromWithOptimisticLock(before)); client.IgnoreNotFound(err) != nil {
 				return fmt.Errorf("adopt %s %s: %w", kind.Kind, child.Name, err)
 			}
 		}

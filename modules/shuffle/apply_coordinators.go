@@ -12,7 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/keelson-io/keelson/modules/platform"
+	"github.com/keelson-io/keelson/modules/platform/children"
 	"github.com/keelson-io/keelson/modules/shuffle/api/v1alpha1"
 	"github.com/keelson-io/keelson/modules/shuffle/coordinator"
 )
@@ -27,7 +27,7 @@ func (r *reconciler) applyCoordinators(ctx context.Context, rss *v1alpha1.Remote
 		err = errors.Join(err, r.children.Apply(ctx, rss, service))
 	}
 	for i, deployment := range planCoordinators(o, draining) {
-		err = errors.Join(err, platform.Replace(ctx, r.children, rss, o.deployments[i], deployment))
+		err = errors.Join(err, children.Replace(ctx, r.children, rss, o.deployments[i], deployment))
 	}
 	return errors.Join(err, r.pruneCoordinators(ctx, rss, o))
 }
@@ -114,7 +114,7 @@ func (r *reconciler) adoptFrozen(ctx context.Context, rss *v1alpha1.RemoteShuffl
 		if d != nil && d.Annotations[appliedAnnotation] == "" {
 			marked := d.DeepCopy()
 			applied{Template: unknownTemplate, Adopted: true}.store(marked)
-			err = errors.Join(err, platform.Replace(ctx, r.children, rss, d, marked))
+			err = errors.Join(err, children.Replace(ctx, r.children, rss, d, marked))
 		}
 	}
 	return err

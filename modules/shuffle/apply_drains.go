@@ -15,7 +15,7 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/keelson-io/keelson/modules/platform"
+	"github.com/keelson-io/keelson/modules/platform/clients"
 	"github.com/keelson-io/keelson/modules/shuffle/api/v1alpha1"
 	"github.com/keelson-io/keelson/modules/shuffle/coordinator"
 	"github.com/keelson-io/keelson/modules/shuffle/server"
@@ -78,7 +78,7 @@ func (r *reconciler) mark(ctx context.Context, m member, value string) error {
 	} else {
 		metav1.SetMetaDataLabel(&m.ObjectMeta, server.ReleasedLabel, value)
 	}
-	return client.IgnoreNotFound(r.client.Patch(ctx, m.Pod, platform.Locked(before)))
+	return client.IgnoreNotFound(r.client.Patch(ctx, m.Pod, clients.MergeFromWithOptimisticLock(before)))
 }
 
 func (r *reconciler) writeExclusions(ctx context.Context, rss *v1alpha1.RemoteShuffleService, o *observation, ids sets.Set[string]) error {

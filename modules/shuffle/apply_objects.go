@@ -13,7 +13,8 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/keelson-io/keelson/modules/platform"
+	"github.com/keelson-io/keelson/modules/platform/children"
+	"github.com/keelson-io/keelson/modules/platform/informers"
 	"github.com/keelson-io/keelson/modules/shuffle/api/v1alpha1"
 	"github.com/keelson-io/keelson/modules/shuffle/server"
 	"github.com/keelson-io/keelson/modules/shuffle/workload"
@@ -62,7 +63,7 @@ func (r *reconciler) applyServers(ctx context.Context, rss *v1alpha1.RemoteShuff
 	}
 	set := p.rollout.set
 	set.Labels = labels.Merge(set.Labels, server.GenerateSelector(rss))
-	if err := platform.Replace(ctx, r.children, rss, o.set, set); err != nil {
+	if err := children.Replace(ctx, r.children, rss, o.set, set); err != nil {
 		return err
 	}
 	if rss.Spec.ShuffleServer.Autoscaled() {
@@ -100,7 +101,7 @@ func (r *reconciler) pruneConfig(ctx context.Context, rss *v1alpha1.RemoteShuffl
 	err := r.client.List(ctx, copies, client.InNamespace(rss.Namespace), client.HasLabels{workload.ConfigCopyLabel})
 	for i := range copies.Items {
 		if !needed.Has(copies.Items[i].Name) {
-			stale := platform.ConfigMapMetadata()
+			stale := informers.ConfigMapMetadata()
 			stale.Namespace, stale.Name = rss.Namespace, copies.Items[i].Name
 			err = errors.Join(err, r.children.Remove(ctx, rss, stale))
 		}

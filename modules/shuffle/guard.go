@@ -16,14 +16,13 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/rest"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"k8s.io/utils/clock"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
+	"github.com/keelson-io/keelson/modules/platform/clients"
 	"github.com/keelson-io/keelson/modules/shuffle/api/v1alpha1"
 	"github.com/keelson-io/keelson/modules/shuffle/server"
 	"github.com/keelson-io/keelson/modules/shuffle/uniffle"
@@ -48,11 +47,8 @@ type guard struct {
 	clock    clock.PassiveClock
 }
 
-func newGuard(mgr manager.Manager, restConfig *rest.Config, c *uniffle.Client, u *upstream, m *metrics, clk clock.WithTicker) (*guard, error) {
-	unthrottled := rest.CopyConfig(restConfig)
-	unthrottled.QPS = -1
-	kube, err := kubernetes.NewForConfig(unthrottled)
-	return &guard{cache: mgr.GetClient(), live: mgr.GetAPIReader(), kube: kube, uniffle: c, upstream: u, metrics: m, clock: clk}, err
+func newGuard(cached clients.Cached, live clients.Live, kube clients.Unfenced, c *uniffle.Client, u *upstream, m *metrics, clk clock.WithTicker) *guard {
+	return &guard{cache: cached, live: live, kube: kube, uniffle: c, upstream: u, metrics: m, clock: clk}
 }
 
 // verdict is the guard's answer. The zero value lets the pod go.

@@ -15,7 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/keelson-io/keelson/modules/platform"
+	"github.com/keelson-io/keelson/modules/platform/children"
+	"github.com/keelson-io/keelson/modules/platform/informers"
 	"github.com/keelson-io/keelson/modules/shuffle/api/v1alpha1"
 	"github.com/keelson-io/keelson/modules/shuffle/coordinator"
 	"github.com/keelson-io/keelson/modules/shuffle/server"
@@ -72,7 +73,7 @@ func (r *reconciler) observe(ctx context.Context, rss *v1alpha1.RemoteShuffleSer
 	for i := range rss.Spec.Coordinator.Deployments() {
 		deployment := &appsv1.Deployment{ObjectMeta: workload.Meta(rss, coordinator.GenerateNameByIndex(rss, i))}
 		found, err := r.children.Get(ctx, rss, deployment)
-		if _, taken := errors.AsType[*platform.NameTakenError](err); err != nil && (!taken || !o.teardown) {
+		if _, taken := errors.AsType[*children.NameTakenError](err); err != nil && (!taken || !o.teardown) {
 			return nil, err
 		}
 		if !found || err != nil {
@@ -105,7 +106,7 @@ func (r *reconciler) observeConfig(ctx context.Context, rss *v1alpha1.RemoteShuf
 		if metav1.IsControlledBy(exclusions, rss) {
 			o.file = readExclusions(exclusions, coordinator.ExcludeKey(rss))
 		} else if !o.teardown {
-			return &platform.NameTakenError{Kind: "ConfigMap", Name: exclusions.Name}
+			return &children.NameTakenError{Kind: "ConfigMap", Name: exclusions.Name}
 		}
 	} else if !apierrors.IsNotFound(err) {
 		return err
@@ -130,7 +131,7 @@ func (r *reconciler) observePods(ctx context.Context, rss *v1alpha1.RemoteShuffl
 	if len(rss.Status.Drains) > 0 || o.teardown {
 		// A label that the cache does not show yet could outlive its exclusion.
 		err = errors.Join(err, r.live.List(ctx, &servers, client.InNamespace(rss.Namespace),
-			client.MatchingLabels(server.GenerateSelector(rss)), client.MatchingFieldsSelector{Selector: platform.UnfinishedPods()}))
+			client.MatchingLabels(server.GenerateSelector(rss)), client.MatchingFieldsSelector{Selector: informers.UnfinishedPods()}))
 	} else {
 		err = errors.Join(err, r.client.List(ctx, &servers, client.InNamespace(rss.Namespace),
 			client.MatchingLabels(server.GenerateSelector(rss)), client.MatchingFields{accountField: server.GenerateName(rss)}))

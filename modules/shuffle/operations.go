@@ -20,21 +20,17 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
-	"github.com/keelson-io/keelson/modules/platform"
+	"github.com/keelson-io/keelson/modules/module"
+	"github.com/keelson-io/keelson/modules/platform/informers"
 	"github.com/keelson-io/keelson/modules/shuffle/api/v1alpha1"
 	"github.com/keelson-io/keelson/modules/shuffle/server"
 )
-
-// Operations is the module's part in the commands that span modules.
-func Operations() platform.Operations {
-	return platform.Operations{Module: "shuffle", Types: v1alpha1.AddToScheme, Status: status, Preflight: preflight, Leftovers: leftovers}
-}
 
 func serviceKind() schema.GroupVersionKind {
 	return v1alpha1.GroupVersion().WithKind("RemoteShuffleService")
 }
 
-func alertUpstream(ctx context.Context, in platform.Inspection, f *platform.Findings) error {
+func alertUpstream(ctx context.Context, in module.Cluster, f *module.Findings) error {
 	other, err := (&upstream{live: in, clock: clock.RealClock{}}).look(ctx)
 	if obstacle := other.obstacle(); obstacle != nil {
 		f.Alertf("%s", obstacle.message)
@@ -42,7 +38,7 @@ func alertUpstream(ctx context.Context, in platform.Inspection, f *platform.Find
 	return err
 }
 
-func status(ctx context.Context, in platform.Inspection, f *platform.Findings) error {
+func status(ctx context.Context, in module.Cluster, _ Settings, f *module.Findings) error {
 	var all v1alpha1.RemoteShuffleServiceList
 	if in.Lacks(serviceKind()) {
 		f.Alertf("waiting for the RemoteShuffleService CRD; apply deploy/crds")
@@ -53,12 +49,12 @@ func status(ctx context.Context, in platform.Inspection, f *platform.Findings) e
 	}
 	for _, rss := range all.Items {
 		if ready := meta.FindStatusCondition(rss.Status.Conditions, v1alpha1.ConditionReady); ready == nil {
-			f.Alertf("%s has not been reconciled", platform.NameOf(&rss))
+			f.Alertf("%s has not been reconciled", module.NameOf(&rss))
 		} else if ready.Status != metav1.ConditionTrue {
-			f.Alertf("%s is not Ready: %s", platform.NameOf(&rss), ready.Message)
+			f.Alertf("%s is not Ready: %s", module.NameOf(&rss), ready.Message)
 		}
 		if rss.Status.WorkingServers < rss.Status.Replicas {
-			f.Notef("%s: %d of %d servers take work", platform.NameOf(&rss), rss.Status.WorkingServers, rss.Status.Replicas)
+			f.Notef("%s: %d of %d servers take work", module.NameOf(&rss), rss.Status.WorkingServers, rss.Status.Replicas)
 		}
 		for _, d := range rss.Status.Drains {
 			f.Notef("%s/%s has been draining for %s (%s, %s): %s", rss.Namespace, d.Pod, duration.HumanDuration(time.Since(d.Since.Time)), d.Cause, d.Step, d.Message)
@@ -67,7 +63,7 @@ func status(ctx context.Context, in platform.Inspection, f *platform.Findings) e
 	return alertUpstream(ctx, in, f)
 }
 
-func preflight(ctx context.Context, in platform.Inspection, f *platform.Findings) error {
+func preflight(ctx context.Context, in module.Cluster, _ Settings, f *module.Findings) error {
 	var all v1alpha1.RemoteShuffleServiceList
 	var namespaces corev1.NamespaceList
 	crd := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "apiextensions.k8s.io/v1", Kind: "CustomResourceDefinition"}}
@@ -89,11 +85,11 @@ func preflight(ctx context.Context, in platform.Inspection, f *platform.Findings
 		}
 	}
 	if len(strict) > 0 {
-		f.Notef("Pod Security forbids Uniffle's host network and host paths in %s", platform.Some(strict))
+		f.Notef("Pod Security forbids Uniffle's host network and host paths in %s", module.TruncatedList(strict))
 	}
 	for _, rss := range all.Items {
 		if slices.Contains(strict, rss.Namespace) && needsHost(&rss) {
-			f.Alertf("%s needs host access, which Pod Security forbids in its namespace; its pods could not be replaced", platform.NameOf(&rss))
+			f.Alertf("%s needs host access, which Pod Security forbids in its namespace; its pods could not be replaced", module.NameOf(&rss))
 		}
 	}
 	return alertUpstream(ctx, in, f)
@@ -108,13 +104,13 @@ func needsHost(rss *v1alpha1.RemoteShuffleService) bool {
 	return false
 }
 
-func leftovers(ctx context.Context, in platform.Inspection, plan *platform.Removal) error {
+func uninstall(ctx context.Context, in module.Cluster, _ Settings, plan *module.Plan) error {
 	var all v1alpha1.RemoteShuffleServiceList
 	var budgets policyv1.PodDisruptionBudgetList
 	var autoscalers autoscalingv2.HorizontalPodAutoscalerList
 	other, err := (&upstream{live: in, clock: clock.RealClock{}}).look(ctx)
-	if err = errors.Join(err, in.ListOptional(ctx, &all), in.List(ctx, &budgets, client.HasLabels{platform.ManagedLabel}),
-		in.List(ctx, &autoscalers, client.HasLabels{platform.ManagedLabel, server.Label})); err != nil {
+	if err = errors.Join(err, in.ListOptional(ctx, &all), in.List(ctx, &budgets, client.HasLabels{informers.ManagedLabel}),
+		in.List(ctx, &autoscalers, client.HasLabels{informers.ManagedLabel, server.Label})); err != nil {
 		return err
 	}
 	// With nothing to drain them, the next dip in load would delete servers that hold data.
@@ -132,7 +128,7 @@ func leftovers(ctx context.Context, in platform.Inspection, plan *platform.Remov
 			draining = append(draining, d.Pod)
 		}
 		if len(draining) > 0 {
-			plan.Obstacles = append(plan.Obstacles, fmt.Sprintf("%s is draining %s, which nothing would hold back from deletion", platform.NameOf(&rss), strings.Join(draining, ", ")))
+			plan.Obstacles = append(plan.Obstacles, fmt.Sprintf("%s is draining %s, which nothing would hold back from deletion", module.NameOf(&rss), strings.Join(draining, ", ")))
 		}
 		// The finalizer has the name that Uniffle's operator gave it.
 		if other.controller {
@@ -140,9 +136,9 @@ func leftovers(ctx context.Context, in platform.Inspection, plan *platform.Remov
 		}
 		if rss.DeletionTimestamp != nil && controllerutil.ContainsFinalizer(&rss, finalizer) {
 			plan.Kept = append(plan.Kept, fmt.Sprintf(`the finalizer of %s, which is being deleted. Once no job needs its data, let it go: `+
-				`kubectl patch rss %s -n %s --type merge -p '{"metadata":{"finalizers":null}}'`, platform.NameOf(&rss), rss.Name, rss.Namespace))
+				`kubectl patch rss %s -n %s --type merge -p '{"metadata":{"finalizers":null}}'`, module.NameOf(&rss), rss.Name, rss.Namespace))
 		}
-		platform.Edit(plan, in, "remove the finalizer of RemoteShuffleService", &rss, func(rss *v1alpha1.RemoteShuffleService) bool {
+		module.Edit(plan, in, "remove the finalizer of RemoteShuffleService", &rss, func(rss *v1alpha1.RemoteShuffleService) bool {
 			return rss.DeletionTimestamp == nil && controllerutil.RemoveFinalizer(rss, finalizer)
 		})
 	}

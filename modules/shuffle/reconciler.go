@@ -14,10 +14,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/keelson-io/keelson/modules/platform"
+	"github.com/keelson-io/keelson/modules/platform/children"
+	"github.com/keelson-io/keelson/modules/platform/clients"
+	"github.com/keelson-io/keelson/modules/platform/crd"
 	"github.com/keelson-io/keelson/modules/shuffle/api/v1alpha1"
 	"github.com/keelson-io/keelson/modules/shuffle/uniffle"
 )
@@ -28,8 +29,8 @@ const finalizer = "WaitingShuffleServer"
 type reconciler struct {
 	client   client.Client
 	live     client.Reader
-	services *platform.Kind
-	children *platform.Children
+	services *crd.Kind
+	children *children.Writer
 	uniffle  *uniffle.Client
 	upstream *upstream
 	events   events.EventRecorder
@@ -38,11 +39,11 @@ type reconciler struct {
 	memories memories
 }
 
-func newReconciler(mgr manager.Manager, crds *platform.CRDs, c *uniffle.Client, u *upstream, m *metrics, clk clock.WithTicker) (*reconciler, error) {
+func newReconciler(cached clients.Cached, live clients.Live, writer *children.Writer, recorder events.EventRecorder, crds *crd.Watcher, c *uniffle.Client, u *upstream, m *metrics, clk clock.WithTicker) (*reconciler, error) {
 	services, err := crds.Kind(v1alpha1.GroupVersion().WithResource("remoteshuffleservices"), &v1alpha1.RemoteShuffleService{})
 	return &reconciler{
-		client: mgr.GetClient(), live: mgr.GetAPIReader(), services: services, children: platform.NewChildren(mgr.GetClient(), mgr.GetAPIReader(), "shuffle"),
-		uniffle: c, upstream: u, events: mgr.GetEventRecorder("keelson-shuffle"), metrics: m, clock: clk,
+		client: cached, live: live, services: services, children: writer,
+		uniffle: c, upstream: u, events: recorder, metrics: m, clock: clk,
 	}, err
 }
 
@@ -103,7 +104,7 @@ func (r *reconciler) sync(ctx context.Context, rss *v1alpha1.RemoteShuffleServic
 		mem.labelled = true
 	}
 	o, err := r.observe(ctx, rss)
-	if taken, ok := errors.AsType[*platform.NameTakenError](err); ok && rss.DeletionTimestamp == nil {
+	if taken, ok := errors.AsType[*children.NameTakenError](err); ok && rss.DeletionTimestamp == nil {
 		return time.Minute, r.report(ctx, rss, blockedStatus(rss, &problem{"NameTaken", taken.Error()}))
 	} else if ok || rss.DeletionTimestamp != nil && slices.Contains(rss.Finalizers, metav1.FinalizerOrphanDependents) {
 		// The servers are not ours, or are meant to outlive the resource.
@@ -135,9 +136,5 @@ func (r *reconciler) sync(ctx context.Context, rss *v1alpha1.RemoteShuffleServic
 }
 
 func (r *reconciler) editFinalizer(ctx context.Context, rss *v1alpha1.RemoteShuffleService, edit func(client.Object, string) bool) error {
-	before := rss.DeepCopy()
-	if !edit(rss, finalizer) {
-		return nil
-	}
-	return client.IgnoreNotFound(r.client.Patch(ctx, rss, platform.Locked(before)))
+	return client.IgnoreNotFound(clients.EditFinalizer(ctx, r.client, rss, finalizer, edit))
 }

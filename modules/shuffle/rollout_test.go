@@ -7,19 +7,19 @@ import (
 	"strings"
 	"testing"
 
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	coredefaults "k8s.io/kubernetes/pkg/apis/core/v1"
 	"k8s.io/utils/clock"
-	"sigs.k8s.io/yaml"
-
-	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
+	"sigs.k8s.io/yaml"
 
-	"github.com/keelson-io/keelson/modules/platform"
+	"github.com/keelson-io/keelson/modules/platform/actionlog"
+	"github.com/keelson-io/keelson/modules/platform/children"
 	"github.com/keelson-io/keelson/modules/shuffle/api/v1alpha1"
 )
 
@@ -63,7 +63,7 @@ func TestAFailedReadOfTheStatefulSetChangesNothing(t *testing.T) {
 	}).Build()
 	rss := demo(t, "shuffleServer: {autoscaler: {enable: true, hpaSpec: {maxReplicas: 5}}}")
 	rss.Finalizers = []string{finalizer}
-	r := &reconciler{live: failing, children: platform.NewChildren(failing, failing, "shuffle"), clock: clock.RealClock{}}
+	r := &reconciler{live: failing, children: children.NewWriter(failing, failing, actionlog.Log{}, "shuffle"), clock: clock.RealClock{}}
 	if _, err := r.sync(t.Context(), rss); !errors.Is(err, outage) {
 		t.Errorf("got %v, want the error, so that the pass is retried", err)
 	}

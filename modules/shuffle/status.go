@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
-	"github.com/keelson-io/keelson/modules/platform"
+	"github.com/keelson-io/keelson/modules/platform/children"
 	"github.com/keelson-io/keelson/modules/shuffle/api/v1alpha1"
 	"github.com/keelson-io/keelson/modules/shuffle/coordinator"
 	"github.com/keelson-io/keelson/modules/shuffle/server"
@@ -86,7 +86,7 @@ func statusOf(rss *v1alpha1.RemoteShuffleService, o *observation, p *plan, apply
 }
 
 func readiness(s v1alpha1.RemoteShuffleServiceStatus, o *observation, p *plan, applyErr error, podCause string) *problem {
-	taken, isTaken := errors.AsType[*platform.NameTakenError](applyErr)
+	taken, isTaken := errors.AsType[*children.NameTakenError](applyErr)
 	switch {
 	case p.teardown:
 		return &problem{"Terminating", "Waiting for jobs to end, and for every server to drain"}

@@ -13,7 +13,8 @@ import (
 	"k8s.io/utils/clock"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/keelson-io/keelson/modules/platform/clients"
 )
 
 const (
@@ -35,8 +36,8 @@ type upstream struct {
 
 type presence struct{ controller, webhooks bool }
 
-func newUpstream(mgr manager.Manager, clk clock.WithTicker) *upstream {
-	return &upstream{live: mgr.GetAPIReader(), clock: clk}
+func newUpstream(live clients.Live, clk clock.WithTicker) *upstream {
+	return &upstream{live: live, clock: clk}
 }
 
 func (u *upstream) look(ctx context.Context) (presence, error) {

@@ -11,14 +11,14 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/keelson-io/keelson/modules/platform"
+	"github.com/keelson-io/keelson/modules/platform/controllers"
+	"github.com/keelson-io/keelson/modules/platform/crd"
+	"github.com/keelson-io/keelson/modules/platform/informers"
 	"github.com/keelson-io/keelson/modules/shuffle/api/v1alpha1"
 	"github.com/keelson-io/keelson/modules/shuffle/coordinator"
 	"github.com/keelson-io/keelson/modules/shuffle/server"
@@ -31,21 +31,20 @@ const (
 	nodeField    = "shuffle.node"
 )
 
-func (r *reconciler) register(mgr manager.Manager) error {
+func (r *reconciler) register(factory controllers.Factory, view *informers.View) error {
 	index := func(field string, value func(*corev1.Pod) string) error {
-		return mgr.GetFieldIndexer().IndexField(context.Background(), &corev1.Pod{}, field, func(obj client.Object) []string {
+		return view.IndexField(context.Background(), &corev1.Pod{}, field, func(obj client.Object) []string {
 			if pod := obj.(*corev1.Pod); len(serviceOf(pod)) > 0 {
 				return []string{value(pod)}
 			}
 			return nil
 		})
 	}
-	owner := platform.EnqueueOwner(serviceKind().GroupKind())
-	b := builder.ControllerManagedBy(mgr).Named("shuffle").
-		// A pass mostly waits for Uniffle, and a pod that hangs holds a worker for seconds.
-		WithOptions(controller.Options{MaxConcurrentReconciles: 64}).
+	owner := crd.EnqueueOwner(serviceKind().GroupKind())
+	// A pass mostly waits for Uniffle, and a pod that hangs holds a worker for seconds.
+	b := factory.New("shuffle", 64).
 		WatchesRawSource(r.services.Source()).
-		Watches(platform.ConfigMapMetadata(), handler.EnqueueRequestsFromMapFunc(r.usersOf)).
+		Watches(informers.ConfigMapMetadata(), handler.EnqueueRequestsFromMapFunc(r.usersOf)).
 		Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, pod client.Object) []reconcile.Request {
 			return serviceOf(pod.(*corev1.Pod))
 		})).
@@ -55,17 +54,17 @@ func (r *reconciler) register(mgr manager.Manager) error {
 			},
 		}))
 	children := []client.Object{
-		&appsv1.StatefulSet{}, &appsv1.Deployment{}, &corev1.Service{}, &corev1.ServiceAccount{}, platform.ConfigMapMetadata(),
+		&appsv1.StatefulSet{}, &appsv1.Deployment{}, &corev1.Service{}, &corev1.ServiceAccount{}, informers.ConfigMapMetadata(),
 		&policyv1.PodDisruptionBudget{}, &autoscalingv2.HorizontalPodAutoscaler{},
 	}
 	for _, child := range children {
 		b.Watches(child, owner)
 	}
+	view.Watch(append(children, &corev1.Node{})...)
 	return errors.Join(
 		index(accountField, func(pod *corev1.Pod) string { return pod.Spec.ServiceAccountName }),
 		index(nodeField, func(pod *corev1.Pod) string { return pod.Spec.NodeName }),
-		indexWaitingPods(mgr.GetFieldIndexer()),
-		platform.Warm(mgr, append(children, &corev1.Node{})...),
+		indexWaitingPods(view),
 		b.Complete(r),
 	)
 }

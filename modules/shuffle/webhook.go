@@ -3,27 +3,25 @@ package shuffle
 import (
 	"context"
 	"net/http"
-	"slices"
 
-	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/lru"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
-	"github.com/keelson-io/keelson/modules/platform"
+	"github.com/keelson-io/keelson/modules/platform/clients"
+	"github.com/keelson-io/keelson/modules/platform/informers"
+	"github.com/keelson-io/keelson/modules/platform/webhooks"
 	"github.com/keelson-io/keelson/modules/shuffle/api/v1alpha1"
 )
 
-func registerWebhooks(mgr manager.Manager, g *guard) {
-	mgr.GetWebhookServer().Register("/validate-shuffle-server", &admission.Webhook{Handler: g})
-	mgr.GetWebhookServer().Register("/validate-remoteshuffleservice", &admission.Webhook{Handler: specValidator{mgr.GetCache(), mgr.GetAPIReader(), lru.New(1024)}})
+func registerWebhooks(hooks webhooks.Registry, cached clients.Cached, live clients.Live, g *guard) {
+	hooks.Register("/validate-shuffle-server", &admission.Webhook{Handler: g})
+	hooks.Register("/validate-remoteshuffleservice", &admission.Webhook{Handler: specValidator{cache: cached, live: live, sound: lru.New(1024)}})
 }
 
 type specValidator struct {
@@ -33,24 +31,21 @@ type specValidator struct {
 }
 
 func (v specValidator) Handle(ctx context.Context, req admission.Request) admission.Response {
-	rss := &v1alpha1.RemoteShuffleService{}
-	if err := json.Unmarshal(req.Object.Raw, rss); err != nil {
-		return platform.Undecodable(req, err)
+	decoded, err := webhooks.Decode[v1alpha1.RemoteShuffleService](req)
+	if err != nil {
+		return admission.Errored(http.StatusBadRequest, err)
 	}
+	if len(decoded.NewFaults) > 0 {
+		return webhooks.Invalid(req, decoded.NewFaults)
+	}
+	rss := decoded.Object
 	errs := v.faults(ctx, rss)
-	if req.Operation == admissionv1.Update {
-		old := &v1alpha1.RemoteShuffleService{}
-		if err := json.Unmarshal(req.OldObject.Raw, old); err != nil {
-			return admission.Errored(http.StatusBadRequest, err)
-		}
+	if old := decoded.Old; old != nil {
 		// A fault that was stored before must not block other edits, least of all a rollback.
-		stored := v.faults(ctx, old)
-		errs = append(slices.DeleteFunc(errs, func(err *field.Error) bool {
-			return slices.ContainsFunc(stored, func(known *field.Error) bool { return known.Error() == err.Error() })
-		}), immutable(rss, old)...)
+		errs = append(webhooks.NewErrors(errs, v.faults(ctx, old)), immutable(rss, old)...)
 	}
 	if len(errs) > 0 {
-		return platform.Invalid(req, errs)
+		return webhooks.Invalid(req, errs)
 	}
 	notes := warnings(rss)
 	if v.hidesScript(ctx, client.ObjectKey{Namespace: req.Namespace, Name: rss.Spec.ConfigMapName}) {
@@ -63,7 +58,7 @@ func (v specValidator) Handle(ctx context.Context, req admission.Request) admiss
 func (v specValidator) hidesScript(ctx context.Context, key client.ObjectKey) bool {
 	brief, cancel := context.WithTimeout(ctx, cachePatience)
 	defer cancel()
-	if cached := platform.ConfigMapMetadata(); v.cache.Get(brief, key, cached) == nil {
+	if cached := informers.ConfigMapMetadata(); v.cache.Get(brief, key, cached) == nil {
 		if _, known := v.sound.Get(cached.ResourceVersion); known {
 			return false
 		}

@@ -14,12 +14,13 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/keelson-io/keelson/config"
 	"github.com/keelson-io/keelson/deploy"
 	"github.com/keelson-io/keelson/e2e/demo"
 	"github.com/keelson-io/keelson/e2e/sandbox"
 	"github.com/keelson-io/keelson/e2e/sandbox/kubelet"
+	"github.com/keelson-io/keelson/modules/scheduler/settings"
 )
 
 func main() {
@@ -48,7 +49,7 @@ func command(use, short string, tour bool) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: use, Short: short, Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := f.complete(tour); err != nil {
+			if err := f.complete(cmd.Context(), tour); err != nil {
 				return err
 			}
 			restarts := make(chan os.Signal, 1)
@@ -59,7 +60,7 @@ func command(use, short string, tour bool) *cobra.Command {
 			return sandbox.Run(cmd.Context(), f.Options, func(ctx context.Context, cluster sandbox.Cluster) error {
 				_, _ = fmt.Fprintf(out, "Ready in %.1f s.\n", time.Since(began).Seconds())
 				if tour {
-					if err := demo.Run(ctx, cluster.Admin, f.Config.Modules, out); err != nil {
+					if err := demo.Run(ctx, cluster.Admin, f.Config, out); err != nil {
 						return err
 					}
 				}
@@ -115,30 +116,23 @@ func (f *flags) check(tour bool) error {
 	}
 }
 
-func (f *flags) complete(tour bool) (err error) {
+func (f *flags) complete(ctx context.Context, tour bool) (err error) {
 	if err := f.check(tour); err != nil {
 		return err
 	}
-	switch {
-	case f.configPath == "" && tour:
-		f.Config, err = demo.Config()
-	case f.configPath != "" || f.Report == "cnr":
-		f.Config, err = config.Load(f.configPath)
+	if f.Binary == "" {
+		f.Binary, err = sandbox.FindBinary()
+		if err != nil {
+			return err
+		}
 	}
-	if err != nil {
+	if err := f.loadConfig(ctx, tour); err != nil {
 		return err
-	}
-	// The simulated kubelets are stock ones, whichever report they publish.
-	if f.Report == "cnr" {
-		f.Config.Modules.Scheduler.NUMA.ResourcePluginPolicy = config.PolicyNative
 	}
 	if f.manifestPath != "" {
 		f.Manifest, err = os.ReadFile(f.manifestPath)
 	} else if f.install {
 		f.Manifest, err = deploy.Files.ReadFile("keelson.yaml")
-	}
-	if err == nil && f.Binary == "" {
-		f.Binary, err = sandbox.FindBinary()
 	}
 	if err == nil && f.Dir == "" {
 		f.Dir, err = os.MkdirTemp("", "keelson-sandbox-")
@@ -147,4 +141,23 @@ func (f *flags) complete(tour bool) (err error) {
 		f.Dir, err = filepath.Abs(f.Dir)
 	}
 	return err
+}
+
+func (f *flags) loadConfig(ctx context.Context, tour bool) (err error) {
+	if f.configPath == "" && !tour && f.Report != "cnr" {
+		return nil
+	}
+	var content []byte
+	if tour {
+		content, err = demo.Config()
+		if err != nil {
+			return err
+		}
+	}
+	f.Config, err = sandbox.EffectiveConfig(ctx, f.Binary, f.configPath, content)
+	if err != nil || f.Report != "cnr" {
+		return err
+	}
+	// The simulated kubelets are stock ones, whichever report they publish.
+	return unstructured.SetNestedField(f.Config.Object, settings.PolicyNative, "modules", "scheduler", "numa", "resourcePluginPolicy")
 }

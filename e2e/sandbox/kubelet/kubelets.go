@@ -13,7 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/informers"
+	kubeinformers "k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/rest"
@@ -22,7 +22,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/keelson-io/keelson/e2e/sandbox/machine"
-	"github.com/keelson-io/keelson/modules/platform"
+	"github.com/keelson-io/keelson/modules/platform/informers"
 )
 
 const (
@@ -73,7 +73,7 @@ type Kubelets struct {
 }
 
 // New registers the nodes and their first reports. Call it before the factory starts.
-func New(ctx context.Context, opts Options, cfg *rest.Config, factory informers.SharedInformerFactory, runtimes ...Runtime) (*Kubelets, error) {
+func New(ctx context.Context, opts Options, cfg *rest.Config, factory kubeinformers.SharedInformerFactory, runtimes ...Runtime) (*Kubelets, error) {
 	kube, kubeErr := kubernetes.NewForConfig(cfg)
 	dyn, dynErr := dynamic.NewForConfig(cfg)
 	addresses, netErr := claimNetwork(ctx, opts.Network)
@@ -101,8 +101,8 @@ func New(ctx context.Context, opts Options, cfg *rest.Config, factory informers.
 	}
 	onPod := func(pod *corev1.Pod) { k.wake(pod.Spec.NodeName) }
 	onNode := func(node *corev1.Node) { k.wake(node.Name); k.reports.Add(node.Name) }
-	_, podErr := pods.AddEventHandler(platform.Handler(onPod, onPod))
-	_, nodeErr := nodes.Informer().AddEventHandler(platform.Handler(onNode, onNode))
+	_, podErr := pods.AddEventHandler(informers.Handler(onPod, onPod))
+	_, nodeErr := nodes.Informer().AddEventHandler(informers.Handler(onNode, onNode))
 	return k, errors.Join(registering.Wait(), podErr, nodeErr, pods.AddIndexers(toolscache.Indexers{byNode: func(obj any) ([]string, error) {
 		return []string{obj.(*corev1.Pod).Spec.NodeName}, nil
 	}}))

@@ -59,6 +59,29 @@ func LoadAuthority(pair Pair) (*Authority, error) {
 	return &Authority{Pair: pair, cert: parsed.Leaf, key: key}, nil
 }
 
+// Loaded is the result of LoadOrRenew.
+type Loaded struct {
+	*Authority
+	// Changed says that the authority is new or renewed, and must be stored.
+	Changed bool
+	// Unusable is why the stored pair was replaced. It is also set if there was none.
+	Unusable error
+}
+
+// LoadOrRenew returns the stored authority, renewed if that is due. If the pair is empty or damaged, it makes a new one.
+func LoadOrRenew(stored Pair, commonName string, now time.Time) (Loaded, error) {
+	authority, unusable := LoadAuthority(stored)
+	if unusable != nil {
+		fresh, err := NewAuthority(commonName, now)
+		return Loaded{Authority: fresh, Changed: true, Unusable: unusable}, err
+	}
+	if now.After(authority.RenewAt()) {
+		renewed, err := authority.Renew(now)
+		return Loaded{Authority: renewed, Changed: true}, err
+	}
+	return Loaded{Authority: authority}, nil
+}
+
 // RenewAt is when the certificate should be replaced.
 func (a *Authority) RenewAt() time.Time { return a.cert.NotAfter.Add(-renewBefore) }
 

@@ -21,10 +21,10 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	clocktesting "k8s.io/utils/clock/testing"
 
-	"github.com/keelson-io/keelson/config"
 	"github.com/keelson-io/keelson/e2e/shapes"
 	"github.com/keelson-io/keelson/modules/nodes"
 	"github.com/keelson-io/keelson/modules/scheduler/numa/ledger"
+	"github.com/keelson-io/keelson/modules/scheduler/settings"
 )
 
 const (
@@ -44,8 +44,8 @@ type rig struct {
 	woken  []string
 }
 
-func newRig(t *testing.T, edits ...func(*config.NUMA)) *rig {
-	args := config.Default().Modules.Scheduler.NUMA
+func newRig(t *testing.T, edits ...func(*settings.NUMA)) *rig {
+	args := settings.Default().NUMA
 	for _, edit := range edits {
 		edit(&args)
 	}
@@ -60,7 +60,7 @@ func newRig(t *testing.T, edits ...func(*config.NUMA)) *rig {
 	return r
 }
 
-func native(args *config.NUMA) { args.ResourcePluginPolicy = config.PolicyNative }
+func native(args *settings.NUMA) { args.ResourcePluginPolicy = settings.PolicyNative }
 
 // restarted is a new scheduler that finds the given pods bound.
 func restarted(t *testing.T, setReport func(*rig), pods ...*corev1.Pod) *rig {

@@ -12,11 +12,11 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	fwk "k8s.io/kube-scheduler/framework"
 
-	"github.com/keelson-io/keelson/config"
 	"github.com/keelson-io/keelson/modules/nodes"
-	"github.com/keelson-io/keelson/modules/platform"
+	"github.com/keelson-io/keelson/modules/platform/panics"
 	"github.com/keelson-io/keelson/modules/scheduler/numa/kubelet"
 	"github.com/keelson-io/keelson/modules/scheduler/numa/ledger"
+	"github.com/keelson-io/keelson/modules/scheduler/settings"
 )
 
 // TopologyMatchName is the plugin's name in a profile.
@@ -49,7 +49,7 @@ var _ interface {
 } = (*TopologyMatch)(nil)
 
 // New builds the plugin of one profile. queue is the profile's framework handle.
-func New(tracker *Tracker, scoring config.ScoringStrategy, queue fwk.PodActivator) *TopologyMatch {
+func New(tracker *Tracker, scoring settings.ScoringStrategy, queue fwk.PodActivator) *TopologyMatch {
 	return &TopologyMatch{tracker: tracker, queue: queue, score: scoreFunc(scoring)}
 }
 
@@ -163,7 +163,7 @@ func (p *TopologyMatch) Filter(_ context.Context, cycle fwk.CycleState, pod *cor
 
 // Reserve charges the pod's zones. It judges again, as the node may have changed.
 func (p *TopologyMatch) Reserve(ctx context.Context, cycle fwk.CycleState, pod *corev1.Pod, node string) (status *fwk.Status) {
-	defer platform.Survive(ctx, func(cause error) { status = fwk.AsStatus(cause) })
+	defer panics.Recover(ctx, func(cause error) { status = fwk.AsStatus(cause) })
 	s := stateOf(cycle)
 	if s.demand == nil {
 		p.tracker.waiting.leave(pod.UID)

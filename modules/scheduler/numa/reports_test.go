@@ -14,8 +14,8 @@ import (
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 
-	"github.com/keelson-io/keelson/config"
 	"github.com/keelson-io/keelson/e2e/shapes"
+	"github.com/keelson-io/keelson/modules/scheduler/settings"
 )
 
 func TestZonesAreReadFromACustomNodeResource(t *testing.T) {
@@ -64,7 +64,7 @@ func TestAMalformedReportIsNeverNoConstraint(t *testing.T) {
 		"numa_distance":      cnr(`{"type":"Numa","name":"0","attributes":[{"name":"numa_distance","value":"near"}]}`),
 	} {
 		t.Run(cause, func(t *testing.T) {
-			r := newRig(t, func(args *config.NUMA) { args.UnconstrainedNodes = "pool=a" }).report(nrtOf(single, "8"))
+			r := newRig(t, func(args *settings.NUMA) { args.UnconstrainedNodes = "pool=a" }).report(nrtOf(single, "8"))
 			if err := set(r); err == nil || !strings.Contains(err.Error(), cause) {
 				t.Errorf("the fault is %v", err)
 			}
@@ -88,7 +88,7 @@ func TestMissingPartsOfAReportDoNotPanic(t *testing.T) {
 
 func TestANodeWithoutAReportTakesAlignedPodsOnlyIfSelected(t *testing.T) {
 	selecting := func(selector string) *rig {
-		return newRig(t, func(args *config.NUMA) { args.UnconstrainedNodes = selector })
+		return newRig(t, func(args *settings.NUMA) { args.UnconstrainedNodes = selector })
 	}
 	selecting("pool=b").refuses(binding(probe("1"), true), "no topology report")
 	r := selecting("pool=a")

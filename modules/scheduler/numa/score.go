@@ -6,9 +6,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
 
-	"github.com/keelson-io/keelson/config"
 	"github.com/keelson-io/keelson/modules/scheduler/numa/kubelet"
 	"github.com/keelson-io/keelson/modules/scheduler/numa/ledger"
+	"github.com/keelson-io/keelson/modules/scheduler/settings"
 )
 
 // NUMAScoreFunc rates, from 0 to 100, the zones that the kubelet will choose for a pod.
@@ -44,17 +44,17 @@ func (p *TopologyMatch) Score(_ context.Context, cycle fwk.CycleState, _ *corev1
 // ScoreExtensions is nil: scores are absolute, and already from 0 to 100.
 func (*TopologyMatch) ScoreExtensions() fwk.ScoreExtensions { return nil }
 
-func scoreFunc(strategy config.ScoringStrategy) NUMAScoreFunc {
+func scoreFunc(strategy settings.ScoringStrategy) NUMAScoreFunc {
 	weights := map[corev1.ResourceName]int64{}
 	for _, r := range strategy.Resources {
 		weights[r.Name] = r.Weight
 	}
 	switch strategy.Type {
-	case config.LeastNUMANodes:
+	case settings.LeastNUMANodes:
 		return leastNUMANodes
-	case config.BalancedAllocation:
+	case settings.BalancedAllocation:
 		return meanOverSteps(balanced)
-	case config.MostAllocated:
+	case settings.MostAllocated:
 		return meanOverSteps(weighted(weights, func(request, free int64) int64 { return request * fwk.MaxScore / free }))
 	default:
 		return meanOverSteps(weighted(weights, func(request, free int64) int64 { return (free - request) * fwk.MaxScore / free }))

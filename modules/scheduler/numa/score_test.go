@@ -6,8 +6,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/keelson-io/keelson/config"
 	"github.com/keelson-io/keelson/e2e/shapes"
+	"github.com/keelson-io/keelson/modules/scheduler/settings"
 )
 
 func TestScoresRateTheZoneThatTheKubeletWillChoose(t *testing.T) {
@@ -19,26 +19,26 @@ func TestScoresRateTheZoneThatTheKubeletWillChoose(t *testing.T) {
 		pod              *corev1.Pod
 		want             int64
 	}{
-		"the lowest zone that fits":             {config.LeastAllocated, single, uneven, probe("4"), 20},
-		"the next, if the lowest does not":      {config.LeastAllocated, single, uneven, probe("6"), 70},
-		"most allocated":                        {config.MostAllocated, single, uneven, probe("4"), 80},
-		"less is left for the second container": {config.MostAllocated, single, []string{"10", "10"}, probe("5", "5"), 75},
-		"pod scope":                             {config.MostAllocated, singlePod, []string{"10", "10"}, probe("2", "3"), 50},
-		"millicores count":                      {config.MostAllocated, single, []string{"2500m", "10"}, probe("2"), 80},
-		"a container that asks for nothing":     {config.LeastAllocated, single, []string{"4 gpu=2", "4"}, shapes.Burstable(probe("1 gpu=1", "1")), 50},
-		"memory weighs three times as much":     {config.MostAllocated, single, memory, probe("2 memory=6Gi"), 50},
-		"balance of one resource":               {config.BalancedAllocation, single, uneven, probe("4"), 100},
-		"balance of two":                        {config.BalancedAllocation, single, memory, probe("1 memory=6Gi"), 87},
-		"one zone":                              {config.LeastNUMANodes, restricted, sockets, probe("4 ephemeral-storage=1Gi"), 94},
-		"two close zones":                       {config.LeastNUMANodes, restricted, sockets, probe("8"), 82},
-		"two far zones":                         {config.LeastNUMANodes, restricted, []string{"4", "1/1/4", "4", "1/1/4"}, probe("8"), 76},
-		"init CPUs are used again":              {config.LeastNUMANodes, "BestEffortPodLevel", sockets, probe("init 4", "4"), 94},
-		"under no policy":                       {config.LeastNUMANodes, "None", sockets, probe("8"), 82},
-		"all of sixteen zones":                  {config.LeastNUMANodes, restricted, sixteen, probe("64"), 7},
+		"the lowest zone that fits":             {settings.LeastAllocated, single, uneven, probe("4"), 20},
+		"the next, if the lowest does not":      {settings.LeastAllocated, single, uneven, probe("6"), 70},
+		"most allocated":                        {settings.MostAllocated, single, uneven, probe("4"), 80},
+		"less is left for the second container": {settings.MostAllocated, single, []string{"10", "10"}, probe("5", "5"), 75},
+		"pod scope":                             {settings.MostAllocated, singlePod, []string{"10", "10"}, probe("2", "3"), 50},
+		"millicores count":                      {settings.MostAllocated, single, []string{"2500m", "10"}, probe("2"), 80},
+		"a container that asks for nothing":     {settings.LeastAllocated, single, []string{"4 gpu=2", "4"}, shapes.Burstable(probe("1 gpu=1", "1")), 50},
+		"memory weighs three times as much":     {settings.MostAllocated, single, memory, probe("2 memory=6Gi"), 50},
+		"balance of one resource":               {settings.BalancedAllocation, single, uneven, probe("4"), 100},
+		"balance of two":                        {settings.BalancedAllocation, single, memory, probe("1 memory=6Gi"), 87},
+		"one zone":                              {settings.LeastNUMANodes, restricted, sockets, probe("4 ephemeral-storage=1Gi"), 94},
+		"two close zones":                       {settings.LeastNUMANodes, restricted, sockets, probe("8"), 82},
+		"two far zones":                         {settings.LeastNUMANodes, restricted, []string{"4", "1/1/4", "4", "1/1/4"}, probe("8"), 76},
+		"init CPUs are used again":              {settings.LeastNUMANodes, "BestEffortPodLevel", sockets, probe("init 4", "4"), 94},
+		"under no policy":                       {settings.LeastNUMANodes, "None", sockets, probe("8"), 82},
+		"all of sixteen zones":                  {settings.LeastNUMANodes, restricted, sixteen, probe("64"), 7},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := newRig(t, native, func(args *config.NUMA) {
-				args.ScoringStrategy = config.ScoringStrategy{Type: tc.strategy, Resources: []config.ResourceWeight{{Name: corev1.ResourceMemory, Weight: 3}}}
+			r := newRig(t, native, func(args *settings.NUMA) {
+				args.ScoringStrategy = settings.ScoringStrategy{Type: tc.strategy, Resources: []settings.ResourceWeight{{Name: corev1.ResourceMemory, Weight: 3}}}
 			})
 			if got := r.katalyst(tc.policy, tc.zones).score(tc.pod); got != tc.want {
 				t.Errorf("the score is %d, want %d", got, tc.want)

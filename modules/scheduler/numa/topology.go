@@ -10,9 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/keelson-io/keelson/config"
 	"github.com/keelson-io/keelson/modules/scheduler/numa/kubelet"
 	"github.com/keelson-io/keelson/modules/scheduler/numa/ledger"
+	"github.com/keelson-io/keelson/modules/scheduler/settings"
 )
 
 const (
@@ -77,11 +77,11 @@ func amount(list corev1.ResourceList, name corev1.ResourceName) int64 {
 	return n
 }
 
-func (t *topology) machine(args config.NUMA, facts config.Kubelet) *kubelet.Machine {
+func (t *topology) machine(args settings.NUMA, facts settings.Kubelet) *kubelet.Machine {
 	m := &kubelet.Machine{
 		Policy: t.policy, PodScope: t.podScope, PreferClosest: facts.PreferClosestNUMANodes,
 		PacksCores: facts.ThreadsPerCore <= 2 && !facts.PreferAlignCPUsByUncoreCache,
-		Dynamic:    t.katalyst && args.ResourcePluginPolicy == config.PolicyDynamic,
+		Dynamic:    t.katalyst && args.ResourcePluginPolicy == settings.PolicyDynamic,
 	}
 	if facts.FullPCPUsOnly {
 		m.FullCores = facts.ThreadsPerCore
@@ -111,7 +111,7 @@ func (t *topology) machine(args config.NUMA, facts config.Kubelet) *kubelet.Mach
 	return m
 }
 
-func (t *topology) report(args config.NUMA, facts config.Kubelet) *ledger.Report {
+func (t *topology) report(args settings.NUMA, facts settings.Kubelet) *ledger.Report {
 	m := t.machine(args, facts)
 	report := &ledger.Report{Machine: m, Fingerprint: t.fingerprint, ExclusiveOnly: t.exclusiveOnly}
 	report.Used = m.NewUsage(func(r, zone int) int64 {

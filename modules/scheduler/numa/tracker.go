@@ -11,10 +11,10 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/clock"
 
-	"github.com/keelson-io/keelson/config"
 	"github.com/keelson-io/keelson/modules/nodes"
 	"github.com/keelson-io/keelson/modules/scheduler/numa/kubelet"
 	"github.com/keelson-io/keelson/modules/scheduler/numa/ledger"
+	"github.com/keelson-io/keelson/modules/scheduler/settings"
 )
 
 // Tracker turns nodes, reports and pods into the ledger that the plugin reads.
@@ -24,7 +24,7 @@ type Tracker struct {
 	// Locate, if set, asks the API server for a pod's node, and does not give up.
 	Locate func(*corev1.Pod) string
 
-	args          config.NUMA
+	args          settings.NUMA
 	unconstrained labels.Selector
 	kubelets      []labels.Selector
 	waiting       *waitingRoom
@@ -51,7 +51,7 @@ type parsed struct {
 func (p parsed) hasZones() bool { return p.topology != nil && len(p.topology.zones) > 0 }
 
 // NewTracker takes arguments that have been validated.
-func NewTracker(args config.NUMA, clk clock.PassiveClock) (t *Tracker, err error) {
+func NewTracker(args settings.NUMA, clk clock.PassiveClock) (t *Tracker, err error) {
 	t = &Tracker{
 		Ledger: ledger.New(clk), args: args, unconstrained: labels.Nothing(), waiting: newWaitingRoom(clk),
 		sources: map[string]*sources{}, taints: map[string][]katalyst.Taint{},
@@ -140,7 +140,7 @@ func (t *Tracker) edit(name string, change func(*sources) (changed bool)) {
 	case chosen.err != nil:
 		t.ClearReport(name, fmt.Sprintf("the node's topology report is malformed (%v)", chosen.err))
 	case chosen.hasZones():
-		var facts config.Kubelet
+		var facts settings.Kubelet
 		if i := slices.IndexFunc(t.kubelets, func(selector labels.Selector) bool { return selector.Matches(s.labels) }); i >= 0 {
 			facts = t.args.Kubelets[i]
 		}

@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	fwk "k8s.io/kube-scheduler/framework"
 
-	"github.com/keelson-io/keelson/config"
 	"github.com/keelson-io/keelson/e2e/shapes"
+	"github.com/keelson-io/keelson/modules/scheduler/settings"
 )
 
 func with(pod *corev1.Pod, edit func(*corev1.PodSpec)) *corev1.Pod {
@@ -81,14 +81,14 @@ func TestOnlyAPodThatFitsTheEmptyNodeInvitesPreemption(t *testing.T) {
 }
 
 func TestUnreportedKubeletSettingsApplyToTheSelectedNodes(t *testing.T) {
-	with := func(facts config.Kubelet) *rig {
-		return newRig(t, func(args *config.NUMA) { args.Kubelets = []config.Kubelet{facts} }).report(nrtOf(single, "8 memory=1Gi", "8 memory=1Gi"))
+	with := func(facts settings.Kubelet) *rig {
+		return newRig(t, func(args *settings.NUMA) { args.Kubelets = []settings.Kubelet{facts} }).report(nrtOf(single, "8 memory=1Gi", "8 memory=1Gi"))
 	}
-	with(config.Kubelet{NodeSelector: "pool=a", FullPCPUsOnly: true, ThreadsPerCore: 2}).refuses(probe("3"), "full-pcpus-only")
-	with(config.Kubelet{NodeSelector: "pool=a", FullPCPUsOnly: true, ThreadsPerCore: 2}).fits(probe("4"))
-	with(config.Kubelet{NodeSelector: "pool=b", FullPCPUsOnly: true, ThreadsPerCore: 2}).fits(probe("3"))
-	with(config.Kubelet{MemoryManagerPolicy: "None"}).fits(probe("1 memory=2Gi"))
-	with(config.Kubelet{CPUManagerPolicy: "none"}).fits(probe("12"))
+	with(settings.Kubelet{NodeSelector: "pool=a", FullPCPUsOnly: true, ThreadsPerCore: 2}).refuses(probe("3"), "full-pcpus-only")
+	with(settings.Kubelet{NodeSelector: "pool=a", FullPCPUsOnly: true, ThreadsPerCore: 2}).fits(probe("4"))
+	with(settings.Kubelet{NodeSelector: "pool=b", FullPCPUsOnly: true, ThreadsPerCore: 2}).fits(probe("3"))
+	with(settings.Kubelet{MemoryManagerPolicy: "None"}).fits(probe("1 memory=2Gi"))
+	with(settings.Kubelet{CPUManagerPolicy: "none"}).fits(probe("12"))
 }
 
 func TestDynamicPolicy(t *testing.T) {
@@ -128,7 +128,7 @@ func TestDynamicPolicy(t *testing.T) {
 	})
 	t.Run("verdicts do not vary with uneven zones or three aligned resources", func(t *testing.T) {
 		for range 50 {
-			r := newRig(t, func(args *config.NUMA) { args.AlignedResources = append(args.AlignedResources, shapes.GPU) })
+			r := newRig(t, func(args *settings.NUMA) { args.AlignedResources = append(args.AlignedResources, shapes.GPU) })
 			r.katalyst(numeric, []string{"4 memory=16Gi", "12 memory=4Gi gpu=1", "8 memory=8Gi gpu=2", "8 memory=8Gi gpu=1"})
 			r.bind(binding(shapes.Pod("first", "13 memory=10Gi gpu=2"), true))
 			r.refuses(binding(probe("13"), false), "zone 0 has 4, zone 1 has 12, zone 2 has 0, zone 3 has 0")

@@ -1,0 +1,74 @@
+// Package settings is the scheduler module's section of the configuration file.
+package settings
+
+import (
+	"encoding/json"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// ModuleName is the key of the section.
+const ModuleName = "scheduler"
+
+// Scheduler configures the embedded kube-scheduler.
+type Scheduler struct {
+	NUMA NUMA `json:"numa"`
+	// Profiles are KubeSchedulerProfiles, which the scheduler module decodes.
+	Profiles []json.RawMessage `json:"profiles,omitempty"`
+}
+
+// NUMA holds the arguments of the NodeResourceTopology plugin.
+type NUMA struct {
+	ResourcePluginPolicy string                `json:"resourcePluginPolicy"`
+	AlignedResources     []corev1.ResourceName `json:"alignedResources"`
+	ScoringStrategy      ScoringStrategy       `json:"scoringStrategy"`
+	// UnconstrainedNodes selects the nodes that need no topology report.
+	UnconstrainedNodes string    `json:"unconstrainedNodes,omitempty"`
+	Kubelets           []Kubelet `json:"kubelets,omitempty"`
+}
+
+// Values of NUMA.ResourcePluginPolicy.
+const (
+	PolicyDynamic = "dynamic"
+	PolicyNative  = "native"
+)
+
+// ScoringStrategy says how to rank the nodes that fit.
+type ScoringStrategy struct {
+	Type      string           `json:"type"`
+	Resources []ResourceWeight `json:"resources,omitempty"`
+}
+
+// Values of ScoringStrategy.Type.
+const (
+	LeastAllocated     = "LeastAllocated"
+	MostAllocated      = "MostAllocated"
+	BalancedAllocation = "BalancedAllocation"
+	LeastNUMANodes     = "LeastNUMANodes"
+)
+
+// ResourceWeight is one resource's share of a score.
+type ResourceWeight struct {
+	Name   corev1.ResourceName `json:"name"`
+	Weight int64               `json:"weight"`
+}
+
+// Kubelet states settings of the selected nodes that no report carries.
+type Kubelet struct {
+	NodeSelector                 string `json:"nodeSelector,omitempty"`
+	CPUManagerPolicy             string `json:"cpuManagerPolicy,omitempty"`
+	MemoryManagerPolicy          string `json:"memoryManagerPolicy,omitempty"`
+	FullPCPUsOnly                bool   `json:"fullPCPUsOnly,omitempty"`
+	ThreadsPerCore               int64  `json:"threadsPerCore,omitempty"`
+	PreferAlignCPUsByUncoreCache bool   `json:"preferAlignCPUsByUncoreCache,omitempty"`
+	PreferClosestNUMANodes       bool   `json:"preferClosestNUMANodes,omitempty"`
+}
+
+// Default is the section with nothing set.
+func Default() Scheduler {
+	return Scheduler{NUMA: NUMA{
+		ResourcePluginPolicy: PolicyDynamic,
+		AlignedResources:     []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory},
+		ScoringStrategy:      ScoringStrategy{Type: LeastAllocated},
+	}}
+}
