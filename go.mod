@@ -13,6 +13,7 @@ require (
 	github.com/google/cadvisor/lib v0.60.5
 	github.com/google/go-cmp v0.7.0
 	github.com/k8stopologyawareschedwg/noderesourcetopology-api v0.1.4
+	github.com/k8stopologyawareschedwg/podfingerprint v0.3.0
 	github.com/kubewharf/katalyst-api v0.5.15
 	github.com/magiconair/properties v1.8.10
 	github.com/openshift/api v0.0.0-20251214014457-bfa868a22401

@@ -23,7 +23,7 @@ import (
 
 	"github.com/keelson-io/keelson/e2e/sandbox/daemon"
 	. "github.com/keelson-io/keelson/e2e/sandboxtest"
-	"github.com/keelson-io/keelson/e2e/shapes"
+	"github.com/keelson-io/keelson/modules/scheduler/numa/numatest/shapes"
 	"github.com/keelson-io/keelson/modules/shuffle/api/v1alpha1"
 )
 

@@ -23,9 +23,9 @@ import (
 	"github.com/keelson-io/keelson/e2e/sandbox/standin"
 	. "github.com/keelson-io/keelson/e2e/sandboxtest"
 	"github.com/keelson-io/keelson/e2e/scheduler/schedulertest"
-	"github.com/keelson-io/keelson/e2e/shapes"
 	"github.com/keelson-io/keelson/e2e/shuffle/shuffletest"
 	"github.com/keelson-io/keelson/modules/ray"
+	"github.com/keelson-io/keelson/modules/scheduler/numa/numatest/shapes"
 )
 
 // load keeps every module busy. Its requests may fail at any time, so it ignores their errors.

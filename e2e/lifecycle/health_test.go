@@ -20,8 +20,8 @@ import (
 
 	"github.com/keelson-io/keelson/e2e/lifecycle/lifecycletest"
 	. "github.com/keelson-io/keelson/e2e/sandboxtest"
-	"github.com/keelson-io/keelson/e2e/shapes"
 	"github.com/keelson-io/keelson/modules/lifecycle"
+	"github.com/keelson-io/keelson/modules/scheduler/numa/numatest/shapes"
 )
 
 func TestLifecycleJudgesHealth(t *testing.T) {

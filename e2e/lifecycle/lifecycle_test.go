@@ -13,7 +13,7 @@ import (
 	"github.com/keelson-io/keelson/e2e/lifecycle/lifecycletest"
 	"github.com/keelson-io/keelson/e2e/sandbox/knobs"
 	. "github.com/keelson-io/keelson/e2e/sandboxtest"
-	"github.com/keelson-io/keelson/e2e/shapes"
+	"github.com/keelson-io/keelson/modules/scheduler/numa/numatest/shapes"
 )
 
 func TestLifecycleKeepsReclaimedPodsOffANodeUntilItsAgentRecovers(t *testing.T) {

@@ -1,6 +1,7 @@
 package platform_test
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"testing"
@@ -8,19 +9,18 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	. "github.com/keelson-io/keelson/e2e/sandboxtest"
-	"github.com/keelson-io/keelson/e2e/shapes"
+	"github.com/keelson-io/keelson/modules/scheduler/numa/numatest/shapes"
 )
 
 func TestPodsAreScheduledOnKubernetes134(t *testing.T) {
 	args := []string{"--kubernetes-version", "1.34", "--nodes", "1"}
-	// .ci/run names a real kube-apiserver 1.34. Otherwise, the built-in one emulates that version.
+	// .ci/run names a real one.
 	if binary := os.Getenv("KUBE_APISERVER_134"); binary != "" {
 		args = append(args, "--kube-apiserver", binary)
 	}
 	c := bin.Start(t, args...)
 	version, err := c.Kube.Discovery().ServerVersion()
-	Must(t, err)
-	Must(t, Want("the API version", version.EmulationMinor, "34"))
+	Must(t, errors.Join(err, Want("the API version", version.EmulationMinor, "34")))
 	t.Log("API server", version.GitVersion)
 	AwaitPhase(t, c, CreatePod(t, c, "default", shapes.Pod("fits", "15")), corev1.PodRunning)
 	AwaitPhase(t, c, CreatePod(t, c, "default", shapes.Pod("fits-too", "10")), corev1.PodRunning)
@@ -37,7 +37,6 @@ func TestInterleavedReplicasAreBatchedEvenOnKubernetes134(t *testing.T) {
 	for _, pod := range pods {
 		AwaitPhase(t, c, pod, corev1.PodRunning)
 	}
-	// In the order of their names, no pod would follow one of the same shape, and none would be batched.
-	batched := c.Scrape(t, keelson).Sum("scheduler_batch_attempts_total", "result", "hint_used")
-	Must(t, Want("whether any pod was batched", batched > 0, true))
+	// In the order of their names, no pod would follow its equal.
+	Must(t, Want("whether any pod was batched", c.Scrape(t, keelson).Sum("scheduler_batch_attempts_total", "result", "hint_used") > 0, true))
 }

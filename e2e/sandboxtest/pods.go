@@ -14,8 +14,7 @@ import (
 // CreatePod creates the pod in a namespace.
 func CreatePod(t *testing.T, c *Cluster, namespace string, pod *corev1.Pod) *corev1.Pod {
 	t.Helper()
-	pod.Namespace = namespace
-	pod.UID = ""
+	pod.Namespace, pod.UID = namespace, ""
 	Must(t, c.Create(t.Context(), pod))
 	return pod
 }
@@ -25,8 +24,7 @@ func AwaitPhase(t *testing.T, c *Cluster, pod *corev1.Pod, phase corev1.PodPhase
 	t.Helper()
 	Eventually(t, func() error {
 		*pod = *Read[corev1.Pod](t, c, pod.Namespace, pod.Name)
-		what := fmt.Sprintf("the phase of %s (%s %s)", pod.Name, pod.Status.Reason, WhyPending(pod))
-		return Want(what, pod.Status.Phase, phase)
+		return Want(fmt.Sprintf("the phase of %s (%s %s)", pod.Name, pod.Status.Reason, WhyPending(pod)), pod.Status.Phase, phase)
 	})
 }
 
@@ -41,9 +39,7 @@ func WhyPending(pod *corev1.Pod) string {
 // AwaitUnschedulable waits for the scheduler's reason for not placing the pod to say all of parts.
 func AwaitUnschedulable(t *testing.T, c *Cluster, pod *corev1.Pod, parts ...string) {
 	t.Helper()
-	Eventually(t, func() error {
-		return Contains(WhyPending(Read[corev1.Pod](t, c, pod.Namespace, pod.Name)), parts...)
-	})
+	Eventually(t, func() error { return Contains(WhyPending(Read[corev1.Pod](t, c, pod.Namespace, pod.Name)), parts...) })
 }
 
 // OnNode gives the pod a node selector for one node.
@@ -56,9 +52,6 @@ func OnNode(node string, pod *corev1.Pod) *corev1.Pod {
 func BudgetFor(namespace, name, app string) *policyv1.PodDisruptionBudget {
 	return &policyv1.PodDisruptionBudget{
 		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
-		Spec: policyv1.PodDisruptionBudgetSpec{
-			MinAvailable: new(intstr.FromInt32(1)),
-			Selector:     &metav1.LabelSelector{MatchLabels: map[string]string{"app": app}},
-		},
+		Spec:       policyv1.PodDisruptionBudgetSpec{MinAvailable: new(intstr.FromInt32(1)), Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": app}}},
 	}
 }

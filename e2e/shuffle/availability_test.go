@@ -15,8 +15,8 @@ import (
 
 	"github.com/keelson-io/keelson/e2e/sandbox/standin"
 	. "github.com/keelson-io/keelson/e2e/sandboxtest"
-	"github.com/keelson-io/keelson/e2e/shapes"
 	"github.com/keelson-io/keelson/e2e/shuffle/shuffletest"
+	"github.com/keelson-io/keelson/modules/scheduler/numa/numatest/shapes"
 )
 
 func TestJobsAlwaysFindACoordinator(t *testing.T) {

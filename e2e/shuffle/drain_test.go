@@ -14,8 +14,8 @@ import (
 	"github.com/keelson-io/keelson/e2e/sandbox/knobs"
 	"github.com/keelson-io/keelson/e2e/sandbox/standin"
 	. "github.com/keelson-io/keelson/e2e/sandboxtest"
-	"github.com/keelson-io/keelson/e2e/shapes"
 	"github.com/keelson-io/keelson/e2e/shuffle/shuffletest"
+	"github.com/keelson-io/keelson/modules/scheduler/numa/numatest/shapes"
 	"github.com/keelson-io/keelson/modules/shuffle/api/v1alpha1"
 )
 

@@ -21,8 +21,8 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/klog/v2"
 
-	"github.com/keelson-io/keelson/e2e/sandbox/machine"
 	"github.com/keelson-io/keelson/modules/platform/informers"
+	"github.com/keelson-io/keelson/modules/scheduler/numa/numatest/machine"
 )
 
 const (

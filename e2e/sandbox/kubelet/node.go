@@ -19,7 +19,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/keelson-io/keelson/e2e/sandbox/knobs"
-	"github.com/keelson-io/keelson/e2e/sandbox/machine"
+	"github.com/keelson-io/keelson/modules/scheduler/numa/numatest/machine"
 )
 
 type node struct {

@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/keelson-io/keelson/e2e/sandbox/knobs"
-	"github.com/keelson-io/keelson/e2e/sandbox/machine"
+	"github.com/keelson-io/keelson/modules/scheduler/numa/numatest/machine"
 )
 
 type podCondition string

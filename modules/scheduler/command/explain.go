@@ -3,11 +3,12 @@ package command
 import (
 	"fmt"
 	"io"
-	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/cli-runtime/pkg/printers"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -38,7 +39,7 @@ func explainCommand(factory *kubeflags.Factory) *cobra.Command {
 	flags := factory.Bind(cmd)
 	cmd.ValidArgsFunction = flags.Names(corev1.SchemeGroupVersion.WithKind("PodList"))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		s, err := surveyWith(cmd.Context(), flags)
+		s, err := connectAndSnapshot(cmd.Context(), flags)
 		if err != nil {
 			return err
 		}
@@ -47,7 +48,8 @@ func explainCommand(factory *kubeflags.Factory) *cobra.Command {
 			return err
 		}
 		pod := &corev1.Pod{}
-		if err := s.client.Get(cmd.Context(), client.ObjectKey{Namespace: namespace, Name: strings.TrimPrefix(args[0], "pod/")}, pod); err != nil {
+		key := client.ObjectKey{Namespace: namespace, Name: strings.TrimPrefix(args[0], "pod/")}
+		if err := s.cluster.Get(cmd.Context(), key, pod); err != nil {
 			return err
 		}
 		return kubeflags.Print(flags.Output, cmd.OutOrStdout(), s.explain(pod), explanation.write)
@@ -55,59 +57,65 @@ func explainCommand(factory *kubeflags.Factory) *cobra.Command {
 	return cmd
 }
 
-func (s *survey) explain(pod *corev1.Pod) explanation {
-	e := explanation{Pod: pod.Namespace + "/" + pod.Name, Notes: kubelet.Unaligned(pod), Nodes: []nodeVerdict{}}
-	if _, ours := s.profiles.Scoring[pod.Spec.SchedulerName]; !ours {
+func (s *snapshot) explain(pod *corev1.Pod) explanation {
+	e := explanation{Pod: pod.Namespace + "/" + pod.Name, Notes: kubelet.WhyUnaligned(pod), Nodes: []nodeVerdict{}}
+	if !s.schedules(pod) {
 		e.Notes = append(e.Notes, fmt.Sprintf("its schedulerName is %s, so keelson does not place it", pod.Spec.SchedulerName))
 	}
 	if pod.Spec.NodeName != "" {
 		e.Notes = append(e.Notes, fmt.Sprintf("it is bound to %s; the verdicts are for placing it anew", pod.Spec.NodeName))
 	}
 	for i := range s.nodes {
-		e.Nodes = append(e.Nodes, s.judge(pod, &s.nodes[i]))
+		fits, reason := s.tryOnNode(pod, &s.nodes[i])
+		e.Nodes = append(e.Nodes, nodeVerdict{Node: s.nodes[i].Name, Fits: fits, Reason: reason})
 	}
 	return e
 }
 
-func (s *survey) judge(pod *corev1.Pod, node *corev1.Node) nodeVerdict {
-	refuse := func(why string) nodeVerdict { return nodeVerdict{node.Name, false, why} }
+func (s *snapshot) tryOnNode(pod *corev1.Pod, node *corev1.Node) (fits bool, reason string) {
 	if matches, _ := nodeaffinity.GetRequiredNodeAffinity(pod).Match(node); !matches {
-		return refuse("the node does not match the pod's node selector or affinity")
+		return false, "the node does not match the pod's node selector or affinity"
 	}
-	if taint := s.tracker.Repels(node.Name, pod); taint != "" {
-		return refuse(taint)
+	if err := s.tracker.CheckTaints(node.Name, pod); err != nil {
+		return false, err.Error()
 	}
 	demand := kubelet.DemandOf(pod)
 	if demand == nil {
-		return nodeVerdict{node.Name, true, "the pod has nothing to align"}
+		return true, "the pod has nothing to align"
 	}
-	var change ledger.Change
+	var options ledger.FitOptions
 	if pod.Spec.NodeName == node.Name {
-		change.Removed = []*corev1.Pod{pod}
+		// The pod must not be in its own way.
+		options.Removed = []*corev1.Pod{pod}
 	}
-	v := s.tracker.Fit(node.Name, demand, change)
-	if !v.Fits() {
-		return refuse(v.Explain(pod))
+	verdict := s.tracker.Fit(node.Name, demand, options)
+	if !verdict.Fits() {
+		return false, verdict.Explain(pod)
 	}
-	var choices []string
-	for _, steps := range v.Choices {
+	if len(verdict.Choices) > 0 {
+		return true, "in zone " + describeChoices(verdict)
+	}
+	if m := s.tracker.Usage(node.Name).Machine; m != nil && m.Dynamic {
+		return true, "not aligned: under resourcePluginPolicy dynamic that takes dedicated_cores with numa_binding"
+	}
+	return true, "the node aligns nothing that the pod asks for"
+}
+
+// describeChoices lists the zones of each way in which the pod may be placed, as in "0 or 0+1".
+func describeChoices(verdict *ledger.Verdict) string {
+	choices := sets.New[string]()
+	for _, steps := range verdict.Choices {
 		var zones kubelet.Mask
 		for _, step := range steps {
 			zones |= step.Zones
 		}
 		var ids []string
 		for zone := range zones.Zones() {
-			ids = append(ids, fmt.Sprint(v.Machine.Zones[zone].ID))
+			ids = append(ids, strconv.Itoa(verdict.Machine.Zones[zone].ID))
 		}
-		choices = append(choices, strings.Join(ids, "+"))
+		choices.Insert(strings.Join(ids, "+"))
 	}
-	if len(choices) > 0 {
-		return nodeVerdict{node.Name, true, "in zone " + strings.Join(slices.Compact(slices.Sorted(slices.Values(choices))), " or ")}
-	}
-	if m, _, _ := s.tracker.Usage(node.Name); m != nil && m.Dynamic {
-		return nodeVerdict{node.Name, true, "not aligned: under resourcePluginPolicy dynamic that takes dedicated_cores with numa_binding"}
-	}
-	return nodeVerdict{node.Name, true, "the node aligns nothing that the pod asks for"}
+	return strings.Join(sets.List(choices), " or ")
 }
 
 func (e explanation) write(out io.Writer) error {
@@ -118,8 +126,13 @@ func (e explanation) write(out io.Writer) error {
 	}
 	_, _ = fmt.Fprintln(table, "\nNODE\tFITS\tWHY")
 	for _, v := range e.Nodes {
-		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\n", v.Node, map[bool]string{true: "yes", false: "no"}[v.Fits], printers.EscapeTerminal(v.Reason))
+		fits := "no"
+		if v.Fits {
+			fits = "yes"
+		}
+		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\n", v.Node, fits, printers.EscapeTerminal(v.Reason))
 	}
-	_, _ = fmt.Fprintln(table, "\nThis covers zones, node selection and CustomNodeResource taints. The pod's Events cover the other filters.")
+	_, _ = fmt.Fprintln(table,
+		"\nThis covers zones, node selection and CustomNodeResource taints. The pod's Events cover the other filters.")
 	return table.Flush()
 }

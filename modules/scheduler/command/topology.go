@@ -1,7 +1,6 @@
 package command
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/keelson-io/keelson/modules/cli/kubeflags"
 	"github.com/keelson-io/keelson/modules/scheduler/numa/kubelet"
+	"github.com/keelson-io/keelson/modules/scheduler/numa/ledger"
 )
 
 const barWidth = 30
@@ -37,44 +37,63 @@ func topologyCommand(factory *kubeflags.Factory) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "topology [NODE]",
 		Short: "Draw the use of each NUMA zone",
-		Long:  "Draw the use of each NUMA zone, counting pods that no report shows yet.\nA bar has █ for what is used, ▒ for what may be, and · for what is free.",
-		Args:  cobra.MaximumNArgs(1),
+		Long: "Draw the use of each NUMA zone, counting pods that no report shows yet.\n" +
+			"A bar has █ for what is used, ▒ for what may be, and · for what is free.",
+		Args: cobra.MaximumNArgs(1),
 	}
 	flags := factory.Bind(cmd)
 	cmd.ValidArgsFunction = flags.Names(corev1.SchemeGroupVersion.WithKind("NodeList"))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		s, err := surveyWith(cmd.Context(), flags)
-		if err == nil && len(args) > 0 {
-			err = s.keepNode(args[0])
-		}
+		s, err := connectAndSnapshot(cmd.Context(), flags)
 		if err != nil {
 			return err
 		}
 		all := []nodeTopology{}
 		for _, node := range s.nodes {
-			all = append(all, s.topology(node.Name))
+			if len(args) == 0 || node.Name == args[0] {
+				all = append(all, describeNode(node.Name, s.tracker.Usage(node.Name)))
+			}
+		}
+		if len(args) > 0 && len(all) == 0 {
+			return fmt.Errorf("node %q not found", args[0])
 		}
 		return kubeflags.Print(flags.Output, cmd.OutOrStdout(), all, drawTopology)
 	}
 	return cmd
 }
 
-func (s *survey) topology(node string) nodeTopology {
-	m, used, note := s.tracker.Usage(node)
-	if m == nil {
-		return nodeTopology{Node: node, Note: cmp.Or(note, "the node has no topology report, and needs none")}
+func describeNode(node string, usage ledger.NodeUsage) nodeTopology {
+	t := nodeTopology{Node: node}
+	m := usage.Machine
+	if usage.Problem != nil {
+		t.Note = usage.Problem.Error()
+	} else if m == nil {
+		t.Note = "the node has no topology report, and needs none"
 	}
-	t := nodeTopology{Node: node, Policy: string(m.Policy), Scope: "container", Note: note}
+	if m == nil {
+		return t
+	}
+	t.Policy = string(m.Policy)
+	t.Scope = "container"
 	if m.PodScope {
 		t.Scope = "pod"
 	}
 	for z, zone := range m.Zones {
 		for r, resource := range m.Resources {
-			if all := resource.Allocatable[z]; all > 0 {
-				span := m.In(used, r, 1<<z)
-				least := min(max(span.Lo, 0), all)
-				t.Zones = append(t.Zones, zoneUse{zone.ID, resource.Name, all, least, min(max(span.Hi, least), all)})
+			allocatable := resource.Allocatable[z]
+			if allocatable == 0 {
+				continue
 			}
+			// An uncertain amount can reach below zero, or above what the zone has.
+			used := m.AmountIn(usage.Used, r, 1<<z)
+			least := min(max(used.Lo, 0), allocatable)
+			t.Zones = append(t.Zones, zoneUse{
+				Zone:        zone.ID,
+				Resource:    resource.Name,
+				Allocatable: allocatable,
+				UsedAtLeast: least,
+				UsedAtMost:  min(max(used.Hi, least), allocatable),
+			})
 		}
 	}
 	return t
@@ -92,13 +111,18 @@ func drawTopology(nodes []nodeTopology, out io.Writer) error {
 		}
 		_, _ = fmt.Fprintln(table, strings.TrimSpace(title+"  "+printers.EscapeTerminal(t.Note)))
 		for _, z := range t.Zones {
-			// Rounding up shows any use at all.
-			cells := func(amount int64) int { return int((amount*barWidth + z.Allocatable - 1) / z.Allocatable) }
-			sure, most := cells(z.UsedAtLeast), cells(z.UsedAtMost)
-			_, _ = fmt.Fprintf(table, "  zone %d\t%s\t%s\t%s of %s\n", z.Zone, printers.EscapeTerminal(string(z.Resource)),
-				strings.Repeat("█", sure)+strings.Repeat("▒", most-sure)+strings.Repeat("·", barWidth-most),
-				kubelet.FormatSpan(z.Resource, kubelet.Span{Lo: z.UsedAtLeast, Hi: z.UsedAtMost}), kubelet.Format(z.Resource, z.Allocatable))
+			used := kubelet.FormatInterval(z.Resource, kubelet.Interval{Lo: z.UsedAtLeast, Hi: z.UsedAtMost})
+			_, _ = fmt.Fprintf(table, "  zone %d\t%s\t%s\t%s of %s\n",
+				z.Zone, printers.EscapeTerminal(string(z.Resource)), z.bar(), used, kubelet.Format(z.Resource, z.Allocatable))
 		}
 	}
 	return table.Flush()
+}
+
+func (z zoneUse) bar() string {
+	// Rounding up makes even the smallest use visible.
+	cells := func(amount int64) int { return int((amount*barWidth + z.Allocatable - 1) / z.Allocatable) }
+	least := cells(z.UsedAtLeast)
+	most := cells(z.UsedAtMost)
+	return strings.Repeat("█", least) + strings.Repeat("▒", most-least) + strings.Repeat("·", barWidth-most)
 }

@@ -8,7 +8,7 @@ import (
 
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
-	"github.com/keelson-io/keelson/e2e/shapes"
+	"github.com/keelson-io/keelson/modules/scheduler/numa/numatest/shapes"
 	"github.com/keelson-io/keelson/modules/scheduler/settings"
 )
 

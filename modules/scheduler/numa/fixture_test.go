@@ -21,9 +21,9 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	clocktesting "k8s.io/utils/clock/testing"
 
-	"github.com/keelson-io/keelson/e2e/shapes"
 	"github.com/keelson-io/keelson/modules/nodes"
 	"github.com/keelson-io/keelson/modules/scheduler/numa/ledger"
+	"github.com/keelson-io/keelson/modules/scheduler/numa/numatest/shapes"
 	"github.com/keelson-io/keelson/modules/scheduler/settings"
 )
 
@@ -50,10 +50,11 @@ func newRig(t *testing.T, edits ...func(*settings.NUMA)) *rig {
 		edit(&args)
 	}
 	r := &rig{T: t, clock: clocktesting.NewFakeClock(time.Unix(1e9, 0))}
-	var err error
-	if r.Tracker, err = NewTracker(args, r.clock); err != nil {
+	tracker, err := NewTracker(args, r.clock)
+	if err != nil {
 		t.Fatal(err)
 	}
+	r.Tracker = tracker
 	r.plugin = New(r.Tracker, args.ScoringStrategy, r)
 	r.SetNode(nodeInfo().Node())
 	r.MarkSynced()
@@ -80,6 +81,8 @@ func (r *rig) Activate(_ klog.Logger, pods map[string]*corev1.Pod) {
 	}
 }
 
+func (r *rig) wakeNow() { r.wake(klog.Background(), r.activator.shapes()) }
+
 func nodeInfo() fwk.NodeInfo {
 	info := framework.NewNodeInfo()
 	info.SetNode(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: testNode, Labels: map[string]string{"pool": "a"}}})
@@ -88,14 +91,17 @@ func nodeInfo() fwk.NodeInfo {
 
 // parseZone reads "[id:]free[/allocatable[/capacity]] [name=free[/allocatable]] ...". CPUs come first.
 func parseZone(index int, text string) (id string, free, allocatable, capacity corev1.ResourceList) {
-	id, free, allocatable, capacity = fmt.Sprint(index), corev1.ResourceList{}, corev1.ResourceList{}, corev1.ResourceList{}
+	id = fmt.Sprint(index)
+	free, allocatable, capacity = corev1.ResourceList{}, corev1.ResourceList{}, corev1.ResourceList{}
 	if given, rest, ok := strings.Cut(text, ":"); ok {
 		id, text = given, rest
 	}
 	for word := range strings.FieldsSeq(text) {
 		name := corev1.ResourceCPU
 		if key, value, ok := strings.Cut(word, "="); ok {
-			if name, word = corev1.ResourceName(key), value; key == "gpu" || key == "nic" {
+			name = corev1.ResourceName(key)
+			word = value
+			if key == "gpu" || key == "nic" {
 				name = "example.com/" + name
 			}
 		}
@@ -145,13 +151,21 @@ type grant struct {
 	amounts string
 }
 
+func granted(pod *corev1.Pod, zone int, amounts string) grant {
+	return grant{pod: pod, zone: zone, amounts: amounts}
+}
+
 // cnrZones puts two zones on each socket, and makes those the closest.
 func cnrZones(zones []string, grants ...grant) (sockets []*katalyst.TopologyZone) {
 	for i, text := range zones {
 		id, _, allocatable, capacity := parseZone(i, text)
 		var distances []string
 		for other := range zones {
-			distances = append(distances, map[bool]string{true: "12", false: "21"}[other/2 == i/2])
+			distance := "21"
+			if other/2 == i/2 {
+				distance = "12"
+			}
+			distances = append(distances, distance)
 		}
 		distances[i] = "10"
 		zone := &katalyst.TopologyZone{
@@ -191,12 +205,14 @@ func binding(pod *corev1.Pod, exclusive bool) *corev1.Pod {
 
 func probe(containers ...string) *corev1.Pod { return shapes.Pod("probe", containers...) }
 
-// filter runs a scheduling cycle up to Filter, with suppositions in between.
+// filter runs a scheduling cycle up to Filter, and applies what preemption or nomination would suppose.
 func (r *rig) filter(pod *corev1.Pod, suppose ...func(fwk.CycleState)) (fwk.CycleState, *fwk.Status) {
 	cycle := framework.NewCycleState()
-	if _, status := r.plugin.PreFilter(r.Context(), cycle, pod, nil); status.IsSkip() {
+	_, status := r.plugin.PreFilter(r.Context(), cycle, pod, nil)
+	if status.IsSkip() {
 		return cycle, nil
-	} else if !status.IsSuccess() {
+	}
+	if !status.IsSuccess() {
 		return cycle, status
 	}
 	supposed := cycle.Clone()
@@ -249,7 +265,7 @@ func (r *rig) reserve(pod *corev1.Pod) fwk.CycleState {
 // bind schedules a pod, which the kubelet has yet to start.
 func (r *rig) bind(pod *corev1.Pod) *corev1.Pod {
 	r.Helper()
-	if stateOf(r.reserve(pod)).turn != nil {
+	if dataOf(r.reserve(pod)).bindGate != nil {
 		r.Fatalf("the bind of %s is held", pod.Name)
 	}
 	return r.land(pod)

@@ -5,10 +5,10 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/keelson-io/keelson/e2e/shapes"
 	"github.com/keelson-io/keelson/modules/nodes"
 	"github.com/keelson-io/keelson/modules/scheduler/numa/kubelet"
 	"github.com/keelson-io/keelson/modules/scheduler/numa/ledger"
+	"github.com/keelson-io/keelson/modules/scheduler/numa/numatest/shapes"
 )
 
 func FuzzAReportIsUsedOrKeepsAlignedPodsOff(f *testing.F) {
@@ -24,9 +24,9 @@ func FuzzAReportIsUsedOrKeepsAlignedPodsOff(f *testing.F) {
 			func(r *rig) error { return r.SetCNR(&nodes.CustomNodeResource{ObjectMeta: meta, Status: body}) },
 		} {
 			r := newRig(t, native)
-			fault := set(r)
-			if v := r.Fit(testNode, kubelet.DemandOf(pod), ledger.Change{}); v.Fits() && fault != nil || !v.Fits() && v.Explain(pod) == "" {
-				t.Errorf("under a report with fault %v, the verdict is %+v", fault, v)
+			err := set(r)
+			if v := r.Fit(testNode, kubelet.DemandOf(pod), ledger.FitOptions{}); v.Fits() && err != nil || !v.Fits() && v.Explain(pod) == "" {
+				t.Errorf("under a report with error %v, the verdict is %+v", err, v)
 			}
 		}
 	})

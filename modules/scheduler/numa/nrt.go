@@ -2,22 +2,19 @@ package numa
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	nrt "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/keelson-io/keelson/modules/scheduler/numa/kubelet"
+	"github.com/keelson-io/keelson/modules/scheduler/numa/report"
 )
 
-// NodeResourceTopology has its zones left undecoded. Its CRD lets through amounts
-// that do not parse, and one bad report must not stop the informer.
+// NodeResourceTopology is the API's type with its zones left undecoded. The CRD lets through
+// amounts that do not parse, and such a report must count as malformed, not as empty.
 type NodeResourceTopology struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitzero"`
@@ -26,7 +23,7 @@ type NodeResourceTopology struct {
 	Zones             json.RawMessage   `json:"zones"`
 }
 
-// NodeResourceTopologyList is a list of them.
+// NodeResourceTopologyList is a list of NodeResourceTopology.
 type NodeResourceTopologyList struct {
 	metav1.TypeMeta `json:",inline"`
 	metav1.ListMeta `json:"metadata,omitzero"`
@@ -35,7 +32,13 @@ type NodeResourceTopologyList struct {
 
 // DeepCopyObject implements runtime.Object.
 func (t *NodeResourceTopology) DeepCopyObject() runtime.Object {
-	return &NodeResourceTopology{t.TypeMeta, *t.DeepCopy(), slices.Clone(t.TopologyPolicies), slices.Clone(t.Attributes), slices.Clone(t.Zones)}
+	return &NodeResourceTopology{
+		TypeMeta:         t.TypeMeta,
+		ObjectMeta:       *t.DeepCopy(),
+		TopologyPolicies: slices.Clone(t.TopologyPolicies),
+		Attributes:       slices.Clone(t.Attributes),
+		Zones:            slices.Clone(t.Zones),
+	}
 }
 
 // DeepCopyObject implements runtime.Object.
@@ -59,69 +62,14 @@ func AddToScheme(scheme *runtime.Scheme) error {
 	return nil
 }
 
-func readNRT(obj *NodeResourceTopology) (*topology, error) {
-	t := &topology{policy: kubelet.None, fingerprint: obj.Annotations["topology.node.k8s.io/fingerprint"]}
-	var legacy error
-	if len(obj.TopologyPolicies) > 0 {
-		legacy = t.setNamedPolicy(obj.TopologyPolicies[0])
+func (t *NodeResourceTopology) parse() (*report.Topology, error) {
+	decoded := &nrt.NodeResourceTopology{
+		ObjectMeta:       t.ObjectMeta,
+		TopologyPolicies: t.TopologyPolicies,
+		Attributes:       t.Attributes,
 	}
-	for _, attribute := range obj.Attributes {
-		switch value := attribute.Value; attribute.Name {
-		case "topologyManagerPolicy":
-			t.policy, legacy = kubelet.Policy(value), nil
-			if !slices.Contains([]kubelet.Policy{kubelet.None, kubelet.BestEffort, kubelet.Restricted, kubelet.SingleNUMANode}, t.policy) {
-				return nil, fmt.Errorf("unknown topologyManagerPolicy %q", value)
-			}
-		case "topologyManagerScope":
-			if t.podScope = value == "pod"; !t.podScope && value != "container" {
-				return nil, fmt.Errorf("unknown topologyManagerScope %q", value)
-			}
-		case "nodeTopologyPodsFingerprint":
-			t.fingerprint = value
-		case "nodeTopologyPodsFingerprintMethod":
-			t.exclusiveOnly = value == "with-exclusive-resources"
-		}
+	if err := report.Unmarshal(t.Zones, &decoded.Zones); err != nil {
+		return nil, fmt.Errorf("zones: %w", err)
 	}
-	var zones nrt.ZoneList
-	if len(obj.Zones) > 0 {
-		if err := json.Unmarshal(obj.Zones, &zones); err != nil {
-			return nil, fmt.Errorf("zones: %w", err)
-		}
-	}
-	for _, zone := range zones {
-		if zone.Type == "Node" {
-			node, err := nrtZone(zone)
-			if err != nil {
-				return nil, fmt.Errorf("zone %q: %w", zone.Name, err)
-			}
-			t.zones = append(t.zones, node)
-		}
-	}
-	return t, errors.Join(legacy, t.zones.sortAndCheck(), t.checkResources())
-}
-
-func nrtZone(zone nrt.Zone) (node NUMANode, err error) {
-	node = NUMANode{
-		SocketID: zone.Parent, Costs: map[int]int{},
-		Capacity: corev1.ResourceList{}, Allocatable: corev1.ResourceList{}, Available: corev1.ResourceList{},
-	}
-	if node.NUMAID, err = zoneID(strings.TrimPrefix(zone.Name, "node-")); err != nil {
-		return node, err
-	}
-	for _, cost := range zone.Costs {
-		if id, err := zoneID(strings.TrimPrefix(cost.Name, "node-")); err == nil {
-			node.Costs[id] = int(min(max(cost.Value, 0), 1<<16))
-		}
-	}
-	for _, r := range zone.Resources {
-		name := corev1.ResourceName(r.Name)
-		if _, twice := node.Capacity[name]; twice {
-			return node, fmt.Errorf("%s is listed twice", name)
-		}
-		node.Capacity[name], node.Allocatable[name], node.Available[name] = r.Capacity, r.Allocatable, r.Available
-		if amount(node.Available, name) > amount(node.Allocatable, name) {
-			return node, fmt.Errorf("more %s is available than is allocatable", name)
-		}
-	}
-	return node, errors.Join(checkAmounts(node.Capacity), checkAmounts(node.Allocatable), checkAmounts(node.Available))
+	return report.FromNRT(decoded)
 }

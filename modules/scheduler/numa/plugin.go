@@ -1,15 +1,18 @@
-// Package numa is the scheduler plugin that binds a pod only where the kubelet
-// is sure to admit it.
+// Package numa is the scheduler plugin that binds a pod only where the kubelet is sure to admit it.
+//
+// Tracker is given nodes, pods and topology reports. Package report parses the reports, package ledger
+// works out what each node holds now, and package kubelet predicts the admission of a pod there.
+// TopologyMatch is the plugin, which asks the ledger on kube-scheduler's behalf.
+//
+// An extension point that only asks turns a panic into an error for that one pod.
+// Reserve and Unreserve change the ledger, so a panic in them ends the process.
 package numa
 
 import (
 	"context"
-	"maps"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/keelson-io/keelson/modules/nodes"
@@ -23,8 +26,7 @@ import (
 const TopologyMatchName = "NodeResourceTopology"
 
 const (
-	stateKey fwk.StateKey = TopologyMatchName
-	// holdLimit is how long a bind waits for earlier pods before it tries elsewhere.
+	// holdLimit is how long a bind waits for earlier pods. The pod is then scheduled again.
 	holdLimit    = 30 * time.Second
 	signatureKey = "keelson.io/numa"
 )
@@ -50,172 +52,159 @@ var _ interface {
 
 // New builds the plugin of one profile. queue is the profile's framework handle.
 func New(tracker *Tracker, scoring settings.ScoringStrategy, queue fwk.PodActivator) *TopologyMatch {
-	return &TopologyMatch{tracker: tracker, queue: queue, score: scoreFunc(scoring)}
+	return &TopologyMatch{tracker: tracker, queue: queue, score: newScoreFunc(scoring)}
 }
 
 // Name implements fwk.Plugin.
 func (*TopologyMatch) Name() string { return TopologyMatchName }
 
-// state belongs to one pod's attempt.
-type state struct {
-	demand *kubelet.Demand // nil if only taints matter
-	memo   *ledger.Memo
-	// removed and added are what preemption and nomination suppose of the node.
-	removed map[types.UID]*corev1.Pod
-	added   []*corev1.Pod
-	turn    <-chan error
-}
-
-func (s *state) Clone() fwk.StateData {
-	return &state{demand: s.demand, memo: s.memo, removed: maps.Clone(s.removed), added: slices.Clone(s.added)}
-}
-
-// stateOf is empty if PreFilter found nothing to do.
-func stateOf(cycle fwk.CycleState) *state {
-	if data, err := cycle.Read(stateKey); err == nil {
-		return data.(*state)
-	}
-	return &state{}
-}
-
-func (s *state) change(node string) ledger.Change {
-	change := ledger.Change{Memo: s.memo}
-	for _, pod := range s.removed {
-		if pod.Spec.NodeName == node {
-			change.Removed = append(change.Removed, pod)
-		}
-	}
-	for _, pod := range s.added {
-		if demand := kubelet.DemandOf(pod); demand != nil {
-			change.Added = append(change.Added, demand)
-		}
-	}
-	return change
-}
-
-// PreFilter works out the pod's demand once.
-func (p *TopologyMatch) PreFilter(_ context.Context, cycle fwk.CycleState, pod *corev1.Pod, _ []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
-	if _, reserved := p.tracker.reserved.Load(pod.UID); reserved {
+// PreFilter works out the pod's demand once for all nodes.
+func (p *TopologyMatch) PreFilter(
+	ctx context.Context, cycle fwk.CycleState, pod *corev1.Pod, _ []fwk.NodeInfo,
+) (_ *fwk.PreFilterResult, status *fwk.Status) {
+	defer panics.Recover(ctx, func(err error) { status = fwk.AsStatus(err) })
+	if _, reserved := p.tracker.reservedNodes.Load(pod.UID); reserved {
 		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "its last bind may have gone through")
 	}
 	demand := kubelet.DemandOf(pod)
 	if demand == nil && !p.tracker.anyTaints() {
 		return nil, fwk.NewStatus(fwk.Skip)
 	}
-	p.tracker.waiting.enter(pod, shapeOf(demand), p.queue)
-	cycle.Write(stateKey, &state{demand: demand, memo: p.tracker.NewMemo(), removed: map[types.UID]*corev1.Pod{}})
+	p.tracker.activator.add(pod, shapeOf(demand), p.queue)
+	cycle.Write(stateKey, newCycleData(demand, p.tracker.NewVerdictCache()))
 	return nil, nil
 }
 
+// shapeOf is empty for a pod that no node aligns.
 func shapeOf(demand *kubelet.Demand) string {
 	if demand == nil {
 		return ""
 	}
-	return demand.Key
+	return demand.Shape
 }
 
 // PreFilterExtensions implements fwk.PreFilterPlugin.
 func (p *TopologyMatch) PreFilterExtensions() fwk.PreFilterExtensions { return p }
 
-// RemovePod supposes that a victim is gone.
-func (*TopologyMatch) RemovePod(_ context.Context, cycle fwk.CycleState, _ *corev1.Pod, victim fwk.PodInfo, _ fwk.NodeInfo) *fwk.Status {
-	if s := stateOf(cycle); s.demand != nil {
-		s.removed[victim.GetPod().UID] = victim.GetPod()
+// RemovePod supposes that a victim of preemption is gone.
+func (*TopologyMatch) RemovePod(
+	ctx context.Context, cycle fwk.CycleState, _ *corev1.Pod, victim fwk.PodInfo, _ fwk.NodeInfo,
+) (status *fwk.Status) {
+	defer panics.Recover(ctx, func(err error) { status = fwk.AsStatus(err) })
+	if data := dataOf(cycle); data.demand != nil {
+		data.victims[victim.GetPod().UID] = victim.GetPod()
 	}
 	return nil
 }
 
-// AddPod reprieves a victim, or supposes that a nominated pod comes first.
-func (*TopologyMatch) AddPod(_ context.Context, cycle fwk.CycleState, _ *corev1.Pod, other fwk.PodInfo, _ fwk.NodeInfo) *fwk.Status {
-	if s, pod := stateOf(cycle), other.GetPod(); s.removed[pod.UID] != nil {
-		delete(s.removed, pod.UID)
+// AddPod is called both for a victim that preemption spares after all, and for a nominated pod.
+func (*TopologyMatch) AddPod(
+	ctx context.Context, cycle fwk.CycleState, _ *corev1.Pod, other fwk.PodInfo, _ fwk.NodeInfo,
+) (status *fwk.Status) {
+	defer panics.Recover(ctx, func(err error) { status = fwk.AsStatus(err) })
+	data := dataOf(cycle)
+	pod := other.GetPod()
+	if data.victims[pod.UID] != nil {
+		delete(data.victims, pod.UID)
 	} else {
-		s.added = append(s.added, pod)
+		data.nominated = append(data.nominated, pod)
 	}
 	return nil
 }
 
-// Filter makes no API call.
-func (p *TopologyMatch) Filter(_ context.Context, cycle fwk.CycleState, pod *corev1.Pod, info fwk.NodeInfo) *fwk.Status {
-	s, node := stateOf(cycle), info.Node().Name
-	if taint := p.tracker.Repels(node, pod); taint != "" {
-		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, taint)
+// Filter passes a node only if its kubelet is sure to admit the pod. It makes no API call.
+func (p *TopologyMatch) Filter(
+	ctx context.Context, cycle fwk.CycleState, pod *corev1.Pod, info fwk.NodeInfo,
+) (status *fwk.Status) {
+	defer panics.Recover(ctx, func(err error) { status = fwk.AsStatus(err) })
+	node := info.Node().Name
+	if err := p.tracker.CheckTaints(node, pod); err != nil {
+		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, err.Error())
 	}
-	if s.demand == nil {
+	data := dataOf(cycle)
+	if data.demand == nil {
 		return nil
 	}
-	// A preemptor has caused the departures itself.
-	change := s.change(node)
-	change.Wary = len(change.Removed) == 0 && pod.Status.NominatedNodeName != node
-	switch v := p.tracker.Fit(node, s.demand, change); {
-	case v.Fits():
+	options := data.fitOptions(node)
+	// A pod that preempts has caused the departures itself, and must not wait because of them.
+	preempts := len(options.Removed) > 0 || pod.Status.NominatedNodeName == node
+	options.AvoidChurn = !preempts
+
+	verdict := p.tracker.Fit(node, data.demand, options)
+	if verdict.Fits() {
 		return nil
-	case v.Hopeless:
-		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, v.Explain(pod))
-	default:
-		// The node's totals suffice, or an earlier filter would have refused it.
-		if len(s.removed) == 0 {
-			p.tracker.waiting.mark(pod.UID, func(w *waiter) { w.fragmented = true })
-		}
-		return fwk.NewStatus(fwk.Unschedulable, v.Explain(pod))
 	}
+	if verdict.Unresolvable {
+		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, verdict.Explain(pod))
+	}
+	// The node as a whole has room, or an earlier filter would have refused it.
+	if len(data.victims) == 0 {
+		p.tracker.activator.markFragmented(pod.UID)
+	}
+	return fwk.NewStatus(fwk.Unschedulable, verdict.Explain(pod))
 }
 
-// Reserve charges the pod's zones. It judges again, as the node may have changed.
-func (p *TopologyMatch) Reserve(ctx context.Context, cycle fwk.CycleState, pod *corev1.Pod, node string) (status *fwk.Status) {
-	defer panics.Recover(ctx, func(cause error) { status = fwk.AsStatus(cause) })
-	s := stateOf(cycle)
-	if s.demand == nil {
-		p.tracker.waiting.leave(pod.UID)
+// Reserve charges the pod to the node's ledger. It checks the fit again, as the node may have changed since Filter.
+func (p *TopologyMatch) Reserve(_ context.Context, cycle fwk.CycleState, pod *corev1.Pod, node string) *fwk.Status {
+	defer ledger.ExitOnPanic()
+	data := dataOf(cycle)
+	if data.demand == nil {
+		p.tracker.activator.remove(pod.UID)
 		return nil
 	}
-	// The state lives until the bind, and thousands may be queued.
-	s.memo = nil
-	var v *ledger.Verdict
-	if v, s.turn = p.tracker.Reserve(node, pod, s.demand); !v.Fits() {
-		return fwk.NewStatus(fwk.Unschedulable, v.Explain(pod))
+	// The cycle's data lives until the bind, and thousands of binds may be queued.
+	data.verdicts = nil
+	verdict, gate := p.tracker.Reserve(node, pod, data.demand)
+	if !verdict.Fits() {
+		return fwk.NewStatus(fwk.Unschedulable, verdict.Explain(pod))
 	}
-	p.tracker.waiting.leave(pod.UID)
-	p.tracker.reserved.Store(pod.UID, node)
+	data.bindGate = gate
+	p.tracker.activator.remove(pod.UID)
+	p.tracker.reservedNodes.Store(pod.UID, node)
 	return nil
 }
 
 // Unreserve gives the zones back, and has the pod tried again.
 func (p *TopologyMatch) Unreserve(_ context.Context, cycle fwk.CycleState, pod *corev1.Pod, node string) {
-	if s := stateOf(cycle); s.demand != nil {
+	defer ledger.ExitOnPanic()
+	if dataOf(cycle).demand != nil {
 		p.tracker.withdraw(pod, node, p.queue)
 	}
 }
 
-// PreBindPreFlight skips PreBind unless the bind has to wait.
-func (*TopologyMatch) PreBindPreFlight(_ context.Context, cycle fwk.CycleState, _ *corev1.Pod, _ string) (*fwk.PreBindPreFlightResult, *fwk.Status) {
-	if stateOf(cycle).turn == nil {
+// PreBindPreFlight skips PreBind unless the bind is held.
+func (*TopologyMatch) PreBindPreFlight(
+	_ context.Context, cycle fwk.CycleState, _ *corev1.Pod, _ string,
+) (*fwk.PreBindPreFlightResult, *fwk.Status) {
+	if dataOf(cycle).bindGate == nil {
 		return nil, fwk.NewStatus(fwk.Skip)
 	}
 	return &fwk.PreBindPreFlightResult{}, nil
 }
 
-// PreBind holds a pod that is safe only if the kubelet admits it after the others.
+// PreBind holds the bind of a pod that is safe only if the kubelet admits it after the node's other pods.
 func (*TopologyMatch) PreBind(ctx context.Context, cycle fwk.CycleState, _ *corev1.Pod, _ string) *fwk.Status {
-	turn := stateOf(cycle).turn
-	if turn == nil {
+	gate := dataOf(cycle).bindGate
+	if gate == nil {
 		return nil
 	}
 	select {
-	case err := <-turn:
+	case err := <-gate:
 		if err != nil {
 			return fwk.NewStatus(fwk.Unschedulable, err.Error())
 		}
 		return nil
 	case <-time.After(holdLimit):
-		return fwk.NewStatus(fwk.Unschedulable, "the pod fits only after the node's earlier pods, and the kubelet has not started them")
+		return fwk.NewStatus(fwk.Unschedulable,
+			"the pod fits only after the node's earlier pods, and the kubelet has not started them")
 	case <-ctx.Done():
 		return fwk.AsStatus(context.Cause(ctx))
 	}
 }
 
 // SignPod lets the scheduler batch pods that every node treats alike.
-func (*TopologyMatch) SignPod(_ context.Context, pod *corev1.Pod) ([]fwk.SignFragment, *fwk.Status) {
+func (*TopologyMatch) SignPod(ctx context.Context, pod *corev1.Pod) (_ []fwk.SignFragment, status *fwk.Status) {
+	defer panics.Recover(ctx, func(err error) { status = fwk.AsStatus(err) })
 	return []fwk.SignFragment{
 		{Key: signatureKey, Value: shapeOf(kubelet.DemandOf(pod)) + string(nodes.QoSLevel(pod))},
 		{Key: fwk.TolerationsSignerName, Value: fwk.TolerationsSigner(pod)},

@@ -14,13 +14,14 @@ import (
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 
-	"github.com/keelson-io/keelson/e2e/shapes"
+	"github.com/keelson-io/keelson/modules/scheduler/numa/numatest/shapes"
+	"github.com/keelson-io/keelson/modules/scheduler/numa/report"
 	"github.com/keelson-io/keelson/modules/scheduler/settings"
 )
 
 func TestZonesAreReadFromACustomNodeResource(t *testing.T) {
 	pod := shapes.Pod("pod", "3")
-	zones, err := TopologyZonesToNUMANodeMap(cnrZones([]string{"2:8", "10:8", "11:2"}, grant{pod, 0, "3"}, grant{pod, 2, "3"}))
+	zones, err := report.TopologyZonesToNUMANodeMap(cnrZones([]string{"2:8", "10:8", "11:2"}, granted(pod, 0, "3"), granted(pod, 2, "3")))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -57,19 +58,21 @@ func TestAMalformedReportIsNeverNoConstraint(t *testing.T) {
 		"topologyManagerScope": edited(func(r *NodeResourceTopology) {
 			r.Attributes = nrt.AttributeList{{Name: "topologyManagerScope", Value: "Pod"}}
 		}),
-		"zones: ":            edited(func(r *NodeResourceTopology) { r.Zones = []byte(`[{"resources":[{"capacity":"1e1.5"}]}]`) }),
-		"no resources":       cnr(`{"type":"Numa","name":"0"}, null`),
-		"cannot unmarshal":   cnr(`7`),
-		"namespace/name/uid": cnr(`{"type":"Numa","name":"0","allocations":[{"consumer":"pod"}]}`),
-		"numa_distance":      cnr(`{"type":"Numa","name":"0","attributes":[{"name":"numa_distance","value":"near"}]}`),
+		"zones: ":                       edited(func(r *NodeResourceTopology) { r.Zones = []byte(`[{"resources":[{"capacity":"1e1.5"}]}]`) }),
+		"status: quantities must match": cnr(`{"type":"Numa","name":"0","resources":{"capacity":{"cpu":"1e-999999999"}}}`),
+		"zones: quantities must match":  edited(func(r *NodeResourceTopology) { r.Zones = []byte(`[{"resources":[{"capacity":"1e-999999999"}]}]`) }),
+		"no resources":                  cnr(`{"type":"Numa","name":"0"}, null`),
+		"cannot unmarshal":              cnr(`7`),
+		"namespace/name/uid":            cnr(`{"type":"Numa","name":"0","allocations":[{"consumer":"pod"}]}`),
+		"numa_distance":                 cnr(`{"type":"Numa","name":"0","attributes":[{"name":"numa_distance","value":"near"}]}`),
 	} {
 		t.Run(cause, func(t *testing.T) {
 			r := newRig(t, func(args *settings.NUMA) { args.UnconstrainedNodes = "pool=a" }).report(nrtOf(single, "8"))
 			if err := set(r); err == nil || !strings.Contains(err.Error(), cause) {
-				t.Errorf("the fault is %v", err)
+				t.Errorf("the error is %v", err)
 			}
 			if err := set(r); err != nil || r.Malformed() != 1 {
-				t.Errorf("the second time, the fault is %v and %d reports are malformed; want it counted, but not reported again", err, r.Malformed())
+				t.Errorf("the second time, the error is %v and %d reports are malformed; want it counted, but not reported again", err, r.Malformed())
 			}
 			r.refuses(probe("1"), cause)
 		})
@@ -77,7 +80,8 @@ func TestAMalformedReportIsNeverNoConstraint(t *testing.T) {
 }
 
 func TestMissingPartsOfAReportDoNotPanic(t *testing.T) {
-	r, report := newRig(t, native), cnrOf(single, nil)
+	r := newRig(t, native)
+	report := cnrOf(single, nil)
 	report.Status = []byte(`{"topologyPolicy":"none","topologyZone":[null,{"type":"Socket","children":[` +
 		`{"type":"Numa","name":"0","allocations":[null,{"consumer":"a/b/c"}]},{"type":"Numa","name":"1","resources":{"allocatable":{"cpu":"4"}}}]}]}`)
 	if err := r.SetCNR(report); err != nil {
@@ -104,7 +108,8 @@ func TestWhichReportIsUsed(t *testing.T) {
 }
 
 func TestTaintsApplyByQoSLevelAndToleration(t *testing.T) {
-	r, cnr := newRig(t), cnrOf(single, nil)
+	r := newRig(t)
+	cnr := cnrOf(single, nil)
 	cnr.Spec.Taints = []katalyst.Taint{{Taint: corev1.Taint{Key: "sick", Effect: corev1.TaintEffectNoSchedule}, QoSLevel: consts.QoSLevelReclaimedCores}}
 	if err := r.SetCNR(cnr); err != nil {
 		t.Fatal(err)
@@ -112,13 +117,15 @@ func TestTaintsApplyByQoSLevelAndToleration(t *testing.T) {
 	reclaimed := shapes.Burstable(shapes.Pod("reclaimed", "1"))
 	reclaimed.Annotations = map[string]string{consts.PodAnnotationQoSLevelKey: consts.PodAnnotationQoSLevelReclaimedCores}
 	tolerant := reclaimed.DeepCopy()
-	tolerant.UID, tolerant.Spec.Tolerations = "tolerant", []corev1.Toleration{{Key: "sick", Operator: corev1.TolerationOpExists}}
+	tolerant.UID = "tolerant"
+	tolerant.Spec.Tolerations = []corev1.Toleration{{Key: "sick", Operator: corev1.TolerationOpExists}}
 	r.fits(shapes.Burstable(probe("1")))
 	r.fits(tolerant)
 	r.refuses(reclaimed, "sick:NoSchedule for reclaimed_cores")
 	r.RemoveCNR(cnr)
 	r.pass(time.Second)
-	if r.wake(klog.Background(), false); fmt.Sprint(r.woken) != "[reclaimed]" {
+	r.wakeNow()
+	if fmt.Sprint(r.woken) != "[reclaimed]" {
 		t.Errorf("lifting the taint woke %v", r.woken)
 	}
 }

@@ -7,45 +7,57 @@ import (
 
 // SetPod notes any pod that has not finished.
 func (t *Tracker) SetPod(pod *corev1.Pod) {
-	if pod.Spec.NodeName != "" {
-		t.Ledger.SetPod(pod)
-		// Someone else may have bound it elsewhere.
-		t.release(pod)
+	if pod.Spec.NodeName == "" {
+		return
 	}
+	t.Ledger.SetPod(pod)
+	// Someone else may have bound the pod to another node than we reserved.
+	t.forgetAttempt(pod)
 }
 
-// RemovePod notes that a pod has finished or is deleted. If suspect is true, the
-// caller must find out whether it was rejected, and call Resolve.
-func (t *Tracker) RemovePod(pod *corev1.Pod) (suspect bool) {
-	// After a gap in the watch, the last that we saw of a pod may predate its bind.
-	t.release(pod)
-	return pod.Spec.NodeName != "" && t.Ledger.RemovePod(pod)
+// RemovePod notes that a pod has finished or is deleted. If maybeRejected is true,
+// the caller must find out whether the kubelet rejected the pod, and call Resolve.
+func (t *Tracker) RemovePod(pod *corev1.Pod) (maybeRejected bool) {
+	// After a gap in the watch, the last that we saw of a pod may be from before its bind.
+	t.forgetAttempt(pod)
+	if pod.Spec.NodeName == "" {
+		return false
+	}
+	return t.Ledger.RemovePod(pod)
 }
 
-// release ends the pod's wait and its reservation, unless the ledger has seen that become a bind.
-func (t *Tracker) release(pod *corev1.Pod) {
-	t.waiting.leave(pod.UID)
-	if node, reserved := t.reserved.LoadAndDelete(pod.UID); reserved {
+// forgetAttempt ends the pod's wait, and its reservation unless the ledger has seen that become a bind.
+func (t *Tracker) forgetAttempt(pod *corev1.Pod) {
+	t.activator.remove(pod.UID)
+	node, reserved := t.reservedNodes.LoadAndDelete(pod.UID)
+	if reserved {
 		t.Unreserve(node.(string), pod.UID)
 	}
 }
 
-// withdraw ends a reservation, and has the pod tried again. A bind whose answer was lost may
-// have landed, and a watch that lags would not say so before the zone had gone to another pod.
+// withdraw ends a reservation whose bind has failed, and has the pod tried again.
+//
+// A bind whose answer was lost may have been stored all the same. If the watch lags, we would hear of that
+// only after giving the zone to another pod. So the reservation stays until the API server has been asked.
 func (t *Tracker) withdraw(pod *corev1.Pod, node string, queue fwk.PodActivator) {
-	again := func() {
-		t.reserved.Delete(pod.UID)
+	unreserve := func() {
+		t.reservedNodes.Delete(pod.UID)
 		t.Unreserve(node, pod.UID)
-		t.waiting.retry(pod, queue)
+		t.activator.retryOnce(pod, queue)
 	}
-	if t.Locate == nil || !t.Doubt(node, pod.UID) {
-		again()
+	if t.Locate == nil {
+		unreserve()
+		return
+	}
+	mustResolve := t.MarkBindUnconfirmed(node, pod.UID)
+	if !mustResolve {
+		unreserve()
 		return
 	}
 	go func() {
-		defer t.Resolve(node, false)
 		if t.Locate(pod) != node {
-			again()
+			unreserve()
 		}
+		t.Resolve(node, false)
 	}()
 }

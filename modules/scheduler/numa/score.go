@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
 
+	"github.com/keelson-io/keelson/modules/platform/panics"
 	"github.com/keelson-io/keelson/modules/scheduler/numa/kubelet"
 	"github.com/keelson-io/keelson/modules/scheduler/numa/ledger"
 	"github.com/keelson-io/keelson/modules/scheduler/settings"
@@ -15,27 +16,33 @@ import (
 type NUMAScoreFunc func(m *kubelet.Machine, steps []kubelet.Step) int64
 
 // PreScore skips pods that no node aligns.
-func (*TopologyMatch) PreScore(_ context.Context, cycle fwk.CycleState, _ *corev1.Pod, _ []fwk.NodeInfo) *fwk.Status {
-	if stateOf(cycle).demand == nil {
+func (*TopologyMatch) PreScore(
+	ctx context.Context, cycle fwk.CycleState, _ *corev1.Pod, _ []fwk.NodeInfo,
+) (status *fwk.Status) {
+	defer panics.Recover(ctx, func(err error) { status = fwk.AsStatus(err) })
+	if dataOf(cycle).demand == nil {
 		return fwk.NewStatus(fwk.Skip)
 	}
 	return nil
 }
 
-// Score takes the worst of the placements that are possible.
-func (p *TopologyMatch) Score(_ context.Context, cycle fwk.CycleState, _ *corev1.Pod, info fwk.NodeInfo) (int64, *fwk.Status) {
-	s := stateOf(cycle)
-	if s.demand == nil {
+// Score rates the worst of the placements that are possible.
+func (p *TopologyMatch) Score(
+	ctx context.Context, cycle fwk.CycleState, _ *corev1.Pod, info fwk.NodeInfo,
+) (_ int64, status *fwk.Status) {
+	defer panics.Recover(ctx, func(err error) { status = fwk.AsStatus(err) })
+	data := dataOf(cycle)
+	if data.demand == nil {
 		return 0, nil
 	}
-	v := p.tracker.Fit(info.Node().Name, s.demand, ledger.Change{Memo: s.memo})
-	if len(v.Choices) == 0 {
+	verdict := p.tracker.Fit(info.Node().Name, data.demand, ledger.FitOptions{Cache: data.verdicts})
+	if len(verdict.Choices) == 0 {
 		return 0, nil
 	}
 	worst := fwk.MaxScore
-	for _, steps := range v.Choices {
+	for _, steps := range verdict.Choices {
 		if len(steps) > 0 {
-			worst = min(worst, p.score(v.Machine, steps))
+			worst = min(worst, p.score(verdict.Machine, steps))
 		}
 	}
 	return worst, nil
@@ -44,7 +51,7 @@ func (p *TopologyMatch) Score(_ context.Context, cycle fwk.CycleState, _ *corev1
 // ScoreExtensions is nil: scores are absolute, and already from 0 to 100.
 func (*TopologyMatch) ScoreExtensions() fwk.ScoreExtensions { return nil }
 
-func scoreFunc(strategy settings.ScoringStrategy) NUMAScoreFunc {
+func newScoreFunc(strategy settings.ScoringStrategy) NUMAScoreFunc {
 	weights := map[corev1.ResourceName]int64{}
 	for _, r := range strategy.Resources {
 		weights[r.Name] = r.Weight
@@ -55,12 +62,17 @@ func scoreFunc(strategy settings.ScoringStrategy) NUMAScoreFunc {
 	case settings.BalancedAllocation:
 		return meanOverSteps(balanced)
 	case settings.MostAllocated:
-		return meanOverSteps(weighted(weights, func(request, free int64) int64 { return request * fwk.MaxScore / free }))
+		return meanOverSteps(weighted(weights, shareTaken))
 	default:
-		return meanOverSteps(weighted(weights, func(request, free int64) int64 { return (free - request) * fwk.MaxScore / free }))
+		return meanOverSteps(weighted(weights, shareLeft))
 	}
 }
 
+func shareTaken(request, free int64) int64 { return request * fwk.MaxScore / free }
+
+func shareLeft(request, free int64) int64 { return (free - request) * fwk.MaxScore / free }
+
+// stepScore rates one choice of zones.
 type stepScore func(*kubelet.Machine, kubelet.Step) int64
 
 func meanOverSteps(score stepScore) NUMAScoreFunc {
@@ -72,24 +84,25 @@ func meanOverSteps(score stepScore) NUMAScoreFunc {
 	}
 }
 
-// weighted counts a resource with no weight as 1, as Katalyst does.
+// weighted is the weighted mean over the requested resources. One with no weight counts as 1, as in Katalyst.
 func weighted(weights map[corev1.ResourceName]int64, score func(request, free int64) int64) stepScore {
 	return func(m *kubelet.Machine, step kubelet.Step) int64 {
-		var sum, total int64
+		var sum, totalWeight int64
 		for r, request := range step.Request {
 			if request > 0 {
 				weight := max(1, weights[m.Resources[r].Name])
-				sum, total = sum+weight*score(request, max(request, step.Free[r])), total+weight
+				// Free is a lower bound, and so can be less than a request that fits.
+				sum += weight * score(request, max(request, step.Free[r]))
+				totalWeight += weight
 			}
 		}
-		return sum / max(1, total)
+		return sum / max(1, totalWeight)
 	}
 }
 
 // balanced falls with the variance of the shares that the step takes.
 func balanced(_ *kubelet.Machine, step kubelet.Step) int64 {
 	var shares []float64
-	var mean, squares float64
 	for r, request := range step.Request {
 		if request > 0 {
 			shares = append(shares, float64(request)/float64(max(request, step.Free[r])))
@@ -98,37 +111,45 @@ func balanced(_ *kubelet.Machine, step kubelet.Step) int64 {
 	if len(shares) < 2 {
 		return fwk.MaxScore
 	}
+	var mean, squares float64
 	for _, share := range shares {
 		mean += share / float64(len(shares))
 	}
 	for _, share := range shares {
 		squares += (share - mean) * (share - mean)
 	}
-	return int64((1 - squares/float64(len(shares)-1)) * float64(fwk.MaxScore))
+	variance := squares / float64(len(shares)-1)
+	return int64((1 - variance) * float64(fwk.MaxScore))
 }
 
-// leastNUMANodes favours few zones, and among sets of one size the closest.
+// leastNUMANodes takes points off for each zone, and gives half a zone's back if no zones are closer together.
 func leastNUMANodes(m *kubelet.Machine, steps []kubelet.Step) int64 {
-	widest, closest := 0, true
+	widest := 0
+	allClosest := true
 	for _, step := range steps {
-		widest, closest = max(widest, step.Zones.Width()), closest && isClosest(m, step.Zones)
+		widest = max(widest, step.Zones.Width())
+		allClosest = allClosest && isClosest(m, step.Zones)
 	}
-	stride := max(1, fwk.MaxScore/int64(max(8, len(m.Zones))))
-	score := fwk.MaxScore - int64(widest)*stride
-	if closest {
-		score += stride / 2
+	// Machines of up to 8 zones share one scale, so that their scores can be compared.
+	pointsPerZone := max(1, fwk.MaxScore/int64(max(8, len(m.Zones))))
+	score := fwk.MaxScore - int64(widest)*pointsPerZone
+	if allClosest {
+		score += pointsPerZone / 2
 	}
 	return score
 }
 
-// isClosest gives up after as many sets as eight zones have.
+// isClosest reports whether no set of the same size has its zones closer together.
 func isClosest(m *kubelet.Machine, set kubelet.Mask) bool {
-	distance, tries := m.Distance(set), 0
-	for other := range m.Sets(set.Width()) {
+	// This is enough for every set of a machine with 8 zones.
+	triesLeft := 256
+	distance := m.Distance(set)
+	for other := range m.ZoneSets(set.Width()) {
 		if m.Distance(other) < distance {
 			return false
 		}
-		if tries++; tries == 256 {
+		triesLeft--
+		if triesLeft == 0 {
 			break
 		}
 	}

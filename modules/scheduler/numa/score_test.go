@@ -6,7 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/keelson-io/keelson/e2e/shapes"
+	"github.com/keelson-io/keelson/modules/scheduler/numa/numatest/shapes"
 	"github.com/keelson-io/keelson/modules/scheduler/settings"
 )
 

@@ -11,11 +11,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
 
-	"github.com/keelson-io/keelson/e2e/shapes"
-	"github.com/keelson-io/keelson/modules/scheduler/numa/ledger"
+	"github.com/keelson-io/keelson/modules/scheduler/numa/numatest/shapes"
 )
 
 // eachKind runs a test on a node of two empty 8-CPU zones, whose report is frozen
@@ -26,7 +24,8 @@ func eachKind(t *testing.T, test func(r *rig, publish func(*rig, ...grant))) {
 		var pods []*corev1.Pod
 		for _, g := range grants {
 			_, amounts, _, _ := parseZone(0, g.amounts)
-			if free[g.zone] -= amounts.Cpu().Value(); !slices.Contains(pods, g.pod) {
+			free[g.zone] -= amounts.Cpu().Value()
+			if !slices.Contains(pods, g.pod) {
 				pods = append(pods, g.pod)
 			}
 		}
@@ -84,13 +83,16 @@ func TestAPodThatEndsUnreportedFreesItsReservation(t *testing.T) {
 func TestABindWhoseAnswerIsLostKeepsItsZoneIfItLanded(t *testing.T) {
 	for landedOn, room := range map[string]bool{testNode: false, "elsewhere": true, "": true} {
 		synctest.Test(t, func(t *testing.T) {
-			r, answer, pod := newRig(t).report(nrtOf(single, "8")), make(chan string), shapes.Pod("pod", "8")
+			r := newRig(t).report(nrtOf(single, "8"))
+			answer := make(chan string)
+			pod := shapes.Pod("pod", "8")
 			r.Locate = func(*corev1.Pod) string { return <-answer }
 			r.plugin.Unreserve(r.Context(), r.reserve(pod), pod, testNode)
 			r.refuses(probe("8"), "not known yet")
 			r.refuses(pod, "may have gone through")
 			answer <- landedOn
-			if synctest.Wait(); room {
+			synctest.Wait()
+			if room {
 				r.fits(pod)
 			} else {
 				r.refuses(probe("8"), "zone 0 has 0")
@@ -103,7 +105,8 @@ func TestABindWhoseAnswerIsLostKeepsItsZoneIfItLanded(t *testing.T) {
 
 func TestALivePodKeepsItsReservationUntilItEnds(t *testing.T) {
 	eachKind(t, func(r *rig, publish func(*rig, ...grant)) {
-		first, second := r.start(r.bind(shapes.Pod("first", "8"))), r.start(r.bind(shapes.Pod("second", "8")))
+		first := r.start(r.bind(shapes.Pod("first", "8")))
+		second := r.start(r.bind(shapes.Pod("second", "8")))
 		r.pass(24 * time.Hour)
 		publish(r)
 		r.pass(24 * time.Hour)
@@ -123,7 +126,7 @@ func TestAnOldPodOfTheSameNameDoesNotStandInForANewOne(t *testing.T) {
 		recreated := shapes.Pod("name", "8")
 		recreated.UID = "another"
 		r.bind(recreated)
-		publish(r, grant{old, 0, "2"})
+		publish(r, granted(old, 0, "2"))
 		r.bind(shapes.Pod("next", "8"))
 		r.refuses(probe("1"), "cpu")
 	})
@@ -134,7 +137,7 @@ func TestAReportThatPredatesAPodDoesNotDropItsReservation(t *testing.T) {
 		first := r.start(r.bind(shapes.Pod("first", "8")))
 		r.bind(shapes.Pod("pending", "5"))
 		r.reserve(shapes.Pod("reserved", "2"))
-		publish(r, grant{first, 0, "8"})
+		publish(r, granted(first, 0, "8"))
 		r.SetNode(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: testNode, Labels: map[string]string{"pool": "b"}}})
 		r.refuses(probe("2"), "zone 0 has 0, zone 1 has 1")
 	})
@@ -167,14 +170,16 @@ func TestReportsThatRaceWithReservationsOverbookNothing(t *testing.T) {
 			reserved++
 		}
 	}
-	if reports.Wait(); reserved != 16 {
+	reports.Wait()
+	if reserved != 16 {
 		t.Errorf("%d pods of one CPU are reserved on 16", reserved)
 	}
 }
 
 func TestUnreportedPodsStayCharged(t *testing.T) {
 	eachKind(t, func(r *rig, publish func(*rig, ...grant)) {
-		running, pending := r.start(r.bind(shapes.Pod("running", "6"))), r.bind(shapes.Pod("pending", "6"))
+		running := r.start(r.bind(shapes.Pod("running", "6")))
+		pending := r.bind(shapes.Pod("pending", "6"))
 		r.RemoveNRT(nrtOf(single))
 		r.RemoveCNR(cnrOf(single, nil))
 		r.refuses(probe("1"), "no topology report")
@@ -213,10 +218,10 @@ func TestAFingerprintThatNeverMatchesIsOnlyAWait(t *testing.T) {
 	r.fits(probe("4"))
 }
 
-func TestHeldInitCPUsAreChargedOnTopOfReports(t *testing.T) {
+func TestCPUsThatInitContainersKeepAreChargedOnTopOfReports(t *testing.T) {
 	eachKind(t, func(r *rig, publish func(*rig, ...grant)) {
 		pod := r.start(r.bind(shapes.Pod("pod", "init 6", "2")))
-		publish(r, grant{pod, 0, "2"})
+		publish(r, granted(pod, 0, "2"))
 		r.bind(shapes.Pod("other-zone", "8"))
 		r.refuses(probe("3"), "cpu")
 	})
@@ -225,23 +230,24 @@ func TestHeldInitCPUsAreChargedOnTopOfReports(t *testing.T) {
 func TestABindIsHeldOnlyWhileItsOrderMatters(t *testing.T) {
 	r := newRig(t).report(nrtOf(single, "6/8", "4/8"))
 	six := r.bind(shapes.Pod("six", "6"))
-	turn := stateOf(r.reserve(shapes.Pod("four", "4"))).turn
+	gate := dataOf(r.reserve(shapes.Pod("four", "4"))).bindGate
 	r.refuses(probe("1"), "zone 0 has 0, zone 1 has 0")
 	select {
-	case <-turn:
+	case <-gate:
 		t.Fatal("4 CPUs may overtake 6, and take the only zone that holds 6")
 	default:
 	}
 	r.start(six)
-	if err := <-turn; err != nil {
+	if err := <-gate; err != nil {
 		t.Fatal(err)
 	}
 }
 
 func TestMoreRoomCanHurt(t *testing.T) {
-	r, leaving := newRig(t, native), shapes.Pod("leaving", "2")
+	r := newRig(t, native)
+	leaving := shapes.Pod("leaving", "2")
 	r.start(leaving)
-	r.katalyst(single, []string{"4 gpu=1", "4"}, grant{leaving, 0, "2"}).fits(probe("4", "2 gpu=1"))
+	r.katalyst(single, []string{"4 gpu=1", "4"}, granted(leaving, 0, "2")).fits(probe("4", "2 gpu=1"))
 	leaving.DeletionTimestamp = &metav1.Time{}
 	r.SetPod(leaving)
 	// Once that pod is gone, the first container takes the GPU's zone.
@@ -250,8 +256,9 @@ func TestMoreRoomCanHurt(t *testing.T) {
 
 func TestPreemptionFreesTheVictimsOwnZones(t *testing.T) {
 	eachKind(t, func(r *rig, publish func(*rig, ...grant)) {
-		split, small := r.start(r.bind(shapes.Pod("split", "sidecar 5", "4"))), r.start(r.bind(shapes.Pod("small", "2")))
-		publish(r, grant{split, 0, "5"}, grant{split, 1, "4"}, grant{small, 0, "2"})
+		split := r.start(r.bind(shapes.Pod("split", "sidecar 5", "4")))
+		small := r.start(r.bind(shapes.Pod("small", "2")))
+		publish(r, granted(split, 0, "5"), granted(split, 1, "4"), granted(small, 0, "2"))
 		r.refuses(probe("5"), "zone 0 has 3, zone 1 has 4", r.evicting(small))
 		r.fits(probe("6", "8"), r.evicting(split))
 		r.refuses(probe("5"), "zone 0 has 1, zone 1 has 4", r.evicting(split), r.adding(split))
@@ -283,7 +290,7 @@ func TestNothingIsRememberedOfWhatIsGone(t *testing.T) {
 		r.reserve(unseen)
 		r.RemovePod(unseen)
 		pod := r.start(r.bind(shapes.Pod("pod", "8")))
-		publish(r, grant{pod, 0, "8"})
+		publish(r, granted(pod, 0, "8"))
 		r.refuses(shapes.Pod("tried after its deletion", "8", "8"), "cpu")
 
 		r.RemoveNode(nodeInfo().Node())
@@ -291,12 +298,13 @@ func TestNothingIsRememberedOfWhatIsGone(t *testing.T) {
 		r.RemoveCNR(cnrOf(single, nil))
 		r.delete(pod)
 		r.pass(10 * time.Minute)
-		r.wake(klog.Background(), true)
+		r.cleanUp(klog.Background())
 		reserved := 0
-		for range r.reserved.Range {
+		for range r.reservedNodes.Range {
 			reserved++
 		}
-		if r.Sweep(); r.Nodes()+r.Fragmented()+len(r.sources)+reserved > 0 {
+		r.Sweep()
+		if r.Nodes()+r.Fragmented()+len(r.sources)+reserved > 0 {
 			r.Errorf("%d nodes, %d waiting pods, %d sources and %d reservations are left", r.Nodes(), r.Fragmented(), len(r.sources), reserved)
 		}
 	})
@@ -316,7 +324,8 @@ func TestANodeBacksOffAfterARejection(t *testing.T) {
 }
 
 func TestOnlyAChangeThatMakesAPodFitWakesIt(t *testing.T) {
-	r, other := newRig(t).report(nrtOf(single, "2/8", "2/8")), newRig(t).report(nrtOf(single, "8", "8"))
+	r := newRig(t).report(nrtOf(single, "2/8", "2/8"))
+	other := newRig(t).report(nrtOf(single, "8", "8"))
 	r.refuses(shapes.Pod("four", "4"), "cpu")
 	r.refuses(shapes.Pod("six", "6"), "cpu")
 	other.bind(shapes.Pod("another scheduler in the process", "8"))
@@ -326,7 +335,7 @@ func TestOnlyAChangeThatMakesAPodFitWakesIt(t *testing.T) {
 	}{{"3/8", nil}, {"5/8", []string{"four"}}, {"4/8", nil}} {
 		r.woken = nil
 		r.report(nrtOf(single, "2/8", step.zone)).pass(time.Second)
-		r.wake(klog.Background(), false)
+		r.wakeNow()
 		if diff := cmp.Diff(step.woken, r.woken); diff != "" {
 			t.Errorf("woken with %s free (-want +got):\n%s", step.zone, diff)
 		}
@@ -337,28 +346,17 @@ func TestOnlyAChangeThatMakesAPodFitWakesIt(t *testing.T) {
 }
 
 func TestCachedPodsAreNeverWrittenTo(t *testing.T) {
-	r, pod := newRig(t).report(nrtOf(singlePod, "8", "8")), shapes.Pod("pod", "init 1", "init 2", "2")
+	r := newRig(t).report(nrtOf(singlePod, "8", "8"))
+	pod := shapes.Pod("pod", "init 1", "init 2", "2")
 	spare := pod.Spec.InitContainers
-	pod.Spec.InitContainers, pod.Spec.NodeName = spare[:1], testNode
+	pod.Spec.InitContainers = spare[:1]
+	pod.Spec.NodeName = testNode
 	want := pod.DeepCopy()
 	r.score(pod)
 	r.plugin.SignPod(t.Context(), pod)
 	r.bind(pod)
 	if diff := cmp.Diff(want, pod); diff != "" || spare[1].Name != "c1" {
 		t.Errorf("the pod changed (-want +got):\n%s", diff)
-	}
-}
-
-func TestFingerprintsMatchTheExporters(t *testing.T) {
-	for want, pods := range map[string][]types.NamespacedName{
-		"pfp0v001ef46db3751d8e999": nil,
-		"pfp0v001b92008c14168b3a6": {
-			{Namespace: "ns3", Name: "n2"}, {Namespace: "ns1", Name: "n1"}, {Namespace: "ns1", Name: "n2"}, {Namespace: "ns2", Name: "n1"}, {Namespace: "ns3", Name: "n1"},
-		},
-	} {
-		if got := ledger.Fingerprint(pods); got != want {
-			t.Errorf("the fingerprint of %v is %s, want %s", pods, got, want)
-		}
 	}
 }
 

@@ -12,12 +12,19 @@ import (
 	"github.com/keelson-io/keelson/modules/nodes"
 )
 
-func (t *Tracker) setTaints(name string, taints []katalyst.Taint) {
-	if len(taints)+len(t.taints[name]) > 0 && !reflect.DeepEqual(t.taints[name], taints) {
-		t.waiting.taintsChanged()
+// setTaints needs t.mu to be locked.
+func (t *Tracker) setTaints(node string, taints []katalyst.Taint) {
+	old := t.taints[node]
+	if len(old) == 0 && len(taints) == 0 {
+		return
 	}
-	if t.taints[name] = taints; len(taints) == 0 {
-		delete(t.taints, name)
+	if !reflect.DeepEqual(old, taints) {
+		t.activator.taintsChanged()
+	}
+	if len(taints) == 0 {
+		delete(t.taints, node)
+	} else {
+		t.taints[node] = taints
 	}
 }
 
@@ -27,17 +34,28 @@ func (t *Tracker) anyTaints() bool {
 	return len(t.taints) > 0
 }
 
-// Repels names a taint of the node's CustomNodeResource that keeps the pod off, if any.
-func (t *Tracker) Repels(name string, pod *corev1.Pod) string {
+// CheckTaints returns an error that names a taint of the node's CustomNodeResource,
+// if one keeps the pod off the node. The pod is then woken when any taint changes.
+func (t *Tracker) CheckTaints(node string, pod *corev1.Pod) error {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	for _, taint := range t.taints[name] {
-		level := nodes.QoSLevel(pod)
-		if (taint.QoSLevel == level || taint.QoSLevel == "") && taint.Effect != corev1.TaintEffectPreferNoSchedule &&
-			!schedulinghelpers.TolerationsTolerateTaint(logr.Discard(), pod.Spec.Tolerations, &taint.Taint, false) {
-			t.waiting.refusedByTaint(pod.UID)
-			return fmt.Sprintf("the node's CustomNodeResource has taint %s for %s pods", taint.ToString(), level)
+	for _, taint := range t.taints[node] {
+		if keepsOff(&taint, pod) {
+			// This is done under t.mu, so that the taint cannot be removed unnoticed in between.
+			t.activator.markTainted(pod.UID)
+			return fmt.Errorf("the node's CustomNodeResource has taint %s for %s pods", taint.ToString(), nodes.QoSLevel(pod))
 		}
 	}
-	return ""
+	return nil
+}
+
+func keepsOff(taint *katalyst.Taint, pod *corev1.Pod) bool {
+	if taint.Effect == corev1.TaintEffectPreferNoSchedule {
+		return false
+	}
+	if taint.QoSLevel != "" && taint.QoSLevel != nodes.QoSLevel(pod) {
+		return false
+	}
+	const comparisonOperators = false
+	return !schedulinghelpers.TolerationsTolerateTaint(logr.Discard(), pod.Spec.Tolerations, &taint.Taint, comparisonOperators)
 }

@@ -3,7 +3,6 @@ package numa
 import (
 	"fmt"
 	"maps"
-	"slices"
 	"sync"
 
 	katalyst "github.com/kubewharf/katalyst-api/pkg/apis/node/v1alpha1"
@@ -14,6 +13,7 @@ import (
 	"github.com/keelson-io/keelson/modules/nodes"
 	"github.com/keelson-io/keelson/modules/scheduler/numa/kubelet"
 	"github.com/keelson-io/keelson/modules/scheduler/numa/ledger"
+	"github.com/keelson-io/keelson/modules/scheduler/numa/report"
 	"github.com/keelson-io/keelson/modules/scheduler/settings"
 )
 
@@ -21,144 +21,44 @@ import (
 // All profiles of a scheduler share one, since they share the nodes.
 type Tracker struct {
 	*ledger.Ledger
-	// Locate, if set, asks the API server for a pod's node, and does not give up.
+	// Locate, if set, asks the API server which node a pod is bound to. It must not give up.
 	Locate func(*corev1.Pod) string
 
-	args          settings.NUMA
-	unconstrained labels.Selector
-	kubelets      []labels.Selector
-	waiting       *waitingRoom
-	// reserved has, by UID, the node of each pod whose bind has not shown in the API yet.
-	reserved sync.Map
+	settings  *nodeSettings
+	activator *activator
+	// reservedNodes maps the UID of each reserved pod to its node's name, until the API shows the bind.
+	reservedNodes sync.Map
 
+	// mu guards both maps, which are by node name.
 	mu      sync.RWMutex
 	sources map[string]*sources
 	taints  map[string][]katalyst.Taint
 }
 
-// sources is what is known of one node.
+// sources is what the API has about one node: the Node, and a report of each kind.
 type sources struct {
-	exists   bool
-	labels   labels.Set
-	cnr, nrt parsed
+	nodeExists bool
+	labels     labels.Set
+	cnr, nrt   parsedReport
 }
 
-type parsed struct {
-	topology *topology
+// parsedReport is a topology or an error. It is zero if there is no such report.
+type parsedReport struct {
+	topology *report.Topology
 	err      error
 }
 
-func (p parsed) hasZones() bool { return p.topology != nil && len(p.topology.zones) > 0 }
+func (p parsedReport) hasZones() bool { return p.topology != nil && len(p.topology.Zones) > 0 }
 
-// NewTracker takes arguments that have been validated.
-func NewTracker(args settings.NUMA, clk clock.PassiveClock) (t *Tracker, err error) {
-	t = &Tracker{
-		Ledger: ledger.New(clk), args: args, unconstrained: labels.Nothing(), waiting: newWaitingRoom(clk),
-		sources: map[string]*sources{}, taints: map[string][]katalyst.Taint{},
-	}
-	if args.UnconstrainedNodes != "" {
-		if t.unconstrained, err = labels.Parse(args.UnconstrainedNodes); err != nil {
-			return nil, err
-		}
-	}
-	for _, facts := range args.Kubelets {
-		selector, err := labels.Parse(facts.NodeSelector)
-		if err != nil {
-			return nil, err
-		}
-		t.kubelets = append(t.kubelets, selector)
-	}
-	return t, nil
+// failsLike reports whether both reports are malformed in the same way.
+func (p parsedReport) failsLike(other parsedReport) bool {
+	return p.err != nil && other.err != nil && p.err.Error() == other.err.Error()
 }
 
-// SetNode notes a node's labels.
-func (t *Tracker) SetNode(node *corev1.Node) {
-	t.edit(node.Name, func(s *sources) bool {
-		same := s.exists && maps.Equal(s.labels, node.Labels)
-		s.exists, s.labels = true, node.Labels
-		return !same
-	})
-}
-
-// RemoveNode notes that a node is gone.
-func (t *Tracker) RemoveNode(node *corev1.Node) {
-	t.edit(node.Name, func(s *sources) bool { s.exists, s.labels = false, nil; return true })
-}
-
-// SetNRT stores a report. It returns the report's fault, unless that is not new.
-func (t *Tracker) SetNRT(obj *NodeResourceTopology) (fault error) {
-	topology, err := readNRT(obj)
-	t.edit(obj.Name, func(s *sources) bool { fault = s.nrt.replace(topology, err); return true })
-	return fault
-}
-
-// RemoveNRT notes that a report is gone.
-func (t *Tracker) RemoveNRT(obj *NodeResourceTopology) {
-	t.edit(obj.Name, func(s *sources) bool { s.nrt = parsed{}; return true })
-}
-
-// SetCNR stores a report and its taints. It returns the report's fault, unless that is not new.
-func (t *Tracker) SetCNR(obj *nodes.CustomNodeResource) (fault error) {
-	topology, err := readCNR(obj)
-	t.edit(obj.Name, func(s *sources) bool {
-		t.setTaints(obj.Name, obj.Spec.Taints)
-		fault = s.cnr.replace(topology, err)
-		return true
-	})
-	return fault
-}
-
-// RemoveCNR notes that a report and its taints are gone.
-func (t *Tracker) RemoveCNR(obj *nodes.CustomNodeResource) {
-	t.edit(obj.Name, func(s *sources) bool { t.setTaints(obj.Name, nil); s.cnr = parsed{}; return true })
-}
-
-func (p *parsed) replace(topology *topology, err error) (newFault error) {
-	if err == nil {
-		*p = parsed{topology: topology}
-		return nil
-	}
-	if p.err == nil || p.err.Error() != err.Error() {
-		newFault = err
-	}
-	*p = parsed{err: err}
-	return newFault
-}
-
-func (t *Tracker) edit(name string, change func(*sources) (changed bool)) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	s := t.sources[name]
-	if s == nil {
-		s = &sources{}
-		t.sources[name] = s
-	}
-	if !change(s) {
-		return
-	}
-	switch chosen := s.choose(); {
-	case chosen.err != nil:
-		t.ClearReport(name, fmt.Sprintf("the node's topology report is malformed (%v)", chosen.err))
-	case chosen.hasZones():
-		var facts settings.Kubelet
-		if i := slices.IndexFunc(t.kubelets, func(selector labels.Selector) bool { return selector.Matches(s.labels) }); i >= 0 {
-			facts = t.args.Kubelets[i]
-		}
-		t.SetReport(name, chosen.topology.report(t.args, facts))
-	case s.exists && t.unconstrained.Matches(s.labels):
-		t.ClearReport(name, "")
-	default:
-		t.ClearReport(name, ledger.NoReport)
-	}
-	if !s.exists && s.cnr == (parsed{}) && s.nrt == (parsed{}) {
-		delete(t.sources, name)
-	}
-}
-
-// choose never passes over a malformed report, which may be the one that matters.
-func (s *sources) choose() parsed {
+// chosen is the report to use. It never passes over a malformed one, which may be the one that matters.
+func (s *sources) chosen() parsedReport {
 	switch {
-	case s.cnr.err != nil, s.cnr.hasZones() && s.cnr.topology.policy != kubelet.None:
+	case s.cnr.err != nil, s.cnr.hasZones() && s.cnr.topology.Policy != kubelet.None:
 		return s.cnr
 	case s.nrt.err != nil, s.nrt.hasZones():
 		return s.nrt
@@ -167,15 +67,126 @@ func (s *sources) choose() parsed {
 	}
 }
 
+// NewTracker takes settings that have been validated.
+func NewTracker(args settings.NUMA, clk clock.PassiveClock) (*Tracker, error) {
+	perNode, err := newNodeSettings(args)
+	if err != nil {
+		return nil, err
+	}
+	return &Tracker{
+		Ledger:    ledger.New(clk),
+		settings:  perNode,
+		activator: newActivator(clk),
+		sources:   map[string]*sources{},
+		taints:    map[string][]katalyst.Taint{},
+	}, nil
+}
+
+// SetNode notes a node's labels.
+func (t *Tracker) SetNode(node *corev1.Node) {
+	// Most updates of a Node are to its status.
+	if t.hasLabels(node.Name, node.Labels) {
+		return
+	}
+	t.update(node.Name, func(s *sources) {
+		s.nodeExists = true
+		s.labels = node.Labels
+	})
+}
+
+func (t *Tracker) hasLabels(node string, nodeLabels labels.Set) bool {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	s := t.sources[node]
+	return s != nil && s.nodeExists && maps.Equal(s.labels, nodeLabels)
+}
+
+// RemoveNode notes that a node is gone.
+func (t *Tracker) RemoveNode(node *corev1.Node) {
+	t.update(node.Name, func(s *sources) {
+		s.nodeExists = false
+		s.labels = nil
+	})
+}
+
+// SetNRT stores a report. If it is malformed, SetNRT returns the error, unless the last version had the same one.
+func (t *Tracker) SetNRT(obj *NodeResourceTopology) (newErr error) {
+	var parsed parsedReport
+	parsed.topology, parsed.err = obj.parse()
+	t.update(obj.Name, func(s *sources) {
+		if !parsed.failsLike(s.nrt) {
+			newErr = parsed.err
+		}
+		s.nrt = parsed
+	})
+	return newErr
+}
+
+// RemoveNRT notes that a report is gone.
+func (t *Tracker) RemoveNRT(obj *NodeResourceTopology) {
+	t.update(obj.Name, func(s *sources) { s.nrt = parsedReport{} })
+}
+
+// SetCNR stores a report and its taints. It returns an error as SetNRT does.
+func (t *Tracker) SetCNR(obj *nodes.CustomNodeResource) (newErr error) {
+	var parsed parsedReport
+	parsed.topology, parsed.err = report.FromCNRStatus(obj.Status)
+	t.update(obj.Name, func(s *sources) {
+		if !parsed.failsLike(s.cnr) {
+			newErr = parsed.err
+		}
+		s.cnr = parsed
+		t.setTaints(obj.Name, obj.Spec.Taints)
+	})
+	return newErr
+}
+
+// RemoveCNR notes that a report and its taints are gone.
+func (t *Tracker) RemoveCNR(obj *nodes.CustomNodeResource) {
+	t.update(obj.Name, func(s *sources) {
+		s.cnr = parsedReport{}
+		t.setTaints(obj.Name, nil)
+	})
+}
+
+// update changes a node's sources, and tells the ledger which report now applies.
+func (t *Tracker) update(node string, change func(*sources)) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	defer ledger.ExitOnPanic()
+	s := t.sources[node]
+	if s == nil {
+		s = &sources{}
+		t.sources[node] = s
+	}
+	change(s)
+
+	chosen := s.chosen()
+	switch {
+	case chosen.err != nil:
+		t.ClearReport(node, fmt.Errorf("the node's topology report is malformed (%w)", chosen.err))
+	case chosen.hasZones():
+		t.SetReport(node, chosen.topology.LedgerReport(t.settings.forNode(s.labels)))
+	case s.nodeExists && t.settings.unconstrained.Matches(s.labels):
+		t.MarkUnconstrained(node)
+	default:
+		t.ClearReport(node, ledger.ErrNoReport)
+	}
+	if !s.nodeExists && s.cnr == (parsedReport{}) && s.nrt == (parsedReport{}) {
+		delete(t.sources, node)
+	}
+}
+
 // Malformed counts the reports that cannot be read.
 func (t *Tracker) Malformed() (count int) {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	for _, s := range t.sources {
-		for _, report := range []parsed{s.cnr, s.nrt} {
-			if report.err != nil {
-				count++
-			}
+		if s.cnr.err != nil {
+			count++
+		}
+		if s.nrt.err != nil {
+			count++
 		}
 	}
 	return count

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	fwk "k8s.io/kube-scheduler/framework"
 
-	"github.com/keelson-io/keelson/e2e/shapes"
+	"github.com/keelson-io/keelson/modules/scheduler/numa/numatest/shapes"
 	"github.com/keelson-io/keelson/modules/scheduler/settings"
 )
 
@@ -81,8 +81,8 @@ func TestOnlyAPodThatFitsTheEmptyNodeInvitesPreemption(t *testing.T) {
 }
 
 func TestUnreportedKubeletSettingsApplyToTheSelectedNodes(t *testing.T) {
-	with := func(facts settings.Kubelet) *rig {
-		return newRig(t, func(args *settings.NUMA) { args.Kubelets = []settings.Kubelet{facts} }).report(nrtOf(single, "8 memory=1Gi", "8 memory=1Gi"))
+	with := func(kubelet settings.Kubelet) *rig {
+		return newRig(t, func(args *settings.NUMA) { args.Kubelets = []settings.Kubelet{kubelet} }).report(nrtOf(single, "8 memory=1Gi", "8 memory=1Gi"))
 	}
 	with(settings.Kubelet{NodeSelector: "pool=a", FullPCPUsOnly: true, ThreadsPerCore: 2}).refuses(probe("3"), "full-pcpus-only")
 	with(settings.Kubelet{NodeSelector: "pool=a", FullPCPUsOnly: true, ThreadsPerCore: 2}).fits(probe("4"))
@@ -108,9 +108,10 @@ func TestDynamicPolicy(t *testing.T) {
 		newRig(t).katalyst("NumericPodLevel", two).refuses(binding(probe("5", "5"), false), "the pod: it needs 10 cpu")
 	})
 	t.Run("a zone with a bound shared_cores pod is not idle", func(t *testing.T) {
-		r, shared := newRig(t), shapes.Burstable(shapes.Pod("shared", "1"))
+		r := newRig(t)
+		shared := shapes.Burstable(shapes.Pod("shared", "1"))
 		r.start(shared)
-		r.katalyst(single, two, grant{shared, 0, "1"}).bind(binding(shapes.Pod("first", "1"), true))
+		r.katalyst(single, two, granted(shared, 0, "1")).bind(binding(shapes.Pod("first", "1"), true))
 		r.refuses(binding(probe("1"), true), "idle zones")
 		r.fits(binding(probe("1"), true), r.evicting(shared))
 	})
@@ -121,10 +122,12 @@ func TestDynamicPolicy(t *testing.T) {
 		r.fits(binding(probe("16"), true))
 	})
 	t.Run("an exclusive pod keeps to one socket", func(t *testing.T) {
-		r, a, b := newRig(t), shapes.Pod("a", "1"), shapes.Pod("b", "1")
+		r := newRig(t)
+		a := shapes.Pod("a", "1")
+		b := shapes.Pod("b", "1")
 		r.start(a)
 		r.start(b)
-		r.katalyst(numeric, four, grant{a, 0, "1"}, grant{b, 3, "1"}).refuses(binding(probe("9"), true), "idle zones")
+		r.katalyst(numeric, four, granted(a, 0, "1"), granted(b, 3, "1")).refuses(binding(probe("9"), true), "idle zones")
 	})
 	t.Run("verdicts do not vary with uneven zones or three aligned resources", func(t *testing.T) {
 		for range 50 {

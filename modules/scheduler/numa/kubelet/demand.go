@@ -1,10 +1,10 @@
 package kubelet
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/kubewharf/katalyst-api/pkg/consts"
@@ -19,28 +19,36 @@ const (
 	mainContainerAnnotation = "kubernetes.io/main-container-name"
 	// maxAmount keeps sums over every zone and pod far from overflow.
 	maxAmount = 1 << 50
+	// oneCPU is a whole CPU in the model's unit, millicores.
+	oneCPU = 1000
 )
 
-// Demand is all about a pod that decides its zones.
+// Demand is the part of a pod's spec that decides its NUMA zones.
 type Demand struct {
-	// Key is the same for pods that every machine treats alike.
-	Key        string
-	containers []container // in the order of admission
-	binding    *binding
-	attempts   sync.Pool
+	// Shape is the same for pods that every machine treats alike, such as the replicas of a Deployment.
+	Shape string
+	// containers is in the order of admission: init containers, then app containers.
+	containers  []container
+	numaBinding *numaBinding
+	// attempts keeps buffers from one node's prediction for the next node's.
+	attempts sync.Pool
 }
 
 type container struct {
-	role     role
-	requests []request // only what a kubelet could align
+	kind containerKind
+	// requests has only what some kubelet could align.
+	requests []request
 }
 
-type role int
+// containerKind is a bit, so that kinds can be combined with |.
+type containerKind int
 
 const (
-	app role = iota
+	app containerKind = 1 << iota
+	// sidecar is an init container with restartPolicy Always. It keeps what it is given.
 	sidecar
-	initial
+	// plainInit is any other init container. Later containers may reuse what it is given.
+	plainInit
 )
 
 type request struct {
@@ -48,18 +56,24 @@ type request struct {
 	amount int64
 }
 
-// binding is what a dedicated_cores pod with numa_binding asks of Katalyst's agent.
-type binding struct {
+// numaBinding is what a dedicated_cores pod with numa_binding asks of Katalyst's agent.
+type numaBinding struct {
+	// exclusive is numa_exclusive: the pod wants whole zones to itself.
 	exclusive bool
-	container int
-	main, pod []request
+	// mainContainer is an index into Demand.containers.
+	mainContainer int
+	mainRequests  []request
+	podRequests   []request
 }
 
-// Amount converts to the model's units. It is false for an amount past the limit.
+// Amount converts a quantity to the model's units. For a quantity that is negative
+// or too large, it returns the largest amount and false.
 func Amount(name corev1.ResourceName, q resource.Quantity) (int64, bool) {
-	scale, limit := resource.Scale(0), float64(maxAmount)
+	scale := resource.Scale(0)
+	limit := float64(maxAmount)
 	if name == corev1.ResourceCPU {
-		scale, limit = resource.Milli, limit/1000
+		scale = resource.Milli
+		limit /= oneCPU
 	}
 	if size := q.AsApproximateFloat64(); size > limit || size < 0 {
 		return maxAmount, false
@@ -67,32 +81,44 @@ func Amount(name corev1.ResourceName, q resource.Quantity) (int64, bool) {
 	return q.ScaledValue(scale), true
 }
 
-// DemandOf is nil for a pod that no node would align.
+// DemandOf returns nil for a pod that no node would align.
 func DemandOf(pod *corev1.Pod) *Demand {
-	d := &Demand{binding: bindingOf(pod)}
-	pinned := qos.GetPodQOS(pod) == corev1.PodQOSGuaranteed && !resourcehelper.IsPodLevelResourcesSet(pod)
-	asks := d.binding != nil
-	for c, kind := range podutil.ContainerIter(&pod.Spec, podutil.InitContainers|podutil.Containers) {
-		entry := container{requests: alignable(c, granted(pod, c), pinned)}
-		if kind == podutil.InitContainers {
-			if entry.role = initial; podutil.IsRestartableInitContainer(c) {
-				entry.role = sidecar
-			}
+	d := &Demand{numaBinding: numaBindingOf(pod)}
+	exclusive := qos.GetPodQOS(pod) == corev1.PodQOSGuaranteed && !resourcehelper.IsPodLevelResourcesSet(pod)
+	alignable := d.numaBinding != nil
+	for c, list := range podutil.ContainerIter(&pod.Spec, podutil.InitContainers|podutil.Containers) {
+		var requests []request
+		if exclusive {
+			requests = requestsOf(allocatedResources(pod, c), isWholeCPUsOrMemory)
 		}
-		d.containers = append(d.containers, entry)
-		asks = asks || len(entry.requests) > 0
+		requests = append(requests, requestsOf(c.Resources.Limits, isDevice)...)
+		d.containers = append(d.containers, container{kind: kindOfContainer(c, list), requests: requests})
+		alignable = alignable || len(requests) > 0
 	}
-	if !asks {
+	if !alignable {
 		return nil
 	}
-	if d.Key = fmt.Sprint(d.containers); d.binding != nil {
-		d.Key += fmt.Sprint(*d.binding)
+	d.Shape = fmt.Sprint(d.containers)
+	if d.numaBinding != nil {
+		d.Shape += fmt.Sprint(*d.numaBinding)
 	}
 	return d
 }
 
-// granted prefers what the kubelet allocated, as it refuses to resize what it pinned.
-func granted(pod *corev1.Pod, c *corev1.Container) corev1.ResourceList {
+func kindOfContainer(c *corev1.Container, list podutil.ContainerType) containerKind {
+	switch {
+	case list != podutil.InitContainers:
+		return app
+	case podutil.IsRestartableInitContainer(c):
+		return sidecar
+	default:
+		return plainInit
+	}
+}
+
+// allocatedResources prefers the pod's status to its spec, because the kubelet
+// refuses to resize exclusive CPUs and memory in place.
+func allocatedResources(pod *corev1.Pod, c *corev1.Container) corev1.ResourceList {
 	for _, statuses := range [][]corev1.ContainerStatus{pod.Status.ContainerStatuses, pod.Status.InitContainerStatuses} {
 		if status, ok := podutil.GetContainerStatus(statuses, c.Name); ok && status.AllocatedResources != nil {
 			return status.AllocatedResources
@@ -101,45 +127,57 @@ func granted(pod *corev1.Pod, c *corev1.Container) corev1.ResourceList {
 	return c.Resources.Requests
 }
 
-func alignable(c *corev1.Container, requests corev1.ResourceList, pinned bool) (all []request) {
-	if pinned {
-		all = requestsOf(requests, func(r request) bool {
-			return KindOf(r.name) == Memory || KindOf(r.name) == CPU && r.amount%1000 == 0
-		})
-	}
-	return append(all, requestsOf(c.Resources.Limits, func(r request) bool {
-		// Katalyst's reclaimed resources look like devices, but are only counters.
-		return KindOf(r.name) == Device && r.name != consts.ReclaimedResourceMilliCPU && r.name != consts.ReclaimedResourceMemory
-	})...)
+func isWholeCPUsOrMemory(r request) bool {
+	kind := KindOf(r.name)
+	return kind == Memory || (kind == CPU && r.amount%oneCPU == 0)
 }
 
-func requestsOf(list corev1.ResourceList, keep func(request) bool) (all []request) {
+func isDevice(r request) bool {
+	// Katalyst's reclaimed resources are named like devices, but are only counters.
+	reclaimed := r.name == consts.ReclaimedResourceMilliCPU || r.name == consts.ReclaimedResourceMemory
+	return !reclaimed && KindOf(r.name) == Device
+}
+
+func isManaged(r request) bool { return KindOf(r.name) != Unmanaged }
+
+// requestsOf returns the requests that are above zero and pass keep, sorted by name.
+func requestsOf(list corev1.ResourceList, keep func(request) bool) (requests []request) {
 	for name, quantity := range list {
-		if amount, _ := Amount(name, quantity); amount > 0 && keep(request{name, amount}) {
-			all = append(all, request{name, amount})
+		amount, _ := Amount(name, quantity)
+		if r := (request{name: name, amount: amount}); amount > 0 && keep(r) {
+			requests = append(requests, r)
 		}
 	}
-	slices.SortFunc(all, func(a, b request) int { return strings.Compare(string(a.name), string(b.name)) })
-	return all
+	slices.SortFunc(requests, func(a, b request) int { return cmp.Compare(a.name, b.name) })
+	return requests
 }
 
-func bindingOf(pod *corev1.Pod) *binding {
-	if pod.Annotations[consts.PodAnnotationQoSLevelKey] != consts.PodAnnotationQoSLevelDedicatedCores || len(pod.Spec.Containers) == 0 {
+func isDedicatedCores(pod *corev1.Pod) bool {
+	return pod.Annotations[consts.PodAnnotationQoSLevelKey] == consts.PodAnnotationQoSLevelDedicatedCores
+}
+
+// numaBindingOf returns nil unless the pod's annotations ask Katalyst for numa_binding.
+func numaBindingOf(pod *corev1.Pod) *numaBinding {
+	if !isDedicatedCores(pod) || len(pod.Spec.Containers) == 0 {
 		return nil
 	}
 	var options map[string]string
-	if json.Unmarshal([]byte(pod.Annotations[consts.PodAnnotationMemoryEnhancementKey]), &options) != nil ||
-		options[consts.PodAnnotationMemoryEnhancementNumaBinding] != consts.PodAnnotationMemoryEnhancementNumaBindingEnable {
+	if err := json.Unmarshal([]byte(pod.Annotations[consts.PodAnnotationMemoryEnhancementKey]), &options); err != nil {
 		return nil
 	}
+	if options[consts.PodAnnotationMemoryEnhancementNumaBinding] != consts.PodAnnotationMemoryEnhancementNumaBindingEnable {
+		return nil
+	}
+	// The first container is the main one, unless the annotation names another.
 	main := max(0, slices.IndexFunc(pod.Spec.Containers, func(c corev1.Container) bool {
 		return c.Name == pod.Annotations[mainContainerAnnotation]
 	}))
-	managed := func(r request) bool { return KindOf(r.name) != Unmanaged }
-	return &binding{
-		exclusive: options[consts.PodAnnotationMemoryEnhancementNumaExclusive] == consts.PodAnnotationMemoryEnhancementNumaExclusiveEnable,
-		container: len(pod.Spec.InitContainers) + main,
-		main:      requestsOf(pod.Spec.Containers[main].Resources.Requests, managed),
-		pod:       requestsOf(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{ExcludeOverhead: true}), managed),
+	exclusive := options[consts.PodAnnotationMemoryEnhancementNumaExclusive]
+	podRequests := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{ExcludeOverhead: true})
+	return &numaBinding{
+		exclusive:     exclusive == consts.PodAnnotationMemoryEnhancementNumaExclusiveEnable,
+		mainContainer: len(pod.Spec.InitContainers) + main,
+		mainRequests:  requestsOf(pod.Spec.Containers[main].Resources.Requests, isManaged),
+		podRequests:   requestsOf(podRequests, isManaged),
 	}
 }

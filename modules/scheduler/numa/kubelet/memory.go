@@ -2,46 +2,77 @@ package kubelet
 
 import "slices"
 
+// memoryState is what the memory manager remembers, beyond the free amounts.
 type memoryState struct {
-	groups []liveGroup
-	// reusable is what init containers were given. It serves only the same set.
-	reusable []initMemory
+	groups []groupState
+	// reusable is what plain init containers were given. Only a container with the same set can reuse it.
+	reusable []reusableMemory
 }
 
-type liveGroup struct {
+// groupState is a memoryGroup whose count can be used in a condition, with onlyZone.
+type groupState struct {
 	set   Mask
-	count spread // of one zone, so that claims can be made about it
+	count zoneAmounts
 }
 
-type initMemory struct {
+func newGroupState(set Mask, count Interval) groupState {
+	return groupState{set: set, count: zoneAmounts{count, count}}
+}
+
+type reusableMemory struct {
 	set     Mask
 	amounts []int64
 }
 
+func (s *memoryState) reset(groups []memoryGroup) {
+	s.reusable = s.reusable[:0]
+	s.groups = s.groups[:0]
+	for _, group := range groups {
+		if count := group.count.nonNegative(); count.Hi > 0 {
+			s.groups = append(s.groups, newGroupState(group.set, count))
+		}
+	}
+}
+
+// reusableOn mirrors the memory manager's getPodReusableMemory.
 func (s *memoryState) reusableOn(set Mask, r int) int64 {
-	for _, m := range s.reusable {
-		if m.set == set {
-			return m.amounts[r]
+	for _, memory := range s.reusable {
+		if memory.set == set {
+			return memory.amounts[r]
 		}
 	}
 	return 0
 }
 
-// memoryWidth judges memory and every size of hugepage together.
-func (a *attempt) memoryWidth(want []int64) int {
-	width, types := 1, 0
+// onlyMemory is want with everything but memory and hugepages set to 0.
+func (a *attempt) onlyMemory(want []int64) []int64 {
+	memory := a.amounts.take(len(want))
 	for r, amount := range want {
-		if amount > 0 {
-			width, types = max(width, fewestZones(a.Resources[r].Allocatable, amount)), types+1
+		if a.Resources[r].Kind == Memory {
+			memory[r] = amount
 		}
 	}
-	for ; types > 1 && width < len(a.Zones); width++ {
-		for set := range a.Sets(width) {
-			covers := true
-			for r, amount := range want {
-				covers = covers && sumIn(a.Resources[r].Allocatable, set) >= amount
-			}
-			if a.effort++; covers || a.gaveUp() {
+	return memory
+}
+
+// memoryWidth is the fewest zones whose allocatable memory and hugepages cover want together.
+func (a *attempt) memoryWidth(want []int64) int {
+	width := 1
+	types := 0
+	for r, amount := range want {
+		if amount > 0 {
+			width = max(width, fewestZones(a.Resources[r].Allocatable, amount))
+			types++
+		}
+	}
+	if types <= 1 {
+		return width
+	}
+	// Each type fits in that many zones, but perhaps not in the same ones.
+	for ; width < len(a.Zones); width++ {
+		for set := range a.ZoneSets(width) {
+			a.effort++
+			if a.allocatableCovers(set, want) || a.abandoned() {
 				return width
 			}
 		}
@@ -49,53 +80,70 @@ func (a *attempt) memoryWidth(want []int64) int {
 	return width
 }
 
-// memoryMayUse applies the rule that a zone serves one set at a time.
-func (a *attempt) memoryMayUse(set Mask) bool {
-	claims := make([]claim, 0, 8)
-	for _, g := range a.memory.groups {
-		switch {
-		case g.set == set && a.holds(atLeast(g.count, 1, 1)):
-			return true
-		case g.set != set && g.set&set != 0:
-			claims = append(claims, none(g.count, 1))
-		}
-	}
-	for r := range a.Resources {
-		if resource := &a.Resources[r]; set.Width() > 1 && resource.Kind == Memory {
-			claims = append(claims, atLeast(a.spread(a.pool, r), set, sumIn(resource.Allocatable, set)))
-		}
-	}
-	return a.holds(claims...)
-}
-
-// grantMemory uses the hinted set if that has room, and else the narrowest that contains it.
-func (a *attempt) grantMemory(want []int64, h hint, isInit bool) bool {
-	room := make([]claim, 0, 8)
+func (m *Machine) allocatableCovers(set Mask, want []int64) bool {
 	for r, amount := range want {
-		if amount > 0 {
-			room = append(room, atLeast(a.spread(a.pool, r), h.set, amount))
-		}
-	}
-	set := h.set
-	if a.holds(room...) {
-		// The kubelet would let a single zone break up a group. We do not ask that of it.
-		if !a.memoryMayUse(set) {
+		if sumIn(m.Resources[r].Allocatable, set) < amount {
 			return false
 		}
-	} else if set = a.extend(h.set, want); set == 0 || h.preferred && set.Width() != a.memoryWidth(want) {
-		return false
 	}
-	a.assign(set, want, isInit)
 	return true
 }
 
-func (a *attempt) extend(from Mask, want []int64) Mask {
-	for width := max(from.Width(), a.memoryWidth(want)); width <= len(a.Zones); width++ {
-		for set := range a.Sets(width) {
-			if set&from == from && a.offers(set, want) {
+// decideMemoryGroupsAllow applies the memory manager's rule that a zone serves one set at a time.
+// A set may be used if it is a group already. Otherwise it must overlap no group, and if it
+// has several zones, none of their memory may be in use.
+func (a *attempt) decideMemoryGroupsAllow(set Mask) bool {
+	conditions := make([]condition, 0, 8)
+	for _, group := range a.memory.groups {
+		if group.set == set {
+			if a.decide(atLeast(group.count, onlyZone, 1)) {
+				return true
+			}
+		} else if group.set&set != 0 {
+			conditions = append(conditions, nothingIn(group.count, onlyZone))
+		}
+	}
+	for r := range a.Resources {
+		if set.Width() > 1 && a.Resources[r].Kind == Memory {
+			allocatable := sumIn(a.Resources[r].Allocatable, set)
+			conditions = append(conditions, atLeast(a.amountsOf(a.available, r), set, allocatable))
+		}
+	}
+	return a.decide(conditions...)
+}
+
+// memoryZones is the set that the memory manager's Allocate uses, or 0 if it rejects the container.
+func (a *attempt) memoryZones(want []int64, chosen hint) Mask {
+	hasRoom := make([]condition, 0, 8)
+	for r, amount := range want {
+		if amount > 0 {
+			hasRoom = append(hasRoom, atLeast(a.amountsOf(a.available, r), chosen.set, amount))
+		}
+	}
+	if a.decide(hasRoom...) {
+		// The kubelet would let a hint of one zone break up a group. We refuse such a pod.
+		if !a.decideMemoryGroupsAllow(chosen.set) {
+			return 0
+		}
+		return chosen.set
+	}
+	wider := a.extendHint(chosen.set, want)
+	if wider != 0 && chosen.preferred && wider.Width() != a.memoryWidth(want) {
+		return 0
+	}
+	return wider
+}
+
+// extendHint finds the narrowest set that contains the hinted one and has room, or returns 0.
+// It mirrors the memory manager's extendTopologyManagerHint and getDefaultHint.
+func (a *attempt) extendHint(hinted Mask, want []int64) Mask {
+	for width := max(hinted.Width(), a.memoryWidth(want)); width <= len(a.Zones); width++ {
+		for set := range a.ZoneSets(width) {
+			if set&hinted == hinted && a.decideOffered(set, want) {
 				return set
 			}
-			if a.effort++; a.gaveUp() {
+			a.effort++
+			if a.abandoned() {
 				return 0
 			}
 		}
@@ -103,59 +151,65 @@ func (a *attempt) extend(from Mask, want []int64) Mask {
 	return 0
 }
 
-func (a *attempt) assign(set Mask, want []int64, isInit bool) {
-	at := slices.IndexFunc(a.memory.reusable, func(m initMemory) bool { return m.set == set })
-	if at < 0 && isInit {
+// grantMemory gives a container memory from a set that has room. It mirrors the
+// memory manager's updateMachineState and updatePodReusableMemory.
+func (a *attempt) grantMemory(set Mask, want []int64, kind containerKind) {
+	at := slices.IndexFunc(a.memory.reusable, func(m reusableMemory) bool { return m.set == set })
+	if at < 0 && kind == plainInit {
 		at = len(a.memory.reusable)
-		a.memory.reusable = append(a.memory.reusable, initMemory{set, a.amounts.take(len(want))})
+		a.memory.reusable = append(a.memory.reusable, reusableMemory{set: set, amounts: a.amounts.take(len(want))})
 	}
 	for r, amount := range want {
-		left := a.memory.reusableOn(set, r)
-		a.drain(r, set, max(0, amount-left))
-		if isInit {
-			a.memory.reusable[at].amounts[r] = max(left, amount)
+		reusable := a.memory.reusableOn(set, r)
+		if amount > reusable {
+			a.takeInZoneOrder(r, set, amount-reusable)
+		}
+		if kind == plainInit {
+			a.memory.reusable[at].amounts[r] = max(reusable, amount)
 		} else if at >= 0 {
-			a.memory.reusable[at].amounts[r] = max(0, left-amount)
+			a.memory.reusable[at].amounts[r] = max(0, reusable-amount)
 		}
 	}
 	if set.Width() == 1 {
 		return
 	}
-	a.memory.groups = append(slices.DeleteFunc(a.memory.groups, func(g liveGroup) bool { return g.set == set }),
-		liveGroup{set, spread{Exactly(1), Exactly(1)}})
-	if !isInit {
-		a.taken = a.taken.WithGroup(set)
+	// The set is now certainly a group. For the rest of this pod, its exact count does not matter.
+	a.memory.groups = slices.DeleteFunc(a.memory.groups, func(group groupState) bool { return group.set == set })
+	a.memory.groups = append(a.memory.groups, newGroupState(set, exactly(1)))
+	if kind != plainInit {
+		a.granted = a.granted.WithMemoryGroup(set)
 	}
 }
 
-// drain takes an amount that the set is known to hold, emptying zones in order.
-func (a *attempt) drain(r int, set Mask, amount int64) {
-	if amount == 0 {
-		return
-	}
-	pool := a.spread(a.pool, r)
-	got, rest := spread(a.spans.take(len(pool))), Exactly(amount)
+// takeInZoneOrder takes memory that the set is known to have. It empties each zone before it uses the next.
+func (a *attempt) takeInZoneOrder(r int, set Mask, amount int64) {
+	available := a.amountsOf(a.available, r)
+	got := zoneAmounts(a.intervals.take(len(available)))
+	rest := exactly(amount)
 	for zone := range set.Zones() {
-		free := pool[zone]
-		got[zone] = Span{min(free.Lo, rest.Lo), min(free.Hi, rest.Hi)}
-		pool[zone], rest = free.minus(rest).floored(), rest.minus(free).floored()
+		free := available[zone]
+		got[zone] = Interval{Lo: min(free.Lo, rest.Lo), Hi: min(free.Hi, rest.Hi)}
+		available[zone] = free.minus(rest).nonNegative()
+		rest = rest.minus(free).nonNegative()
 	}
-	*got.total() = Exactly(amount)
-	*pool.total() = pool.total().minus(Exactly(amount)).floored()
-	a.impossible = a.impossible || !got.tighten() || !pool.tighten()
-	a.spread(a.taken, r).add(got)
+	got.setTotal(exactly(amount))
+	available.setTotal(available.total().minus(exactly(amount)).nonNegative())
+	a.tighten(got)
+	a.tighten(available)
+	a.amountsOf(a.granted, r).add(got)
 }
 
-// leftoverMemory is what init containers hold that no later container took over.
-func (a *attempt) leftoverMemory() (left Usage) {
-	for _, m := range a.memory.reusable {
-		part := a.noUsage()
-		for r, amount := range m.amounts {
-			copy(a.spread(part, r), a.split(a.spread(a.taken, r), m.set, Exactly(amount)))
+// unreusedInitMemory is the memory of plain init containers that no later container took over.
+func (a *attempt) unreusedInitMemory() (total Usage) {
+	for _, memory := range a.memory.reusable {
+		part := a.emptyUsage()
+		for r, amount := range memory.amounts {
+			copy(a.amountsOf(part, r), a.splitOver(a.amountsOf(a.granted, r), memory.set, amount))
 		}
-		if left = left.Plus(part); m.set.Width() > 1 {
-			left = left.WithGroup(m.set)
+		total = total.Plus(part)
+		if memory.set.Width() > 1 {
+			total = total.WithMemoryGroup(memory.set)
 		}
 	}
-	return left
+	return total
 }

@@ -2,69 +2,97 @@ package kubelet
 
 import "slices"
 
-// packing follows the CPUs that one zone grants to a pod. The kubelet takes whole
-// cores in order, then threads whose siblings are taken, so later containers use
-// up most of what an init container leaves behind.
+// packing follows the CPUs that one zone grants to a pod, to bound how many stay reusable.
+//
+// By default the CPU manager takes whole free cores in order, and then single threads whose
+// siblings are taken (takeByTopologyNUMAPacked). A later container therefore gets most of the CPUs
+// that an init container had. Without this knowledge, the model must assume that it may get none
+// of them, and that they tie every later container to the init container's zone.
 type packing struct {
 	zone Mask
-	// capacity and free count the zone's CPUs before the first grant.
+	// capacity and free count the zone's whole CPUs before the first grant.
 	capacity int64
-	free     Span
+	free     Interval
 	grants   []cpuGrant
 }
 
 type cpuGrant struct {
-	cpus   int64
-	isInit bool
+	cpus int64
+	kind containerKind
 }
 
-// pack notes a grant from a set that had free, and narrows the reusable CPUs by it.
-func (a *attempt) pack(r int, amount int64, set Mask, isInit bool, free Span) {
-	if a.packed = set.Width() == 1; !a.packed {
+// packingMatters reports whether following the cores could change the verdict on a pod.
+func (m *Machine) packingMatters(d *Demand) bool {
+	return m.PacksCores && m.AlignsContainersSeparately(d) && anyPositive(m.sumRequests(d, plainInit))
+}
+
+// narrowByPacking notes a grant of CPUs from a set that had availableBefore,
+// and lowers the upper bound of the reusable CPUs there.
+func (a *attempt) narrowByPacking(r int, amount int64, set Mask, kind containerKind, availableBefore Interval) {
+	if set.Width() != 1 {
+		// We no longer know what each zone has granted.
+		a.packCores = false
 		return
 	}
 	at := slices.IndexFunc(a.packings, func(p packing) bool { return p.zone == set })
 	if at < 0 {
 		at = len(a.packings)
-		a.packings = append(a.packings, packing{zone: set, capacity: sumIn(a.Resources[r].Capacity, set) / 1000, free: Span{free.Lo / 1000, free.Hi / 1000}})
+		a.packings = append(a.packings, packing{
+			zone:     set,
+			capacity: sumIn(a.Resources[r].Capacity, set) / oneCPU,
+			free:     Interval{Lo: availableBefore.Lo / oneCPU, Hi: availableBefore.Hi / oneCPU},
+		})
 	}
 	p := &a.packings[at]
-	p.grants = append(p.grants, cpuGrant{amount / 1000, isInit})
+	p.grants = append(p.grants, cpuGrant{cpus: amount / oneCPU, kind: kind})
 	a.effort += int(p.free.Hi - p.free.Lo)
-	a.impossible = a.impossible || !a.spread(a.reusable, r).limit(set, Span{0, 1000 * p.mostReusable()})
+	if !a.impossible {
+		a.narrow(a.amountsOf(a.reusable, r), set, upTo(oneCPU*p.mostReusable()))
+	}
 }
 
-// mostReusable tries every layout of cores, which no report shows. Without
-// hyperthreads each grant is a prefix of one order, which never leaves more.
+// mostReusable tries every way in which the free CPUs can lie on cores of two threads, as no
+// report shows that. With one thread a core, no more CPUs than that ever stay reusable.
 func (p packing) mostReusable() (most int64) {
 	for free := p.free.Lo; free <= p.free.Hi; free++ {
-		for lone := free % 2; lone <= min(free, max(1, p.capacity-free)); lone += 2 {
-			most = max(most, p.reusable(free-lone, lone))
+		// Each lone thread has a sibling that is taken or reserved.
+		mostLone := min(free, max(1, p.capacity-free))
+		for lone := free % 2; lone <= mostLone; lone += 2 {
+			most = max(most, p.reusableAfterGrants(free-lone, lone))
 		}
 	}
 	return most
 }
 
-// reusable replays the grants on threads that are paired on free cores, and threads that are not.
-func (p packing) reusable(paired, lone int64) int64 {
-	// What init containers were given is always at the front of each order.
-	var initPaired, initLone int64
-	for _, g := range p.grants {
-		fromLone := min(lone, g.cpus-min(paired, g.cpus/2*2))
-		fromPaired := g.cpus - fromLone
+// reusableAfterGrants replays the grants on one layout. Of the free threads, paired are on
+// cores that are wholly free, and lone are on cores whose other thread is taken.
+func (p packing) reusableAfterGrants(paired, lone int64) int64 {
+	// Threads of each sort are handed out in a fixed order, so the reusable ones are always the first.
+	var reusablePaired, reusableLone int64
+	for _, grant := range p.grants {
+		onWholeCores := min(paired, grant.cpus/2*2)
+		fromLone := min(lone, grant.cpus-onWholeCores)
+		fromPaired := grant.cpus - fromLone
 		if fromPaired > paired {
+			// The grant does not fit, so this is not the zone's layout.
 			return 0
 		}
-		if g.isInit {
-			initPaired, initLone = max(initPaired, fromPaired), max(initLone, fromLone)
+		if grant.kind == plainInit {
+			reusablePaired = max(reusablePaired, fromPaired)
+			reusableLone = max(reusableLone, fromLone)
 			continue
 		}
-		paired, initPaired = paired-fromPaired, max(0, initPaired-fromPaired)
-		lone, initLone = lone-fromLone, max(0, initLone-fromLone)
+		paired -= fromPaired
+		lone -= fromLone
+		reusablePaired = max(0, reusablePaired-fromPaired)
+		reusableLone = max(0, reusableLone-fromLone)
 		if paired%2 == 1 {
-			paired, lone = paired-1, 1
-			initPaired, initLone = max(0, initPaired-1), min(1, initPaired)
+			// The grant used up the lone threads and split a core, whose other thread is now lone.
+			paired--
+			lone = 1
+			reusableLone = min(1, reusablePaired)
+			reusablePaired -= reusableLone
 		}
 	}
-	return initPaired + initLone
+	return reusablePaired + reusableLone
 }

@@ -10,25 +10,29 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
-// WholePod is the Container of a refusal that is about no single one.
+// WholePod is the Container of a Refusal that is about no single container.
 const WholePod = -1
 
-// Refusal is why the kubelet may reject a pod.
+// Refusal is why the kubelet may reject a pod. Pods of one shape share it, so it holds no names.
 type Refusal struct {
-	// Container counts init containers first, then app containers.
+	// Container is an index that counts init containers first, and then app containers.
 	Container int
-	// Cause is worded on demand, as most refusals are never shown.
+	// Cause builds its text only when it is called, because most refusals are never shown.
 	Cause func() string
 }
 
-// TooManyCases refuses a pod whose fate costs too much to work out.
+// TooManyCases refuses a pod for which a prediction would take too long.
 func TooManyCases() *Refusal {
-	return &Refusal{WholePod, func() string { return "there are too many ways in which the kubelet might place it" }}
+	return &Refusal{
+		Container: WholePod,
+		Cause:     func() string { return "there are too many ways in which the kubelet might place it" },
+	}
 }
 
-// Explain words the refusal for one of the pods that share it.
+// Explain describes the refusal, with the names of the given pod's containers.
 func (r *Refusal) Explain(pod *corev1.Pod) string {
-	switch inits := len(pod.Spec.InitContainers); {
+	inits := len(pod.Spec.InitContainers)
+	switch {
 	case r.Container == WholePod:
 		return "cannot align the pod: " + r.Cause()
 	case r.Container < inits:
@@ -38,53 +42,66 @@ func (r *Refusal) Explain(pod *corev1.Pod) string {
 	}
 }
 
-// misaligned names the resources that some zone is short of, and what each zone has.
-func (a *attempt) misaligned(container int, want []int64) *Refusal {
-	then, want := &attempt{Machine: a.Machine, pool: a.pool.clone(), reusable: a.reusable.clone()}, slices.Clone(want)
-	return &Refusal{container, sync.OnceValue(func() string { return then.shortage(want) })}
+// cannotAlign refuses a container for which no zones were found.
+func (a *attempt) cannotAlign(container int, want []int64) *Refusal {
+	// The text is built later, when the scratch space has been reused.
+	snapshot := &attempt{Machine: a.Machine, available: a.available.clone(), reusable: a.reusable.clone()}
+	wanted := slices.Clone(want)
+	return &Refusal{
+		Container: container,
+		Cause:     sync.OnceValue(func() string { return snapshot.describeShortage(wanted) }),
+	}
 }
 
-func (a *attempt) shortage(want []int64) string {
-	var short, all []string
-	var pinned Mask
+// describeShortage names the resources that some zone is short of, and says what each zone has free.
+// If no zone is short of any, it names all that are wanted.
+func (a *attempt) describeShortage(want []int64) string {
+	var reasons, allWanted []string
+	var tiedTo Mask
 	for r, amount := range want {
 		if amount == 0 {
 			continue
 		}
-		name, lacks := a.Resources[r].Name, false
+		name := a.Resources[r].Name
+		short := false
 		var zones []string
-		for zone, free := range a.spread(a.pool, r)[:len(a.Zones)] {
-			zones = append(zones, fmt.Sprintf("zone %d has %s", a.Zones[zone].ID, FormatSpan(name, free)))
-			lacks = lacks || free.Lo < amount
-			if a.spread(a.reusable, r)[zone].Hi > 0 {
-				pinned |= 1 << zone
+		for zone, free := range a.amountsOf(a.available, r).zones() {
+			zones = append(zones, fmt.Sprintf("zone %d has %s", a.Zones[zone].ID, FormatInterval(name, free)))
+			short = short || free.Lo < amount
+			if a.amountsOf(a.reusable, r)[zone].Hi > 0 {
+				tiedTo |= 1 << zone
 			}
 		}
 		text := fmt.Sprintf("it needs %s %s (%s free)", Format(name, amount), name, strings.Join(zones, ", "))
-		if all = append(all, text); lacks {
-			short = append(short, text)
+		allWanted = append(allWanted, text)
+		if short {
+			reasons = append(reasons, text)
 		}
 	}
-	if short == nil {
-		short = all
+	if len(reasons) == 0 {
+		reasons = allWanted
 	}
 	if _, agreed := a.commonWidth(want); !agreed && a.Policy == Restricted {
-		short = append(short, "its resources need different numbers of zones, which restricted forbids")
+		reasons = append(reasons, "its resources need different numbers of zones, which restricted forbids")
 	}
-	for zone := range pinned.Zones() {
-		short = append(short, fmt.Sprintf("an init container ties it to zone %d", a.Zones[zone].ID))
+	for zone := range tiedTo.Zones() {
+		reasons = append(reasons, fmt.Sprintf("an init container ties it to zone %d", a.Zones[zone].ID))
 	}
-	return strings.Join(short, "; ")
+	return strings.Join(reasons, "; ")
 }
 
-func (a *attempt) partialCores(container, r int, amount int64) *Refusal {
-	m := a.Machine
-	return &Refusal{container, func() string {
-		return fmt.Sprintf("it needs %s cpu, and full-pcpus-only grants only free cores of %d threads", Format(m.Resources[r].Name, amount), m.FullCores)
-	}}
+// needsFullCores refuses a container that the kubelet would reject with SMTAlignmentError.
+func (m *Machine) needsFullCores(container, r int, amount int64) *Refusal {
+	return &Refusal{
+		Container: container,
+		Cause: func() string {
+			return fmt.Sprintf("it needs %s cpu, and full-pcpus-only grants only free cores of %d threads",
+				Format(m.Resources[r].Name, amount), m.FullCoreThreads)
+		},
+	}
 }
 
-// Format writes an amount as Kubernetes does.
+// Format writes an amount as Kubernetes writes a quantity.
 func Format(name corev1.ResourceName, amount int64) string {
 	switch KindOf(name) {
 	case CPU:
@@ -96,14 +113,15 @@ func Format(name corev1.ResourceName, amount int64) string {
 	}
 }
 
-// FormatSpan writes an amount that may be uncertain.
-func FormatSpan(name corev1.ResourceName, s Span) string {
-	// Branching leaves bounds just short of a request, such as 3999m.
-	if KindOf(name) == CPU && s.Hi%1000 == 999 {
-		s.Hi = max(s.Lo, s.Hi-999)
+// FormatInterval writes an amount that may be uncertain, such as "2 to 4".
+func FormatInterval(name corev1.ResourceName, amount Interval) string {
+	// The answer "less than 4 CPUs" leaves an upper bound of 3999m, which reads better as 3.
+	const almostOneCPU = oneCPU - 1
+	if KindOf(name) == CPU && amount.Hi%oneCPU == almostOneCPU {
+		amount.Hi = max(amount.Lo, amount.Hi-almostOneCPU)
 	}
-	if s.Lo == s.Hi {
-		return Format(name, s.Lo)
+	if amount.Lo == amount.Hi {
+		return Format(name, amount.Lo)
 	}
-	return Format(name, s.Lo) + " to " + Format(name, s.Hi)
+	return Format(name, amount.Lo) + " to " + Format(name, amount.Hi)
 }

@@ -6,116 +6,136 @@ import (
 	"slices"
 )
 
-// Usage is how much of a machine is taken, by one pod or by all. The zero value
-// is nothing. Methods return a new value.
+// Usage is how much of a machine is taken, by one pod or by all of them.
+// The zero value is no usage. Its exported methods never change it.
 type Usage struct {
-	// amounts holds one spread for each resource.
-	amounts []Span
-	groups  []group
+	// amounts holds one zoneAmounts for each resource, end to end. It may be nil.
+	amounts []Interval
+	// groups is sorted by set.
+	groups []memoryGroup
 }
 
-// group counts the memory assignments that span the same several zones. While it
-// has one, those zones serve no other set.
-type group struct {
+// memoryGroup counts the containers whose memory spans the same set of several zones.
+// While there is one, the memory manager gives those zones to no other set.
+type memoryGroup struct {
 	set   Mask
-	count Span
+	count Interval
 }
 
 // NewUsage builds a usage that is known exactly.
 func (m *Machine) NewUsage(amount func(resource, zone int) int64) Usage {
-	u := m.noUsage()
+	u := m.emptyUsage()
 	for r := range m.Resources {
-		s := m.spread(u, r)
+		amounts := m.amountsOf(u, r)
 		for zone := range m.Zones {
-			s[zone] = Exactly(amount(r, zone))
-			*s.total() = s.total().plus(s[zone])
+			amounts[zone] = exactly(amount(r, zone))
+			amounts.setTotal(amounts.total().plus(amounts[zone]))
 		}
 	}
 	return u
 }
 
-// Anywhere is the usage of the given totals, in zones unknown.
-func (m *Machine) Anywhere(totals []int64) Usage {
-	u := m.noUsage()
+// InUnknownZones builds a usage of which only each resource's total is known.
+func (m *Machine) InUnknownZones(totals []int64) Usage {
+	u := m.emptyUsage()
 	for r, total := range totals {
-		s := m.spread(u, r)
-		for zone, most := range m.Resources[r].Allocatable {
-			s[zone] = Span{0, min(total, most)}
+		amounts := m.amountsOf(u, r)
+		for zone, allocatable := range m.Resources[r].Allocatable {
+			amounts[zone] = upTo(min(total, allocatable))
 		}
-		*s.total() = Exactly(total)
+		amounts.setTotal(exactly(total))
 	}
 	return u
 }
 
-func (m *Machine) noUsage() Usage {
-	return Usage{amounts: make([]Span, len(m.Resources)*(len(m.Zones)+1))}
-}
+func (m *Machine) usageSize() int { return len(m.Resources) * (len(m.Zones) + 1) }
 
-func (m *Machine) spread(u Usage, resource int) spread {
+func (m *Machine) emptyUsage() Usage { return Usage{amounts: make([]Interval, m.usageSize())} }
+
+// amountsOf returns one resource's part of u. It is not a copy.
+func (m *Machine) amountsOf(u Usage, resource int) zoneAmounts {
 	size := len(m.Zones) + 1
 	if u.amounts == nil {
-		return make(spread, size)
+		return make(zoneAmounts, size)
 	}
 	return u.amounts[resource*size : (resource+1)*size]
 }
 
-// In bounds how much of a resource u takes in a set of zones.
-func (m *Machine) In(u Usage, resource int, set Mask) Span { return m.spread(u, resource).in(set) }
+// AmountIn is how much of a resource u has in a set of zones.
+func (m *Machine) AmountIn(u Usage, resource int, set Mask) Interval {
+	return m.amountsOf(u, resource).in(set)
+}
 
-// WithGroup adds a memory assignment over several zones.
-func (u Usage) WithGroup(set Mask) Usage { return u.Plus(Usage{groups: []group{{set, Exactly(1)}}}) }
+// WithMemoryGroup adds one container whose memory spans a set of several zones.
+func (u Usage) WithMemoryGroup(set Mask) Usage {
+	return u.Plus(Usage{groups: []memoryGroup{{set: set, count: exactly(1)}}})
+}
 
-func (u Usage) clone() Usage { return Usage{slices.Clone(u.amounts), slices.Clone(u.groups)} }
+// MemoryGroups is u with its memory groups, and without its amounts.
+func (u Usage) MemoryGroups() Usage { return Usage{groups: u.groups} }
 
-// Groups is u without its amounts.
-func (u Usage) Groups() Usage { return Usage{groups: u.groups} }
+// Plus is u with v added.
+func (u Usage) Plus(v Usage) Usage { return combine(u, v, Interval.plus) }
 
-// Plus is u once v has come.
-func (u Usage) Plus(v Usage) Usage { return combine(u, v, Span.plus) }
+// Minus is u with v taken away.
+func (u Usage) Minus(v Usage) Usage { return combine(u, v, Interval.minus) }
 
-// Minus is u once v has gone.
-func (u Usage) Minus(v Usage) Usage { return combine(u, v, Span.minus) }
+// Or is the narrowest usage that covers both u and v.
+func (u Usage) Or(v Usage) Usage { return combine(u, v, Interval.or) }
 
-// Hull covers both u and v.
-func (u Usage) Hull(v Usage) Usage { return combine(u, v, Span.hull) }
-
-// Maybe covers both u and nothing.
-func (u Usage) Maybe() Usage { return u.Hull(Usage{}) }
+// OrNothing covers both u and no usage. It stands for a pod that may or may not be there.
+func (u Usage) OrNothing() Usage { return u.Or(Usage{}) }
 
 // IsZero reports whether u is certainly nothing.
 func (u Usage) IsZero() bool {
-	return len(u.groups) == 0 && !slices.ContainsFunc(u.amounts, func(s Span) bool { return s != Span{} })
+	return len(u.groups) == 0 && !slices.ContainsFunc(u.amounts, func(a Interval) bool { return a != Interval{} })
 }
 
 // Possible is false if some amount is certainly below zero.
 func (u Usage) Possible() bool {
-	return !slices.ContainsFunc(u.amounts, func(s Span) bool { return s.Hi < 0 })
+	return !slices.ContainsFunc(u.amounts, func(a Interval) bool { return a.Hi < 0 })
 }
 
 // Overlaps reports whether u and v could be the same amounts.
 func (u Usage) Overlaps(v Usage) bool { return u.Minus(v).Possible() && v.Minus(u).Possible() }
 
-// AppendKey appends bytes that are the same for equal usages of one machine.
+// AppendKey appends bytes that are the same for equal usages of one machine, for use as a map key.
 func (u Usage) AppendKey(key []byte) []byte {
-	for i, s := range u.amounts {
-		if s != (Span{}) {
-			key = binary.AppendVarint(binary.AppendVarint(binary.AppendUvarint(key, uint64(i+1)), s.Lo), s.Hi)
+	// A zero ends each of the two lists, so no element may start with one.
+	for i, amount := range u.amounts {
+		if amount != (Interval{}) {
+			key = appendInterval(key, uint64(i+1), amount)
 		}
 	}
 	key = append(key, 0)
-	for _, g := range u.groups {
-		key = binary.AppendVarint(binary.AppendVarint(binary.AppendUvarint(key, uint64(g.set)), g.count.Lo), g.count.Hi)
+	for _, group := range u.groups {
+		key = appendInterval(key, uint64(group.set), group.count)
 	}
 	return append(key, 0)
 }
 
-func combine(u, v Usage, op func(a, b Span) Span) Usage {
+func appendInterval(key []byte, label uint64, amount Interval) []byte {
+	key = binary.AppendUvarint(key, label)
+	key = binary.AppendVarint(key, amount.Lo)
+	return binary.AppendVarint(key, amount.Hi)
+}
+
+func (u Usage) clone() Usage {
+	return Usage{amounts: slices.Clone(u.amounts), groups: slices.Clone(u.groups)}
+}
+
+func (u Usage) equal(v Usage) bool {
+	return slices.Equal(u.amounts, v.amounts) && slices.Equal(u.groups, v.groups)
+}
+
+// combine applies op to each amount, and to the count of each memory group.
+func combine(u, v Usage, op func(a, b Interval) Interval) Usage {
 	var out Usage
 	if size := max(len(u.amounts), len(v.amounts)); size > 0 {
-		out.amounts = make([]Span, size)
+		out.amounts = make([]Interval, size)
 	}
 	for i := range out.amounts {
-		var a, b Span
+		var a, b Interval
 		if u.amounts != nil {
 			a = u.amounts[i]
 		}
@@ -124,49 +144,21 @@ func combine(u, v Usage, op func(a, b Span) Span) Usage {
 		}
 		out.amounts[i] = op(a, b)
 	}
-	for _, g := range slices.Concat(u.groups, v.groups) {
-		if count := op(u.count(g.set), v.count(g.set)); count != (Span{}) {
-			out.groups = append(out.groups, group{g.set, count})
+	for _, group := range slices.Concat(u.groups, v.groups) {
+		if count := op(u.groupCount(group.set), v.groupCount(group.set)); count != (Interval{}) {
+			out.groups = append(out.groups, memoryGroup{set: group.set, count: count})
 		}
 	}
-	slices.SortFunc(out.groups, func(a, b group) int { return cmp.Compare(a.set, b.set) })
+	slices.SortFunc(out.groups, func(a, b memoryGroup) int { return cmp.Compare(a.set, b.set) })
 	out.groups = slices.Compact(out.groups)
 	return out
 }
 
-func (u Usage) count(set Mask) Span {
-	if i := slices.IndexFunc(u.groups, func(g group) bool { return g.set == set }); i >= 0 {
-		return u.groups[i].count
-	}
-	return Span{}
-}
-
-// Placement is what the kubelet sets aside for one pod.
-type Placement struct {
-	// Used belongs to app containers and sidecars. It is all that reports show.
-	Used Usage
-	// Held is the CPUs and devices that init containers keep until the pod ends.
-	Held Usage
-	// Init is the memory that init containers keep until the app starts.
-	Init Usage
-}
-
-// Equal compares placements that one machine predicted.
-func (p Placement) Equal(q Placement) bool {
-	return p.Used.equal(q.Used) && p.Held.equal(q.Held) && p.Init.equal(q.Init)
-}
-
-func (u Usage) equal(v Usage) bool {
-	return slices.Equal(u.amounts, v.amounts) && slices.Equal(u.groups, v.groups)
-}
-
-// HullOf covers all of the placements.
-func HullOf(placements []Placement) (hull Placement) {
-	for i, p := range placements {
-		if i > 0 {
-			p = Placement{hull.Used.Hull(p.Used), hull.Held.Hull(p.Held), hull.Init.Hull(p.Init)}
+func (u Usage) groupCount(set Mask) Interval {
+	for _, group := range u.groups {
+		if group.set == set {
+			return group.count
 		}
-		hull = p
 	}
-	return hull
+	return Interval{}
 }

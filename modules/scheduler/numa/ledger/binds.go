@@ -10,108 +10,155 @@ import (
 	"github.com/keelson-io/keelson/modules/scheduler/numa/kubelet"
 )
 
-// Reserve charges a pod to a node if it still fits. If the bind has to wait for
-// earlier pods to start, turn is not nil, and yields nil when the bind may go.
-func (l *Ledger) Reserve(name string, pod *corev1.Pod, demand *kubelet.Demand) (v *Verdict, turn <-chan error) {
+// A verdict says that a pod fits if the kubelet admits it after the pods in flight. But the kubelet
+// may admit it before them. If that could get any pod rejected, the ledger holds the pod's bind
+// until the earlier pods have been admitted.
+
+// maxHeld bounds the binds that are held on one node.
+const maxHeld = 16
+
+var (
+	errNoLongerFits = errors.New("the pod no longer fits the node")
+	errWithdrawn    = errors.New("the reservation was withdrawn")
+)
+
+// Reserve charges a pod to a node, if it still fits. If the bind has to wait for earlier
+// pods, gate is not nil. It then yields nil when the bind may go, or an error if it never may.
+func (l *Ledger) Reserve(name string, pod *corev1.Pod, demand *kubelet.Demand) (v *Verdict, gate <-chan error) {
 	l.update(name, func(n *node) {
-		if stale := n.entries[pod.UID]; stale != nil && stale.arrived == never {
-			n.drop(stale)
+		if earlier := n.pods[pod.UID]; earlier != nil && !earlier.seenBound() {
+			n.drop(earlier)
 		}
-		if v = n.verdict(demand, Change{}, n.held, l.now()); !v.Fits() {
-			n.refused[demand.Key] = demand
+		v = n.verdict(demand, scenario{held: n.held}, nil, l.now())
+		if !v.Fits() {
+			n.refusedShapes[demand.Shape] = demand
 			return
 		}
-		if n.entries[pod.UID] != nil {
+		if n.pods[pod.UID] != nil {
+			// The pod is bound here already, and so is charged.
 			return
 		}
-		e := newEntry(pod, demand, l.now())
-		n.entries[e.uid] = e
-		if n.report != nil && n.aligns(e) {
-			if e.turn = make(chan error, 1); len(n.held) > 0 || !n.mayGoNow(e, l.now()) {
-				n.held, turn = append(n.held, e), e.turn
+		p := newPodRecord(pod, demand, l.now())
+		n.pods[p.uid] = p
+		if n.report != nil && n.aligns(p) {
+			p.bindGate = make(chan error, 1)
+			// Held binds go in order, so this one cannot go before any of them.
+			released := len(n.held) == 0 && n.tryRelease(p, l.now())
+			if !released {
+				n.held = append(n.held, p)
+				gate = p.bindGate
 			}
 		}
-		n.note(e, l.now())
+		n.podChanged(p, l.now())
 	})
-	return v, turn
+	return v, gate
 }
 
 // Unreserve withdraws a reservation, unless its bind has gone through after all.
 func (l *Ledger) Unreserve(name string, uid types.UID) {
 	l.update(name, func(n *node) {
-		if e := n.entries[uid]; e != nil && e.arrived == never {
-			n.drop(e)
+		if p := n.pods[uid]; p != nil && !p.seenBound() {
+			n.drop(p)
 		}
 	})
 }
 
-// Doubt is Unreserve for a pod whose bind may have been sent. If it returns true, the
-// reservation stays, and the node takes no aligned pod until Resolve is called.
-func (l *Ledger) Doubt(name string, uid types.UID) (open bool) {
+// MarkBindUnconfirmed is Unreserve for a pod whose bind may have reached the API server. If it
+// returns true, the reservation stays, and the node takes no aligned pod until Resolve is called.
+func (l *Ledger) MarkBindUnconfirmed(name string, uid types.UID) (mustResolve bool) {
 	l.update(name, func(n *node) {
-		switch e := n.entries[uid]; {
-		case e == nil || e.arrived != never:
-		case e.turn != nil:
-			n.drop(e)
-		default:
-			n.checking, open = n.checking+1, true
+		p := n.pods[uid]
+		if p == nil || p.seenBound() {
+			return
 		}
+		if p.bindHeld() {
+			// The bind was never sent.
+			n.drop(p)
+			return
+		}
+		n.unresolved++
+		mustResolve = true
 	})
-	return open
+	return mustResolve
 }
 
-// mayGoNow reports whether a held pod, which fits if it is admitted last, also
-// harms nobody if it overtakes the pods in flight. If so, it is no longer held.
-func (n *node) mayGoNow(e *entry, now tick) bool {
-	others := n.selected(func(other *entry) bool {
-		return other.turn == nil && other.live() && other.admitted == never && n.aligns(other) && other.demand.Key != e.demand.Key
+// tryRelease takes a held pod that fits if it is admitted last. If the kubelet can also admit it before the
+// pods in flight with no harm to any pod, tryRelease records it as bound. It leaves closing the gate to the caller.
+func (n *node) tryRelease(p *podRecord, now timestamp) (released bool) {
+	// Among pods of one shape, the order makes no difference.
+	orderMatters := n.anyPod(func(other *podRecord) bool {
+		return !other.bindHeld() && other.inFlight() && n.aligns(other) && other.demand.Shape != p.demand.Shape
 	})
-	before, turn := n.outlook().outcomes, e.turn
-	e.bound, e.turn = now, nil
-	if len(others) == 0 {
-		return true
+	// This must come first, while the pod is still held and so is left out of the replay.
+	without := n.forecast()
+
+	gate := p.bindGate
+	p.bindGate = nil
+	p.boundAt = now
+	if orderMatters && !n.addsNoRejection(without) {
+		p.bindGate = gate
+		return false
 	}
-	known := func(r risk) bool { return slices.ContainsFunc(before, func(o outcome) bool { return o.risks.Has(r) }) }
-	for _, o := range n.replay(maxOrders) {
-		if o.rough || slices.ContainsFunc(o.risks.UnsortedList(), func(r risk) bool { return !known(r) }) {
-			e.turn = turn
+	return true
+}
+
+// addsNoRejection replays the node as it is now, and reports whether every admission that can fail
+// could also fail in the earlier forecast. Those are other schedulers' pods, which we cannot save.
+func (n *node) addsNoRejection(earlier *forecast) bool {
+	for _, result := range n.replayAll(bindEffortLimit) {
+		if result.approximate {
 			return false
+		}
+		for rejected := range result.mayFail {
+			if !earlier.mayFail(rejected) {
+				return false
+			}
 		}
 	}
 	return true
 }
 
-// serve lets held binds go, in order, as far as that is safe.
-func (n *node) serve(clock func() tick) {
-	for len(n.held) > 0 && (n.cached == nil || n.cached != n.served) {
-		e := n.held[0]
-		turn := e.turn
-		switch v := n.verdict(e.demand, Change{}, nil, clock()); {
-		case !v.Fits():
-			delete(n.entries, e.uid)
-			turn <- errors.New("the pod no longer fits the node")
-		case n.report == nil || !n.aligns(e):
-			e.bound, e.turn = clock(), nil
-			close(turn)
-		case n.mayGoNow(e, clock()):
-			close(turn)
+// releaseHeldBinds lets held binds go, in order, for as long as that is safe.
+func (n *node) releaseHeldBinds(now func() timestamp) {
+	if n.cachedForecast != nil && n.cachedForecast == n.heldUnder {
+		// Nothing has changed since the last try.
+		return
+	}
+	for len(n.held) > 0 {
+		p := n.held[0]
+		gate := p.bindGate
+		// The first held pod has no held pod ahead of it.
+		verdict := n.verdict(p.demand, scenario{}, nil, now())
+		switch {
+		case !verdict.Fits():
+			delete(n.pods, p.uid)
+			gate <- errNoLongerFits
+		case n.report == nil || !n.aligns(p):
+			p.bindGate = nil
+			p.boundAt = now()
+			close(gate)
 		default:
-			n.served = n.cached
-			return
+			released := n.tryRelease(p, now())
+			if !released {
+				n.heldUnder = n.cachedForecast
+				return
+			}
+			close(gate)
 		}
 		n.held = n.held[1:]
-		n.changed()
+		n.invalidate()
 	}
 }
 
-func (n *node) drop(e *entry) {
-	if e.turn != nil {
-		e.turn <- errors.New("the reservation was withdrawn")
-		n.held = slices.DeleteFunc(slices.Clone(n.held), func(other *entry) bool { return other == e })
+// drop removes a pod as if it had never been on the node.
+func (n *node) drop(p *podRecord) {
+	if p.bindHeld() {
+		p.bindGate <- errWithdrawn
+		n.held = slices.DeleteFunc(slices.Clone(n.held), func(other *podRecord) bool { return other == p })
 	}
-	delete(n.entries, e.uid)
-	for _, r := range n.readings {
-		r.includes.Delete(e)
+	delete(n.pods, p.uid)
+	for _, in := range n.interpretations {
+		in.includes.Delete(p)
 	}
-	n.changed()
+	n.invalidate()
 }

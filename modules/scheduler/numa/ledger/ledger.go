@@ -1,11 +1,7 @@
-// Package ledger knows what each node's kubelet may hold right now.
-//
-// A report is a picture of the past. The ledger works out which pods it shows,
-// then replays what has happened since through the kubelet model, in every order
-// that the API leaves open. A pod fits only if it is admitted in all of them.
 package ledger
 
 import (
+	"errors"
 	"maps"
 	"reflect"
 	"slices"
@@ -13,22 +9,28 @@ import (
 	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 
 	"github.com/keelson-io/keelson/modules/scheduler/numa/kubelet"
 )
 
-// NoReport is why an aligned pod waits for a node of which nothing is known.
-const NoReport = "the node has no topology report"
+// ErrNoReport is why an aligned pod waits for a node of which nothing is known.
+var ErrNoReport = errors.New("the node has no topology report")
+
+var errOnlyAsReported = errors.New("as reported; the report does not match the node's pods yet")
 
 // Ledger is safe for concurrent use.
+//
+// A panic while the ledger is being changed ends the process. Fit, Usage and the other methods that
+// only ask may panic like any function, and then leave the ledger as it was, with no lock held.
 type Ledger struct {
-	clock    clock.PassiveClock
-	last     atomic.Int64
+	clock clock.PassiveClock
+	// latest is the last timestamp that was handed out.
+	latest   atomic.Int64
 	synced   atomic.Bool
-	machines machines
+	machines machinePool
 
+	// mu guards the map. It is taken before a node's own lock.
 	mu    sync.RWMutex
 	nodes map[string]*node
 }
@@ -36,20 +38,23 @@ type Ledger struct {
 // New returns an empty ledger.
 func New(clk clock.PassiveClock) *Ledger { return &Ledger{clock: clk, nodes: map[string]*node{}} }
 
-// MarkSynced says that from now on pods are seen in the order of their binds.
+// MarkSynced says that the first list is over, so that from now on pods are seen in the order of their binds.
 func (l *Ledger) MarkSynced() { l.synced.Store(true) }
 
-func (l *Ledger) now() tick {
+// now is later than every timestamp before it, even if the clock has not moved.
+func (l *Ledger) now() timestamp {
 	for {
-		last := l.last.Load()
-		if next := max(last+1, l.clock.Now().UnixNano()); l.last.CompareAndSwap(last, next) {
-			return tick(next)
+		latest := l.latest.Load()
+		next := max(latest+1, l.clock.Now().UnixNano())
+		if l.latest.CompareAndSwap(latest, next) {
+			return timestamp(next)
 		}
 	}
 }
 
-// lock returns the node, locked.
-func (l *Ledger) lock(name string) *node {
+// lockNode returns the node, locked, and adds it if it is new. It takes the node's
+// lock before it lets go of the map's, so that Sweep cannot delete the node in between.
+func (l *Ledger) lockNode(name string) *node {
 	l.mu.RLock()
 	if n := l.nodes[name]; n != nil {
 		defer l.mu.RUnlock()
@@ -57,90 +62,27 @@ func (l *Ledger) lock(name string) *node {
 		return n
 	}
 	l.mu.RUnlock()
+
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.nodes[name] == nil {
-		l.nodes[name] = &node{
-			blocked: NoReport, lastChange: l.now(), entries: map[types.UID]*entry{},
-			shapes: map[string][]kubelet.Placement{}, refused: map[string]*kubelet.Demand{},
-		}
+		l.nodes[name] = newNode(l.now())
 	}
 	n := l.nodes[name]
 	n.mu.Lock()
 	return n
 }
 
-// update changes a node, then lets go of the binds that waited for that.
+// update changes a node, and then releases the held binds that the change has made safe.
 func (l *Ledger) update(name string, change func(*node)) {
-	n := l.lock(name)
+	n := l.lockNode(name)
 	defer n.mu.Unlock()
+	defer ExitOnPanic()
 	change(n)
-	n.serve(l.now)
+	n.releaseHeldBinds(l.now)
 }
 
-// SetReport stores a node's latest report.
-func (l *Ledger) SetReport(name string, r *Report) {
-	l.update(name, func(n *node) {
-		if reflect.DeepEqual(n.report, r) {
-			return
-		}
-		// Keeping the pointer is how the rest of the ledger sees an unchanged machine.
-		if len(n.readings) > 0 && reflect.DeepEqual(n.readings[0].Machine, r.Machine) {
-			r.Machine = n.readings[0].Machine
-		} else {
-			r.Machine = l.machines.share(r.Machine)
-			clear(n.shapes)
-			for _, e := range n.entries {
-				e.footprints = nil
-			}
-		}
-		n.report, n.blocked, n.received, n.unread = r, "", l.now(), true
-		n.changed()
-		if l.synced.Load() {
-			n.refresh(l.now())
-		}
-	})
-}
-
-// ClearReport says that a node has no usable report. Aligned pods wait with the
-// given reason; if that is empty, they need no report there.
-func (l *Ledger) ClearReport(name, reason string) {
-	l.update(name, func(n *node) {
-		n.report, n.blocked = nil, reason
-		n.changed()
-	})
-}
-
-// Sweep applies what the passing of time alone changes. Call it every few seconds.
-func (l *Ledger) Sweep() {
-	l.each(func(n *node) {
-		now := l.now()
-		// An unchanged report may have come to describe other pods of the same total.
-		byTotals := n.report != nil && n.report.Consumers == nil
-		if quiet := now - n.lastChange; byTotals && quiet > settleTime && n.settledAt < n.lastChange {
-			n.settledAt, n.unread, n.stale = now, true, true
-			n.refresh(now)
-		}
-		// The node is most likely deleted, and no later report will let go of these.
-		if n.report == nil && now-n.lastChange > memoryTime && len(n.selected((*entry).live)) == 0 {
-			n.readings, n.firstReport, n.cached = nil, nil, nil
-		}
-		before := len(n.entries)
-		if n.forget(now); len(n.entries) != before {
-			n.cached = nil
-		}
-		n.serve(l.now)
-	})
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	maps.DeleteFunc(l.nodes, func(_ string, n *node) bool {
-		n.mu.Lock()
-		defer n.mu.Unlock()
-		return n.blocked == NoReport && len(n.entries)+len(n.refused)+n.checking == 0
-	})
-}
-
-func (l *Ledger) each(visit func(*node)) {
+func (l *Ledger) eachNode(visit func(*node)) {
 	l.mu.RLock()
 	all := slices.Collect(maps.Values(l.nodes))
 	l.mu.RUnlock()
@@ -153,6 +95,81 @@ func (l *Ledger) each(visit func(*node)) {
 	}
 }
 
+// SetReport stores a node's latest report. The ledger keeps r, and may change it.
+func (l *Ledger) SetReport(name string, r *Report) {
+	l.update(name, func(n *node) {
+		if reflect.DeepEqual(n.report, r) {
+			return
+		}
+		// The rest of the ledger compares machines by their address.
+		if len(n.interpretations) > 0 && reflect.DeepEqual(n.interpretations[0].Machine, r.Machine) {
+			r.Machine = n.interpretations[0].Machine
+		} else {
+			r.Machine = l.machines.intern(r.Machine)
+			n.forgetPlacements()
+		}
+		n.report = r
+		n.noReport = nil
+		n.receivedAt = l.now()
+		n.ambiguous = true
+		n.invalidate()
+		if l.synced.Load() {
+			n.refresh(l.now())
+		}
+	})
+}
+
+// ClearReport says that a node has no usable report. Aligned pods wait, with the given reason.
+func (l *Ledger) ClearReport(name string, reason error) {
+	l.update(name, func(n *node) {
+		n.report = nil
+		n.noReport = reason
+		n.invalidate()
+	})
+}
+
+// MarkUnconstrained says that a node has no report, and takes aligned pods without one.
+func (l *Ledger) MarkUnconstrained(name string) { l.ClearReport(name, nil) }
+
+// Sweep applies the changes that come from the passing of time alone. Call it every few seconds.
+func (l *Ledger) Sweep() {
+	l.eachNode(func(n *node) {
+		defer ExitOnPanic()
+		n.sweep(l.now())
+		n.releaseHeldBinds(l.now)
+	})
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	maps.DeleteFunc(l.nodes, func(_ string, n *node) bool {
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		return errors.Is(n.noReport, ErrNoReport) && len(n.pods) == 0 && len(n.refusedShapes) == 0 && n.unresolved == 0
+	})
+}
+
+func (n *node) sweep(now timestamp) {
+	// Once the node is quiet, look at the report again. Although it has not
+	// changed, it may have come to describe other pods with the same totals.
+	listsNoConsumers := n.report != nil && n.report.Consumers == nil
+	if listsNoConsumers && n.settled(now) && n.settledAt < n.lastChangeAt {
+		n.settledAt = now
+		n.ambiguous = true
+		n.dirty = true
+		n.refresh(now)
+	}
+	// Such a node has most likely been deleted, so no report will come to replace these.
+	if n.report == nil && now.since(n.lastChangeAt) > retentionTime && !n.anyPod((*podRecord).live) {
+		n.interpretations = nil
+		n.firstMatched = nil
+		n.cachedForecast = nil
+	}
+	before := len(n.pods)
+	n.prune(now)
+	if len(n.pods) != before {
+		n.cachedForecast = nil
+	}
+}
+
 // Nodes counts the nodes of which anything is remembered.
 func (l *Ledger) Nodes() int {
 	l.mu.RLock()
@@ -160,30 +177,45 @@ func (l *Ledger) Nodes() int {
 	return len(l.nodes)
 }
 
-// Omits reports whether the node's report should show the pod, and on no reading does.
-func (l *Ledger) Omits(pod *corev1.Pod) bool {
-	n := l.lock(pod.Spec.NodeName)
+// MissingFromReport reports whether the node's report should show a bound pod, and certainly does not.
+func (l *Ledger) MissingFromReport(pod *corev1.Pod) bool {
+	n := l.lockNode(pod.Spec.NodeName)
 	defer n.mu.Unlock()
 	n.refresh(l.now())
-	e := n.entries[uidOf(pod)]
-	return e != nil && n.report != nil && n.shows(e) && !slices.ContainsFunc(n.readings, func(r reading) bool { return r.includes.Has(e) })
+	p := n.pods[kubeletUID(pod)]
+	if p == nil || n.report == nil || !n.visibleInReports(p) {
+		return false
+	}
+	return !slices.ContainsFunc(n.interpretations, func(in interpretation) bool { return in.includes.Has(p) })
 }
 
-// Usage bounds what the node's kubelet holds. If that is unknown, why says so.
-func (l *Ledger) Usage(name string) (m *kubelet.Machine, used kubelet.Usage, why string) {
-	n := l.lock(name)
+// NodeUsage is what a node's kubelet will have allocated once the pods in flight are admitted.
+type NodeUsage struct {
+	// Machine is nil if the node has no usable report.
+	Machine *kubelet.Machine
+	Used    kubelet.Usage
+	// Problem says why Used is unknown, or is only what the report says. It is nil on an unconstrained node.
+	Problem error
+}
+
+// Usage is for showing a node to people. Verdicts do not use it, as it merges all possible states into one.
+func (l *Ledger) Usage(name string) NodeUsage {
+	n := l.lockNode(name)
 	defer n.mu.Unlock()
-	if n.refresh(l.now()); n.report == nil {
-		return nil, used, n.blocked
+	n.refresh(l.now())
+	if n.report == nil {
+		return NodeUsage{Problem: n.noReport}
 	}
-	if len(n.readings) == 0 || n.readings[0].Machine != n.report.Machine {
-		return n.report.Machine, n.report.Used, "as reported; the report does not match the node's pods yet"
+	if !n.interpreted() {
+		return NodeUsage{Machine: n.report.Machine, Used: n.report.Used, Problem: errOnlyAsReported}
 	}
-	for i, view := range n.views(Change{}, n.held) {
-		if i > 0 {
-			view = view.Hull(used)
+	usage := NodeUsage{Machine: n.report.Machine}
+	for i, used := range n.computeUsages(scenario{held: n.held}) {
+		if i == 0 {
+			usage.Used = used
+		} else {
+			usage.Used = usage.Used.Or(used)
 		}
-		used = view
 	}
-	return n.report.Machine, used, ""
+	return usage
 }

@@ -9,65 +9,126 @@ import (
 	"github.com/keelson-io/keelson/modules/scheduler/numa/kubelet"
 )
 
-const (
-	firstPause = tick(10 * time.Second)
-	maxPause   = tick(5 * time.Minute)
-	// calmTime is how long after one pod leaves a node that others are expected to.
-	calmTime = tick(15 * time.Second)
-	// maxOrders bounds the replay that lets a bind go at once, and so the
-	// uncertainty that our own binds add.
-	maxOrders = maxEffort / 8
-	// maxHeld bounds the binds that wait on one node.
-	maxHeld = 16
-	// maxRefusals bounds the verdicts that are kept for one node.
-	maxRefusals = 256
-)
+// churnTime is how long after one pod leaves a node we expect others to leave.
+const churnTime = 15 * time.Second
 
+// node is the ledger of one node. mu guards all of it.
 type node struct {
-	mu      sync.Mutex
-	entries map[types.UID]*entry
-	// held lists the reserved pods whose binds wait their turn.
-	held []*entry
-	// lastChange is when a pod with a demand last came, started or went.
-	lastChange, settledAt tick
-	// restlessUntil is calmTime after the last departure.
-	restlessUntil tick
+	mu   sync.Mutex
+	pods map[types.UID]*podRecord
+	// held lists the reserved pods whose binds are held, in the order of their reservations.
+	held []*podRecord
+	// lastChangeAt is when a pod with a demand last came, started or went.
+	lastChangeAt timestamp
+	// churnUntil is churnTime after the last departure of such a pod.
+	churnUntil timestamp
 
-	report      *Report // nil while the node has no usable one
-	blocked     string  // why aligned pods wait, if report is nil; empty if they need not
-	received    tick
-	firstReport *Report
-	readings    []reading
-	// unread says that news of a pod may change how the report reads.
-	unread, stale bool
+	// report is the latest report. If it is nil, aligned pods wait with the reason
+	// noReport. If that is nil too, they need no report on this node.
+	report     *Report
+	noReport   error
+	receivedAt timestamp
+	// interpretations says which pods a report includes. It is of an earlier
+	// report than n.report for as long as n.report cannot be matched to the pods.
+	interpretations []interpretation
+	// firstMatched is the report that was matched by its totals with no earlier one to compare with.
+	firstMatched *Report
+	// ambiguous says that news of a pod may change the interpretations, and dirty that there has been news.
+	ambiguous, dirty bool
+	// settledAt is when the report was last interpreted because the node had become quiet.
+	settledAt timestamp
 
-	// checking counts the pods whose end may turn out to be a rejection, or whose failed bind a success.
-	checking        int
-	rejected, pause tick
+	// unresolved counts the pods whose end may turn out to be a rejection, or whose failed bind a success.
+	unresolved int
+	backoff    rejectionBackoff
 
-	// served is the outlook under which the first held bind last had to wait.
-	cached, served *outlook
-	shapes         map[string][]kubelet.Placement
-	refused        map[string]*kubelet.Demand
+	// cachedForecast is nil after every change to the node.
+	cachedForecast *forecast
+	// heldUnder is the forecast under which the first held bind was last found to be unsafe.
+	heldUnder *forecast
+	// placementsByShape caches kubelet.Machine.PossiblePlacements.
+	placementsByShape map[string][]kubelet.Placement
+	// refusedShapes has the shapes that the node has refused, for NewlyFittingShapes.
+	refusedShapes map[string]*kubelet.Demand
 }
 
-func (n *node) changed() { n.cached, n.stale = nil, true }
-
-func (n *node) refresh(now tick) {
-	if n.stale && n.unread && n.report != nil {
-		n.read(now)
+func newNode(now timestamp) *node {
+	return &node{
+		pods:              map[types.UID]*podRecord{},
+		lastChangeAt:      now,
+		noReport:          ErrNoReport,
+		placementsByShape: map[string][]kubelet.Placement{},
+		refusedShapes:     map[string]*kubelet.Demand{},
 	}
-	n.stale = false
 }
 
-// paused reports whether the node still backs off after a rejection. A newer
-// report ends that early; without one, whatever misled us is still in force.
-func (n *node) paused(now tick) bool {
-	if n.pause == 0 {
+// invalidate has the interpretations and the forecast worked out again when they are next needed.
+func (n *node) invalidate() {
+	n.cachedForecast = nil
+	n.dirty = true
+}
+
+// podChanged is invalidate for news of one pod. It keeps the forecast if the pod cannot affect it.
+func (n *node) podChanged(p *podRecord, now timestamp) {
+	n.dirty = true
+	if p.demand == nil {
+		// A report that lists its consumers can show usage by a pod that we would not align.
+		if n.report != nil && n.report.Consumers != nil {
+			n.cachedForecast = nil
+		}
+		return
+	}
+	n.cachedForecast = nil
+	n.lastChangeAt = now
+	if p.terminating() {
+		n.churnUntil = now.add(churnTime)
+	}
+}
+
+// refresh brings the interpretations up to date.
+func (n *node) refresh(now timestamp) {
+	if n.dirty && n.ambiguous && n.report != nil {
+		n.interpret(now)
+	}
+	n.dirty = false
+}
+
+// interpreted reports whether there is an interpretation for the machine of the latest report.
+func (n *node) interpreted() bool {
+	return len(n.interpretations) > 0 && n.interpretations[0].Machine == n.report.Machine
+}
+
+// aligns reports whether the node chooses zones for any part of the pod. The node must have a report.
+func (n *node) aligns(p *podRecord) bool { return n.report.Machine.Aligns(p.demand) }
+
+// visibleInReports is false for a pod of which only plain init containers are aligned.
+func (n *node) visibleInReports(p *podRecord) bool {
+	if p.demand == nil {
 		return false
 	}
-	if len(n.readings) > 0 && n.readings[0].received > n.rejected {
-		return now < n.rejected+n.pause
+	for _, amount := range n.report.Machine.SteadyRequest(p.demand) {
+		if amount > 0 {
+			return true
+		}
 	}
-	return now < n.rejected+maxPause
+	return false
+}
+
+func (n *node) podsWhere(match func(*podRecord) bool) podSet {
+	matching := podSet{}
+	for _, p := range n.pods {
+		if match(p) {
+			matching.Insert(p)
+		}
+	}
+	return matching
+}
+
+func (n *node) anyPod(match func(*podRecord) bool) bool {
+	for _, p := range n.pods {
+		if match(p) {
+			return true
+		}
+	}
+	return false
 }

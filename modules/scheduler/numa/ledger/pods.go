@@ -1,76 +1,78 @@
 package ledger
 
 import (
+	"time"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/keelson-io/keelson/modules/scheduler/numa/kubelet"
 )
 
+// statusDelay is how long before we hear of it a pod may have finished.
+const statusDelay = 2 * time.Second
+
 // SetPod notes a pod that is bound, whoever scheduled it.
 func (l *Ledger) SetPod(pod *corev1.Pod) {
 	l.update(pod.Spec.NodeName, func(n *node) {
-		now, e := l.now(), n.entries[uidOf(pod)]
-		if e != nil && (e.turn != nil || !e.live()) {
-			n.drop(e)
-			e = nil
+		now := l.now()
+		p := n.pods[kubeletUID(pod)]
+		// Someone else has bound a pod that we held, or a static pod has come back under its old UID.
+		if p != nil && (p.bindHeld() || !p.live()) {
+			n.drop(p)
+			p = nil
 		}
-		if e == nil {
-			e = newEntry(pod, kubelet.DemandOf(pod), now)
+		isNew := p == nil
+		if isNew {
+			p = newPodRecord(pod, kubelet.DemandOf(pod), now)
 			if !l.synced.Load() || pod.Status.StartTime != nil {
-				e.bound, e.arrived = 0, scheduledAt(pod)
+				// We did not see this bind happen, so it can have been at any time before now.
+				p.boundAt = 0
+				p.seenBoundAt = scheduledAt(pod)
 			}
-			n.entries[e.uid] = e
-		} else if !e.observe(pod, now) {
-			return
+			n.pods[p.uid] = p
 		}
-		e.observe(pod, now)
-		n.note(e, now)
+		changed := p.observe(pod, now)
+		if isNew || changed {
+			n.podChanged(p, now)
+		}
 	})
 }
 
-func (n *node) note(e *entry, now tick) {
-	if n.stale = true; e.demand != nil {
-		if n.lastChange, n.cached = now, nil; e.leaving != never {
-			n.restlessUntil = now + calmTime
-		}
-	} else if n.report != nil && n.report.Consumers != nil {
-		n.cached = nil
-	}
-}
-
-// RemovePod notes that a bound pod has finished or is deleted. If that may have
-// been a rejection, the node takes no aligned pod until Resolve is called.
-func (l *Ledger) RemovePod(pod *corev1.Pod) (suspect bool) {
+// RemovePod notes that a bound pod has finished or is deleted. If the kubelet
+// may have rejected it, the node takes no aligned pod until Resolve is called.
+func (l *Ledger) RemovePod(pod *corev1.Pod) (maybeRejected bool) {
 	l.update(pod.Spec.NodeName, func(n *node) {
-		now, e := l.now(), n.entries[uidOf(pod)]
-		if e == nil || !e.live() {
+		now := l.now()
+		p := n.pods[kubeletUID(pod)]
+		if p == nil || !p.live() {
 			return
 		}
-		e.gone = now
-		if e.leaving == never && pod.DeletionTimestamp != nil {
-			e.leaving = now
-		} else if e.leaving == never {
-			e.leaving = max(e.bound, now-statusDelay)
-			if suspect = e.admitted == never && e.demand != nil; suspect {
-				n.checking++
-			}
+		p.goneAt = now
+		switch {
+		case p.terminating():
+			// We saw its deletion begin.
+		case pod.DeletionTimestamp != nil:
+			p.terminatingAt = now
+		default:
+			// Nobody deleted it, so it has succeeded or failed.
+			p.terminatingAt = max(p.boundAt, now.add(-statusDelay))
+			maybeRejected = !p.admitted() && p.demand != nil
 		}
-		n.note(e, now)
+		if maybeRejected {
+			n.unresolved++
+		}
+		n.podChanged(p, now)
 	})
-	return suspect
+	return maybeRejected
 }
 
-// Resolve ends the doubt that RemovePod or Doubt raised.
+// Resolve ends the wait that RemovePod or MarkBindUnconfirmed began.
+// If the kubelet did reject a pod, the node's back-off starts.
 func (l *Ledger) Resolve(name string, rejected bool) {
 	l.update(name, func(n *node) {
-		n.checking--
-		if !rejected {
-			return
+		n.unresolved--
+		if rejected {
+			n.backoff.rejected(l.now())
 		}
-		now := l.now()
-		if now-n.rejected > 2*maxPause {
-			n.pause = 0
-		}
-		n.rejected, n.pause = now, min(max(2*n.pause, firstPause), maxPause)
 	})
 }

@@ -11,180 +11,188 @@ import (
 )
 
 const (
-	// maxWorlds is how many states are told apart before they are merged into one range.
-	maxWorlds = 48
-	// maxEffort bounds one replay, to some milliseconds. Past it, pods are charged to every zone.
-	maxEffort = 100_000
+	// effortLimit bounds one replay or verdict to some milliseconds. Its unit is that of kubelet.Prediction.Effort.
+	effortLimit = 100_000
+	// bindEffortLimit bounds the replay that lets a bind go at once. It is lower, so
+	// that our own binds do not add more orders than a later replay can follow.
+	bindEffortLimit = effortLimit / 8
 )
 
-// worlds is a set of usages, one of which is the kubelet's.
-type worlds map[string]kubelet.Usage
-
-func (w worlds) add(u kubelet.Usage) {
-	if w[string(u.AppendKey(nil))] = u; len(w) <= maxWorlds {
-		return
-	}
-	for _, other := range w {
-		u = u.Hull(other)
-	}
-	clear(w)
-	w[string(u.AppendKey(nil))] = u
-}
-
-// sorted gives an order that does not vary between runs.
-func (w worlds) sorted() []kubelet.Usage {
-	all := make([]kubelet.Usage, 0, len(w))
-	for _, key := range slices.Sorted(maps.Keys(w)) {
-		all = append(all, w[key])
-	}
-	return all
-}
-
-// without is the worlds once a pod has gone from any of its places.
-func (w worlds) without(r *resident) worlds {
-	if len(r.places) == 0 {
-		return w
-	}
-	after := worlds{}
-	for _, used := range w.sorted() {
-		for _, place := range r.places {
-			if rest := used.Minus(r.freed(place)); rest.Possible() {
-				after.add(rest)
-			}
-		}
-	}
-	return after
-}
-
-// stage is the worlds in which a given number of each chain's slots are filled.
-type stage struct {
-	filled []int
-	now    tick
-	worlds worlds
-}
-
-// risk names an admission that fails in some world.
-type risk struct {
+// admissionID names one admission in a timeline: the pod number index of a shape.
+type admissionID struct {
 	shape string
-	slot  int
+	index int
 }
 
-type outcome struct {
+// replayResult is where a timeline can end, once every pod in flight has been admitted or rejected.
+type replayResult struct {
 	*timeline
-	worlds worlds
-	risks  sets.Set[risk]
-	// rough says that orders were not followed, so risks is unknown.
-	rough bool
+	// usages is empty if no order of events explains what the API has shown.
+	usages usageSet
+	// mayFail has the admissions of pods in flight that the kubelet rejects in some order.
+	mayFail sets.Set[admissionID]
+	// approximate says that the orders were not followed, so that mayFail is unknown.
+	approximate bool
 }
 
-// replay follows every order that the windows allow.
-func (t *timeline) replay(budget int) outcome {
-	out := outcome{timeline: t, risks: sets.New[risk]()}
-	first := &stage{filled: make([]int, len(t.chains)), worlds: worlds{}}
-	first.worlds.add(t.start)
-	for level := map[string]*stage{"": first}; len(level) > 0; {
-		next := map[string]*stage{}
-		for _, key := range slices.Sorted(maps.Keys(level)) {
-			s := level[key]
-			deadline := t.deadline(s)
+// replayState stands for all of the orders that have admitted the same number of pods of each shape.
+// What can happen next depends only on those numbers and on the usage, so such orders are followed as one.
+type replayState struct {
+	// admitted[g] counts the pods of timeline.groups[g] that the kubelet has admitted or rejected.
+	admitted []int
+	// now is the earliest time by which all of those admissions can have happened. It follows from admitted.
+	now timestamp
+	// usages has the result of each order. The pods that were gone before now have been taken out of it.
+	usages usageSet
+}
+
+// replayStates holds the states in which the same number of pods has been admitted in total, by stateKey.
+type replayStates map[string]*replayState
+
+func stateKey(admitted []int) string {
+	var key []byte
+	for _, count := range admitted {
+		key = binary.AppendUvarint(key, uint64(count))
+	}
+	return string(key)
+}
+
+// replayer has all that a replay changes, except the places of the replayed pods.
+type replayer struct {
+	*timeline
+	effortLeft int
+	mayFail    sets.Set[admissionID]
+}
+
+// replay follows every order of admissions that the timeline's windows allow. It
+// fills in the places of the replayed pods. If it runs out of effort, complete is false.
+//
+// It goes in rounds, and each round admits one more pod in every state. The order of the work
+// matters. To free a pod, or to allow for its init memory, a state needs that pod's places. Any
+// admission that the state includes was made in an earlier round, so its places are known by then.
+func (t *timeline) replay(effort int) (result replayResult, complete bool) {
+	r := replayer{timeline: t, effortLeft: effort, mayFail: sets.New[admissionID]()}
+	result = replayResult{timeline: t, mayFail: r.mayFail}
+	first := &replayState{admitted: make([]int, len(t.groups)), usages: newUsageSet(t.start)}
+	round := replayStates{"": first}
+	for len(round) > 0 {
+		nextRound := replayStates{}
+		for _, key := range slices.Sorted(maps.Keys(round)) {
+			state := round[key]
+			deadline := t.nextDeadline(state)
 			if deadline == never {
-				out.worlds = t.advance(s, horizon)
+				// No admission is left, so this is the one state of the last round.
+				result.usages = t.withoutGonePods(state, afterInFlight)
 			}
-			for c, chain := range t.chains {
-				if s.filled[c] < len(chain.slots) && chain.slots[s.filled[c]].opens <= deadline && !t.fill(s, c, deadline, next, out.risks, &budget) {
-					return outcome{timeline: t, rough: true}
+			for g := range t.groups {
+				if !t.mayBeNext(state, g, deadline) {
+					continue
+				}
+				withinLimit := r.admitNext(state, g, deadline, nextRound)
+				if !withinLimit {
+					return replayResult{}, false
 				}
 			}
 		}
-		level = next
+		round = nextRound
 	}
-	return out
+	return result, true
 }
 
-// deadline is the time by which the stage's next admission has happened.
-func (t *timeline) deadline(s *stage) tick {
+// nextDeadline is the time by which the state's next admission must have happened, or never if none is left.
+func (t *timeline) nextDeadline(state *replayState) timestamp {
 	deadline := never
-	for c, chain := range t.chains {
-		if s.filled[c] < len(chain.slots) {
-			deadline = min(deadline, chain.slots[s.filled[c]].closes)
+	for g, group := range t.groups {
+		if next := state.admitted[g]; next < len(group.admissions) {
+			deadline = min(deadline, group.admissions[next].closes)
 		}
 	}
 	return deadline
 }
 
-// advance frees the shares of the pods that are certainly gone by a time.
-func (t *timeline) advance(s *stage, to tick) worlds {
-	w := s.worlds
-	for _, r := range t.residents {
-		if r.standing != passing && s.now <= r.gone && r.gone < to {
-			w = w.without(r)
-		}
-	}
-	return w
+// mayBeNext reports whether the state's next admission can be a pod of group g.
+// It cannot if that pod was bound only after some other pod had been admitted.
+func (t *timeline) mayBeNext(state *replayState, g int, deadline timestamp) bool {
+	admissions := t.groups[g].admissions
+	next := state.admitted[g]
+	return next < len(admissions) && admissions[next].opens <= deadline
 }
 
-// fill admits chain c's next pod in each of the stage's worlds. It is false if the budget runs out.
-func (t *timeline) fill(s *stage, c int, deadline tick, next map[string]*stage, risks sets.Set[risk], budget *int) bool {
-	chain, slot := t.chains[c], t.chains[c].slots[s.filled[c]]
-	after := &stage{filled: slices.Clone(s.filled), now: max(s.now, slot.opens), worlds: worlds{}}
-	after.filled[c]++
-	var key []byte
-	for _, count := range after.filled {
-		key = binary.AppendUvarint(key, uint64(count))
+// withoutGonePods returns the state's usages without the pods that are certainly gone by a later time.
+func (t *timeline) withoutGonePods(state *replayState, by timestamp) usageSet {
+	usages := state.usages
+	for _, pod := range t.pods {
+		if pod.role != transient && state.now <= pod.goneAt && pod.goneAt < by {
+			usages = usages.without(pod)
+		}
 	}
-	if known := next[string(key)]; known != nil {
-		after = known
+	return usages
+}
+
+// admitNext gives the kubelet the next pod of group g, in each of a state's usages, and
+// adds what comes of it to nextRound. It returns false if the effort has run out.
+func (r *replayer) admitNext(from *replayState, g int, deadline timestamp, nextRound replayStates) (withinLimit bool) {
+	group := &r.groups[g]
+	index := from.admitted[g]
+	admission := group.admissions[index]
+	when := window{opens: max(from.now, admission.opens), closes: deadline}
+
+	admitted := slices.Clone(from.admitted)
+	admitted[g]++
+	key := stateKey(admitted)
+	to := nextRound[key]
+	if to == nil {
+		to = &replayState{admitted: admitted, now: when.opens, usages: usageSet{}}
 	}
-	before := t.advance(s, after.now).sorted()
-	doubt := t.doubt(window{after.now, deadline}, t.admittedBy(s))
-	for _, used := range before {
-		prediction := t.machine.Admit(used.Plus(doubt), chain.demand)
-		if *budget -= prediction.Effort; *budget < 0 || prediction.Incomplete {
+
+	// Both read the pods' places, so they must come before the loop that adds to those.
+	usages := r.withoutGonePods(from, when.opens).sorted()
+	uncertain := r.uncertainUsage(when, func(pod *timelinePod) bool { return r.mayBeAdmittedIn(from, pod) })
+	for _, used := range usages {
+		prediction := r.machine.Admit(used.Plus(uncertain), group.demand)
+		r.effortLeft -= prediction.Effort
+		if r.effortLeft < 0 || prediction.Incomplete {
 			return false
 		}
-		for _, p := range prediction.Placements {
-			after.worlds.add(used.Plus(p.Used).Plus(p.Held))
-			for _, pod := range chain.pods {
-				if pod.bound <= deadline && pod.deadline() >= after.now {
-					pod.learn(p)
-				}
-			}
+		for _, place := range prediction.Placements {
+			to.usages.add(used.Plus(place.Used).Plus(place.InitKept))
+			group.recordPlacement(place, when)
 		}
-		// Where a pod that has started would be rejected, the world is not ours.
-		if prediction.Refusal != nil && slot.closes == horizon {
-			risks.Insert(risk{chain.demand.Key, s.filled[c]})
-			after.worlds.add(used)
+		// A pod in flight may yet be rejected. But if the API has shown that the
+		// pod was admitted, an order that rejects it did not happen, and ends here.
+		inFlight := admission.closes == afterInFlight
+		if prediction.Refusal != nil && inFlight {
+			r.mayFail.Insert(admissionID{shape: group.demand.Shape, index: index})
+			to.usages.add(used)
 		}
 	}
-	if len(after.worlds) > 0 {
-		next[string(key)] = after
+	if len(to.usages) > 0 {
+		nextRound[key] = to
 	}
 	return true
 }
 
-// admittedBy tells the pods that may fill one of the stage's filled slots.
-func (t *timeline) admittedBy(s *stage) func(*resident) bool {
-	return func(r *resident) bool {
-		c := slices.IndexFunc(t.chains, func(c chain) bool { return c.demand.Key == r.demand.Key })
-		return s.filled[c] > 0 && r.bound <= t.chains[c].slots[s.filled[c]-1].closes
-	}
+// mayBeAdmittedIn reports whether a replayed pod can be one of those that the state has admitted.
+func (t *timeline) mayBeAdmittedIn(state *replayState, pod *timelinePod) bool {
+	g := slices.IndexFunc(t.groups, func(group shapeGroup) bool { return group.demand.Shape == pod.demand.Shape })
+	count := state.admitted[g]
+	return count > 0 && pod.boundAt <= t.groups[g].admissions[count-1].closes
 }
 
-// roughly covers every order at once, by charging each pod wherever it could be.
-func (t *timeline) roughly(anywhere func(*kubelet.Demand) []kubelet.Placement) outcome {
+// approximate stands in for a replay that takes too long. It covers every order
+// at once, by charging each replayed pod to every zone that it could be in.
+func (t *timeline) approximate(possiblePlacements func(*kubelet.Demand) []kubelet.Placement) replayResult {
 	used := t.start
-	for _, r := range t.residents {
-		if r.standing == replayed {
-			r.setPlaces(anywhere(r.demand))
+	for _, pod := range t.pods {
+		if pod.role == replayed {
+			pod.setPlaces(possiblePlacements(pod.demand))
 		}
-		switch share := r.freed(r.hull); {
-		case r.standing == inReport && !r.live():
-			used = used.Minus(share)
-		case r.standing == replayed && r.live():
-			used = used.Plus(share.Maybe())
+		switch {
+		case pod.role == inReport && !pod.live():
+			used = used.Minus(pod.charged(pod.anyPlace))
+		case pod.role == replayed && pod.live():
+			used = used.Plus(pod.charged(pod.anyPlace).OrNothing())
 		}
 	}
-	out := outcome{timeline: t, worlds: worlds{}, rough: true}
-	out.worlds.add(used)
-	return out
+	return replayResult{timeline: t, usages: newUsageSet(used), approximate: true}
 }

@@ -8,159 +8,183 @@ import (
 	"github.com/keelson-io/keelson/modules/scheduler/numa/kubelet"
 )
 
-// timeline is what has happened on a node since one reading of its report, each
-// event with the window in which it took place.
+// maxPlacementsPerPod is how many placements a replay keeps apart for one pod before it merges them.
+const maxPlacementsPerPod = 16
+
+// timeline is the input of a replay: a report under one interpretation, and what has happened since.
 type timeline struct {
 	machine *kubelet.Machine
-	start   kubelet.Usage
-	chains  []chain
-	// residents is every pod that holds, or held, a share.
-	residents []*resident
-	// stray is usage that the report puts down to pods that the API no longer has.
-	stray kubelet.Usage
+	// start is the report's usage, with the memory groups of the pods that it includes.
+	start kubelet.Usage
+	// pods is every pod that has, or had, aligned resources. It leaves out pods whose binds are held.
+	pods []*timelinePod
+	// groups has the pods whose admission is replayed, by shape.
+	groups []shapeGroup
+	// orphaned is what the report lists for pods that the API no longer has. It may have been freed.
+	orphaned kubelet.Usage
 }
 
-// chain is the admissions of one shape of pod. Which of the pods fills which
-// slot makes no difference to the machine, so their order need not be explored.
-type chain struct {
+// shapeGroup is the replayed pods of one shape. It makes no difference to the machine
+// which of them the kubelet admits first, so the replay only counts how many it has admitted.
+type shapeGroup struct {
 	demand *kubelet.Demand
-	slots  []window
-	pods   []*resident
+	pods   []*timelinePod
+	// admissions[i] is when the kubelet admits the group's pod number i, whichever pod that is.
+	admissions []window
 }
 
-type window struct{ opens, closes tick }
-
-type resident struct {
-	*entry
-	standing standing
-	// places is where the pod can be. For a replayed pod it grows as the replay runs.
-	places []kubelet.Placement
-	hull   kubelet.Placement
-}
-
-type standing int
+// podRole says how a pod enters a replay.
+type podRole int
 
 const (
-	// inReport pods are part of the timeline's start.
-	inReport standing = iota
-	// replayed pods are admitted during the timeline.
+	// inReport pods are a part of the timeline's start.
+	inReport podRole = iota
+	// replayed pods are admitted during the replay.
 	replayed
-	// passing pods came and went, perhaps before the report, or were rejected.
-	// They only cast doubt on the admissions of their time.
-	passing
+	// transient pods are gone, and we cannot tell whether they were on the node after the report: they may
+	// have left before it, or have been rejected. They only add uncertainty to the admissions of their time.
+	transient
 )
 
-func (n *node) timeline(r reading) *timeline {
-	t := &timeline{machine: r.Machine, start: r.Used}
-	for uid, used := range r.Consumers {
-		if n.entries[uid] == nil {
-			t.stray = t.stray.Plus(used)
+type timelinePod struct {
+	*podRecord
+	role podRole
+	// places lists where the pod can be. For a replayed pod, it starts empty and grows as the replay runs.
+	places []kubelet.Placement
+	// anyPlace covers all of places.
+	anyPlace kubelet.Placement
+}
+
+func (n *node) timeline(in interpretation) *timeline {
+	t := &timeline{machine: in.Machine, start: in.Used}
+	for uid, used := range in.Consumers {
+		if n.pods[uid] == nil {
+			t.orphaned = t.orphaned.Plus(used)
 		}
 	}
-	chains := map[string]*chain{}
-	holders := slices.DeleteFunc(slices.Collect(maps.Values(n.entries)), func(e *entry) bool {
-		_, listed := r.Consumers[e.uid]
-		return e.turn != nil || !listed && !r.Machine.Aligns(e.demand)
+	records := slices.DeleteFunc(slices.Collect(maps.Values(n.pods)), func(p *podRecord) bool {
+		_, listed := in.Consumers[p.uid]
+		hasResources := in.Machine.Aligns(p.demand) || (listed && in.includes.Has(p))
+		return p.bindHeld() || !hasResources
 	})
-	slices.SortFunc(holders, func(a, b *entry) int { return cmp.Compare(a.uid, b.uid) })
-	for _, e := range holders {
-		res := &resident{entry: e}
-		switch {
-		case r.includes.Has(e):
-			res.setPlaces(n.footprints(r, e))
-			t.start = t.start.Plus(res.hull.Used.Groups())
-		case !r.Machine.Aligns(e.demand):
-			continue
-		case e.live() || e.admitted != never && e.bound > r.received:
-			res.standing = replayed
-			if chains[e.demand.Key] == nil {
-				chains[e.demand.Key] = &chain{demand: e.demand}
-			}
-			chains[e.demand.Key].pods = append(chains[e.demand.Key].pods, res)
-		default:
-			res.standing = passing
-			res.setPlaces(n.anyFootprint(e.demand))
+	slices.SortFunc(records, func(a, b *podRecord) int { return cmp.Compare(a.uid, b.uid) })
+
+	byShape := map[string][]*timelinePod{}
+	for _, p := range records {
+		pod := &timelinePod{podRecord: p, role: in.roleOf(p)}
+		switch pod.role {
+		case inReport:
+			pod.setPlaces(n.reportedPlacements(in, p))
+			t.start = t.start.Plus(pod.anyPlace.Used.MemoryGroups())
+		case replayed:
+			byShape[p.demand.Shape] = append(byShape[p.demand.Shape], pod)
+		case transient:
+			pod.setPlaces(n.possiblePlacements(p.demand))
 		}
-		t.residents = append(t.residents, res)
+		t.pods = append(t.pods, pod)
 	}
-	for _, key := range slices.Sorted(maps.Keys(chains)) {
-		t.chains = append(t.chains, chains[key].paired())
+	for _, shape := range slices.Sorted(maps.Keys(byShape)) {
+		t.groups = append(t.groups, newShapeGroup(byShape[shape]))
 	}
 	return t
 }
 
-// paired matches the earliest opening with the earliest closing, and so on. That
-// allows every schedule that the pods' own windows allow, and puts slots in order.
-func (c chain) paired() chain {
-	var opens, closes []tick
-	for _, pod := range c.pods {
-		opens, closes = append(opens, pod.bound), append(closes, pod.deadline())
+func (in interpretation) roleOf(p *podRecord) podRole {
+	switch {
+	case in.includes.Has(p):
+		return inReport
+	case p.live() || (p.admitted() && p.boundAt > in.receivedAt):
+		return replayed
+	default:
+		return transient
+	}
+}
+
+// newShapeGroup pairs the earliest bind with the earliest deadline, the second with the second, and
+// so on. That puts the admissions in order, and still allows all that the pods' own windows allow.
+func newShapeGroup(pods []*timelinePod) shapeGroup {
+	opens := make([]timestamp, len(pods))
+	closes := make([]timestamp, len(pods))
+	for i, pod := range pods {
+		opens[i] = pod.boundAt
+		closes[i] = pod.admissionDeadline()
 	}
 	slices.Sort(opens)
 	slices.Sort(closes)
-	for i := range opens {
-		c.slots = append(c.slots, window{opens[i], closes[i]})
+	group := shapeGroup{demand: pods[0].demand, pods: pods, admissions: make([]window, len(pods))}
+	for i := range pods {
+		group.admissions[i] = window{opens: opens[i], closes: closes[i]}
 	}
-	return c
+	return group
 }
 
-func (r *resident) setPlaces(places []kubelet.Placement) {
-	r.places, r.hull = places, kubelet.HullOf(places)
+// recordPlacement notes a placement for each pod of the group that can have been admitted within w.
+func (g *shapeGroup) recordPlacement(place kubelet.Placement, w window) {
+	for _, pod := range g.pods {
+		if pod.boundAt <= w.closes && pod.admissionDeadline() >= w.opens {
+			pod.addPlace(place)
+		}
+	}
 }
 
-// learn notes that the pod may have been placed so.
-func (r *resident) learn(p kubelet.Placement) {
-	const most = 16
-	if slices.ContainsFunc(r.places, p.Equal) {
+func (p *timelinePod) setPlaces(places []kubelet.Placement) {
+	p.places = places
+	p.anyPlace = kubelet.AnyOf(places)
+}
+
+func (p *timelinePod) addPlace(place kubelet.Placement) {
+	if slices.ContainsFunc(p.places, place.Equal) {
 		return
 	}
-	if len(r.places) == 0 {
-		r.hull = p
+	if len(p.places) == 0 {
+		p.anyPlace = place
 	}
-	if r.places, r.hull = append(r.places, p), kubelet.HullOf([]kubelet.Placement{r.hull, p}); len(r.places) > most {
-		r.places = []kubelet.Placement{r.hull}
+	p.anyPlace = p.anyPlace.Or(place)
+	p.places = append(p.places, place)
+	if len(p.places) > maxPlacementsPerPod {
+		p.places = []kubelet.Placement{p.anyPlace}
 	}
 }
 
-// freed is what comes back when the pod goes from one of its places.
-func (r *resident) freed(p kubelet.Placement) kubelet.Usage {
-	if r.standing == replayed {
-		return p.Used.Plus(p.Held)
+// charged is what a replay's usage contains for the pod, if it is in the given place.
+// For a pod in the report, InitKept is not in there; uncertainUsage adds it.
+func (p *timelinePod) charged(place kubelet.Placement) kubelet.Usage {
+	if p.role == replayed {
+		return place.Used.Plus(place.InitKept)
 	}
-	return p.Used
+	return place.Used
 }
 
-// doubt is what must be added to a replayed usage for an admission that happens
-// within w: shares that may have been freed, and shares that no report shows.
-// Init memory counts for a replayed pod only if admitted says that it may be in.
-func (t *timeline) doubt(w window, admitted func(*resident) bool) (doubt kubelet.Usage) {
-	doubt = doubt.Minus(t.stray.Maybe())
-	maybe := func(u kubelet.Usage) {
+// uncertainUsage is what must be added to a replay's usage, for an admission that happens within w.
+// Upwards, it covers what pods may have although no report shows it. Downwards, it covers what
+// terminating pods may have freed. A replayed pod counts only if mayBeAdmitted says so.
+func (t *timeline) uncertainUsage(w window, mayBeAdmitted func(*timelinePod) bool) (uncertain kubelet.Usage) {
+	mayBeUsed := func(u kubelet.Usage) {
 		if !u.IsZero() {
-			doubt = doubt.Plus(u.Maybe())
+			uncertain = uncertain.Plus(u.OrNothing())
 		}
 	}
-	for _, r := range t.residents {
-		if r.gone < w.opens || r.standing != inReport && r.bound > w.closes {
+	mayBeFreed := func(u kubelet.Usage) { uncertain = uncertain.Minus(u.OrNothing()) }
+
+	mayBeFreed(t.orphaned)
+	for _, pod := range t.pods {
+		goneBefore := pod.goneAt < w.opens
+		boundAfter := pod.role != inReport && pod.boundAt > w.closes
+		if goneBefore || boundAfter || (pod.role == replayed && !mayBeAdmitted(pod)) {
 			continue
 		}
-		switch r.standing {
-		case passing:
-			maybe(r.hull.Used)
-			maybe(r.hull.Held)
-		case inReport:
-			maybe(r.hull.Held)
-		case replayed:
-			if !admitted(r) {
-				continue
-			}
+		if pod.role == transient {
+			mayBeUsed(pod.anyPlace.Used)
 		}
-		if r.started >= w.opens {
-			maybe(r.hull.Init)
+		if pod.role != replayed {
+			mayBeUsed(pod.anyPlace.InitKept)
 		}
-		if r.standing != passing && r.leaving <= w.closes {
-			doubt = doubt.Minus(r.freed(r.hull).Maybe())
+		if pod.runningAt >= w.opens {
+			mayBeUsed(pod.anyPlace.InitMemory)
+		}
+		if pod.role != transient && pod.terminatingAt <= w.closes {
+			mayBeFreed(pod.charged(pod.anyPlace))
 		}
 	}
-	return doubt
+	return uncertain
 }

@@ -11,125 +11,121 @@ import (
 // maxSubsets bounds the search for the pods behind a report that names none.
 const maxSubsets = 2048
 
-// unexplained is, by resource, what the report shows beyond what the pods need.
-func unexplained(r *Report, pods []*entry) []int64 {
-	m := r.Machine
-	rest := make([]int64, len(m.Resources))
-	for i := range rest {
-		rest[i] = m.In(r.Used, i, m.All()).Hi
-	}
-	for _, e := range pods {
-		if e.demand != nil {
-			for i, amount := range m.Lasting(e.demand) {
-				rest[i] -= amount
-			}
-		}
-	}
-	return rest
-}
+// matchByTotals is for a report with no consumers and no fingerprint that matches. It finds the
+// sets of pods whose requests add up to the report's totals. usable is false if there are too many to try.
+func (n *node) matchByTotals(settled bool) (matches []podSet, usable bool) {
+	expected := n.lastUnexplained()
+	match := func(pods []*podRecord) bool { return slices.Equal(n.report.unexplained(pods), expected) }
 
-func overdrawn(rest []int64) bool { return slices.Min(append(rest, 0)) < 0 }
-
-// byTotals finds the sets of pods that leave as much unexplained as the last reading did.
-func (n *node) byTotals(settled bool) (found []sets.Set[*entry], complete bool) {
-	m := n.report.Machine
-	expected := make([]int64, len(m.Resources))
-	if len(n.readings) > 0 {
-		last := n.readings[0]
-		for i, amount := range unexplained(last.Report, last.includes.UnsortedList()) {
-			if at := m.Index(last.Machine.Resources[i].Name); at >= 0 {
-				expected[at] = amount
-			}
-		}
-	}
-	match := func(pods []*entry) bool { return slices.Equal(unexplained(n.report, pods), expected) }
-	first := len(n.readings) == 0 || n.report == n.firstReport
+	first := len(n.interpretations) == 0 || n.report == n.firstMatched
 	if !first && !settled {
-		return n.subsets(match)
+		return n.matchInAnyOrder(match)
 	}
-	found = n.cuts(match)
-	// With no history, the match may be chance: a pod that has not started may be
-	// missing from the report, and something else be using that much.
-	if first && len(found) > 0 {
-		n.firstReport = n.report
-		if started := n.selected(func(e *entry) bool { return found[0].Has(e) && (e.admitted != never || !n.aligns(e)) }); len(started) < len(found[0]) {
-			found = append(found, started)
-		}
+	matches = n.matchInAPIOrder(match)
+	if !first || len(matches) == 0 {
+		return matches, true
 	}
-	return found, true
+	// With no earlier report to compare with, a match may be chance. A pod that has not
+	// started may be missing from the report, while something else uses just as much.
+	n.firstMatched = n.report
+	started := n.podsWhere(func(p *podRecord) bool { return matches[0].Has(p) && (p.admitted() || !n.aligns(p)) })
+	if len(started) < len(matches[0]) {
+		matches = append(matches, started)
+	}
+	return matches, true
 }
 
-// guesses reads a report whose totals no set of pods explains. Pods that may be
-// missing from it are charged on top, and the last sound readings still count.
-func (n *node) guesses(settled bool) []reading {
-	guess := func(keep func(*entry) bool) reading {
-		pods := slices.SortedFunc(maps.Keys(n.selected(func(e *entry) bool { return e.live() && keep(e) })),
-			func(a, b *entry) int { return cmp.Compare(a.arrived, b.arrived) })
-		for overdrawn(unexplained(n.report, pods)) {
-			pods = pods[:len(pods)-1]
+// lastUnexplained is the usage that belonged to no known pod under the last interpretation.
+// We expect as much of it in the new report.
+func (n *node) lastUnexplained() []int64 {
+	m := n.report.Machine
+	amounts := make([]int64, len(m.Resources))
+	if len(n.interpretations) == 0 {
+		return amounts
+	}
+	last := n.interpretations[0]
+	for i, amount := range last.unexplained(last.includes.UnsortedList()) {
+		if r := m.ResourceIndex(last.Machine.Resources[i].Name); r >= 0 {
+			amounts[r] = amount
 		}
-		return reading{Report: n.report, received: n.received, includes: sets.New(pods...), guess: true}
 	}
-	likely := guess(func(e *entry) bool { return e.reported || e.admitted != never })
-	sure := guess(func(e *entry) bool { return e.reported })
-	unsure := n.selected(func(e *entry) bool { return n.aligns(e) && e.live() != e.reported })
-	if settled || len(unsure) == 0 {
-		likely.guess = false
-		return []reading{likely}
-	}
-	kept := slices.DeleteFunc(slices.Clone(n.readings), func(r reading) bool { return r.guess || r.Machine != n.report.Machine })
-	return append(kept, sure, likely)
+	return amounts
 }
 
-// subsets is cuts without the assumption that the kubelet keeps the API's order,
-// which totals, unlike a fingerprint, cannot check. It is false if there are too many.
-func (n *node) subsets(match func([]*entry) bool) (found []sets.Set[*entry], complete bool) {
-	var all, fixed []*entry
-	// Of each run, a report holds the first few. Pods of one shape are interchangeable.
-	var runs [][]*entry
-	for _, e := range slices.SortedFunc(maps.Values(n.entries), func(a, b *entry) int { return cmp.Or(cmp.Compare(a.bound, b.bound), cmp.Compare(a.uid, b.uid)) }) {
-		if e.turn != nil || !n.aligns(e) {
-			continue
-		}
-		all = append(all, e)
-		twins := slices.IndexFunc(runs, func(run []*entry) bool { return run[0].leaving == never && run[0].demand.Key == e.demand.Key })
-		switch {
-		case e.leaving == never && e.reported:
-			fixed = append(fixed, e)
-		case e.leaving == never && twins >= 0:
-			runs[twins] = append(runs[twins], e)
-		default:
-			runs = append(runs, []*entry{e})
-		}
-	}
-	count := 1
-	for _, run := range runs {
-		slices.SortStableFunc(run, func(a, b *entry) int { return cmp.Compare(a.deadline(), b.deadline()) })
-		if count *= len(run) + 1; count > maxSubsets {
+// matchInAnyOrder is matchInAPIOrder without the assumption that the kubelet keeps the API's
+// order. If the kubelet did not, a fingerprint would fail to match, but totals could match the wrong pods.
+func (n *node) matchInAnyOrder(match func([]*podRecord) bool) (found []podSet, usable bool) {
+	all := slices.SortedFunc(maps.Values(n.pods), func(a, b *podRecord) int {
+		return cmp.Or(cmp.Compare(a.boundAt, b.boundAt), cmp.Compare(a.uid, b.uid))
+	})
+	all = slices.DeleteFunc(all, func(p *podRecord) bool { return p.bindHeld() || !n.aligns(p) })
+	certain, groups := groupInterchangeable(all)
+
+	// A subset takes the first few pods of each group.
+	subsets := 1
+	for _, group := range groups {
+		subsets *= len(group) + 1
+		if subsets > maxSubsets {
 			return nil, false
 		}
 	}
-	for choice := count - 1; choice >= 0; choice-- {
-		pods, digits := slices.Clone(fixed), choice
-		for _, run := range runs {
-			pods, digits = append(pods, run[:digits%(len(run)+1)]...), digits/(len(run)+1)
+	for subset := subsets - 1; subset >= 0; subset-- {
+		pods := slices.Clone(certain)
+		// The subset's number has one digit for each group, which says how many of its pods to take.
+		digits := subset
+		for _, group := range groups {
+			base := len(group) + 1
+			pods = append(pods, group[:digits%base]...)
+			digits /= base
 		}
-		if match(pods) && coexisted(sets.New(pods...), all) {
-			found = append(found, sets.New(pods...))
+		if !match(pods) {
+			continue
+		}
+		if set := sets.New(pods...); couldHoldExactly(set, all) {
+			found = append(found, set)
 		}
 	}
 	return found, true
 }
 
-// coexisted reports whether there is a moment at which the node could hold just these pods.
-func coexisted(held sets.Set[*entry], all []*entry) bool {
-	possible := func(at tick) bool {
-		return !slices.ContainsFunc(all, func(e *entry) bool {
-			if held.Has(e) {
-				return at < e.bound || at > e.gone
-			}
-			return at < e.leaving && (e.reported || at > e.deadline())
+// groupInterchangeable sets apart the pods that every new report must include. It groups the others so that
+// only the number taken from a group matters: pods of one shape together, and each terminating pod alone.
+func groupInterchangeable(pods []*podRecord) (certain []*podRecord, groups [][]*podRecord) {
+	for _, p := range pods {
+		sameShape := slices.IndexFunc(groups, func(group []*podRecord) bool {
+			return !group[0].terminating() && group[0].demand.Shape == p.demand.Shape
+		})
+		switch {
+		case !p.terminating() && p.reported:
+			certain = append(certain, p)
+		case !p.terminating() && sameShape >= 0:
+			groups[sameShape] = append(groups[sameShape], p)
+		default:
+			groups = append(groups, []*podRecord{p})
+		}
+	}
+	for _, group := range groups {
+		slices.SortStableFunc(group, func(a, b *podRecord) int {
+			return cmp.Compare(a.admissionDeadline(), b.admissionDeadline())
 		})
 	}
-	return possible(0) || slices.ContainsFunc(all, func(e *entry) bool { return possible(e.bound) || e.leaving != never && possible(e.leaving) })
+	return certain, groups
+}
+
+// couldHoldExactly reports whether there is a moment at which, of all its pods, the node could hold just those in set.
+func couldHoldExactly(set podSet, all []*podRecord) bool {
+	possibleAt := func(at timestamp) bool {
+		for _, p := range all {
+			mayBeThere := p.boundAt <= at && at <= p.goneAt
+			mustBeThere := (p.reported || p.admissionDeadline() < at) && at < p.terminatingAt
+			if (set.Has(p) && !mayBeThere) || (!set.Has(p) && mustBeThere) {
+				return false
+			}
+		}
+		return true
+	}
+	// If there is such a moment, the earliest is at the start, at a bind, or when a pod begins to terminate.
+	return possibleAt(0) || slices.ContainsFunc(all, func(p *podRecord) bool {
+		return possibleAt(p.boundAt) || (p.terminating() && possibleAt(p.terminatingAt))
+	})
 }

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"errors"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -8,155 +9,199 @@ import (
 	"github.com/keelson-io/keelson/modules/scheduler/numa/kubelet"
 )
 
-// Verdict says whether a pod of some shape can be bound to a node next. It is shared.
+// maxCachedRefusals bounds forecast.refusals.
+const maxCachedRefusals = 256
+
+// These are the values of Verdict.Blocked, along with the reason that ClearReport was given.
+var (
+	errUnresolved    = errors.New("what became of a pod on the node is not known yet")
+	errBackingOff    = errors.New("the node's kubelet rejected a pod a moment ago")
+	errUnmatched     = errors.New("the node's topology report does not match its pods yet")
+	errContradiction = errors.New("the node's topology report contradicts its pods")
+	errTooManyHeld   = errors.New("too many pods already wait for the node's kubelet")
+	errNominated     = errors.New("the pod would take the NUMA zone that a nominated pod waits for")
+	errChurn         = errors.New(
+		"pods are leaving the node, and room that opens could draw a container to a zone too small for the rest")
+)
+
+// Verdict says whether a pod of some shape can be bound to a node next. It is shared, so do not change it.
 type Verdict struct {
-	// Refusal is set if the pod may not fit.
+	// Refusal is set if the kubelet may reject the pod.
 	Refusal *kubelet.Refusal
-	// Blocked is set if the node takes no aligned pod, whatever its shape.
-	Blocked string
-	// Hopeless says that evicting pods would not help.
-	Hopeless bool
-	// Machine and Choices are for scoring: the steps of each way that the pod may be placed.
+	// Blocked is set if the node does not take the pod for any other reason.
+	Blocked error
+	// Unresolvable says that preempting pods would not help.
+	Unresolvable bool
+	// Machine and Choices are for scoring. Choices has the steps of each way in which the pod may be placed.
 	Machine *kubelet.Machine
 	Choices [][]kubelet.Step
 }
 
 // Fits reports whether the kubelet is sure to admit the pod.
-func (v *Verdict) Fits() bool { return v.Refusal == nil && v.Blocked == "" }
+func (v *Verdict) Fits() bool { return v.Refusal == nil && v.Blocked == nil }
 
-// Explain says why a pod does not fit.
+// Explain says why a pod does not fit. Call it only if Fits is false.
 func (v *Verdict) Explain(pod *corev1.Pod) string {
 	if v.Refusal != nil {
 		return v.Refusal.Explain(pod)
 	}
-	return v.Blocked
+	return v.Blocked.Error()
 }
 
-// Change is a supposition about a node, as preemption and nomination make.
-type Change struct {
+func blocked(reason error) *Verdict { return &Verdict{Blocked: reason, Unresolvable: true} }
+
+// FitOptions changes the question that Fit answers.
+type FitOptions struct {
+	// Removed pods are supposed to be gone, as the victims of a preemption would be.
 	Removed []*corev1.Pod
-	Added   []*kubelet.Demand
-	// Wary also refuses a pod that the next departure could undo, while pods are leaving the node.
-	Wary bool
-	// Memo, if set, belongs to the shape that is judged.
-	Memo *Memo
-	// emptied supposes that the pods which are terminating have gone.
-	emptied bool
+	// Nominated pods are supposed to need their place on the node too.
+	Nominated []*kubelet.Demand
+	// AvoidChurn also refuses a pod that another pod's departure could get rejected, while pods are leaving the node.
+	AvoidChurn bool
+	// Cache may be nil. It must be used for one shape of pod only.
+	Cache *VerdictCache
 }
 
-// Fit judges a pod for a node. Once a refused shape fits, Reopened names it.
-func (l *Ledger) Fit(name string, demand *kubelet.Demand, change Change) *Verdict {
-	n := l.lock(name)
+// Fit says whether a pod fits a node. If it does not, NewlyFittingShapes will name its shape once it does.
+func (l *Ledger) Fit(name string, demand *kubelet.Demand, options FitOptions) *Verdict {
+	n := l.lockNode(name)
 	defer n.mu.Unlock()
-	// The nodes of one cycle go by the time of its memo, or later, and spare the clock.
-	now := tick(l.last.Load())
-	if change.Memo == nil {
+	// NewVerdictCache has read the clock for this scheduling cycle, so its many nodes need not.
+	now := timestamp(l.latest.Load())
+	if options.Cache == nil {
 		now = l.now()
 	}
-	v := n.verdict(demand, change, n.held, now)
-	wary := change.Wary && now < n.restlessUntil && n.report != nil && n.report.Machine.Stepwise(demand)
-	if wary && v.Fits() && n.exposed(demand, change, n.held) {
-		v = &Verdict{Blocked: "pods are leaving the node, and room that opens could draw a container to a zone too small for the rest", Hopeless: true}
+	s := scenario{removed: options.Removed, held: n.held, added: options.Nominated}
+	v := n.verdict(demand, s, options.Cache, now)
+	if v.Fits() && options.AvoidChurn && now < n.churnUntil && n.failsIfSpaceFrees(demand, s) {
+		v = blocked(errChurn)
 	}
-	if !v.Fits() && len(change.Removed) == 0 {
-		n.refused[demand.Key] = demand
+	if !v.Fits() && len(options.Removed) == 0 {
+		n.refusedShapes[demand.Shape] = demand
 	}
 	return v
 }
 
-// Reopened returns the shapes that some node refused and would now take. A shape
-// for which wanted is false is no longer followed.
-func (l *Ledger) Reopened(wanted func(shape string) bool) (shapes []string) {
-	l.each(func(n *node) {
-		for key, demand := range n.refused {
-			if !wanted(key) {
-				delete(n.refused, key)
-			} else if n.verdict(demand, Change{}, n.held, l.now()).Fits() {
-				delete(n.refused, key)
-				shapes = append(shapes, key)
+// NewlyFittingShapes returns the shapes that some node refused and would now take.
+// It stops following a shape for which wanted is false.
+func (l *Ledger) NewlyFittingShapes(wanted func(shape string) bool) (shapes []string) {
+	l.eachNode(func(n *node) {
+		for shape, demand := range n.refusedShapes {
+			if !wanted(shape) {
+				delete(n.refusedShapes, shape)
+			} else if n.verdict(demand, scenario{held: n.held}, nil, l.now()).Fits() {
+				delete(n.refusedShapes, shape)
+				shapes = append(shapes, shape)
 			}
 		}
 	})
 	return shapes
 }
 
-func (n *node) verdict(demand *kubelet.Demand, change Change, held []*entry, now tick) *Verdict {
+// verdict first looks for a reason why the node takes no aligned pod, and then asks the model. cache may be nil.
+func (n *node) verdict(demand *kubelet.Demand, s scenario, cache *VerdictCache, now timestamp) *Verdict {
 	n.refresh(now)
-	blocked := func(why string) *Verdict { return &Verdict{Blocked: why, Hopeless: true} }
 	switch {
-	case n.report == nil:
-		return blocked(n.blocked)
-	case !n.report.Machine.Aligns(demand):
+	case n.report == nil && n.noReport != nil:
+		return blocked(n.noReport)
+	case n.report == nil || !n.report.Machine.Aligns(demand):
 		return &Verdict{}
-	case n.checking > 0:
-		return blocked("what became of a pod on the node is not known yet")
-	case n.paused(now):
-		return blocked("the node's kubelet rejected a pod a moment ago")
-	case len(n.readings) == 0 || n.readings[0].Machine != n.report.Machine:
-		return blocked("the node's topology report does not match its pods yet")
-	case len(held) >= maxHeld:
-		return blocked("too many pods already wait for the node's kubelet")
-	case n.displaces(demand, change, held):
-		return &Verdict{Blocked: "the pod would take the NUMA zone that a nominated pod waits for"}
-	case !n.isPlain(change, held):
-		return n.judge(demand, change, held)
+	case n.unresolved > 0:
+		return blocked(errUnresolved)
+	case n.backingOff(now):
+		return blocked(errBackingOff)
+	case !n.interpreted():
+		return blocked(errUnmatched)
+	case len(s.held) >= maxHeld:
+		return blocked(errTooManyHeld)
+	case n.displacesNominated(demand, s):
+		return &Verdict{Blocked: errNominated}
+	case n.isActual(s):
+		return n.checkWithCaches(demand, s, cache)
+	default:
+		return n.check(demand, s)
 	}
-	n.viewsAfter(change, held)
-	o := n.outlook()
-	return change.Memo.verdict(o.situation, func() *Verdict {
-		if v := o.refusals[demand.Key]; v != nil {
-			return v
-		}
-		v := n.judge(demand, change, held)
-		if !v.Fits() {
-			if o.refusals == nil || len(o.refusals) > maxRefusals {
-				o.refusals = map[string]*Verdict{}
-			}
-			o.refusals[demand.Key] = v
-		}
-		return v
-	})
 }
 
-func (n *node) judge(demand *kubelet.Demand, change Change, held []*entry) *Verdict {
+// checkWithCaches is check for the actual scenario. It first looks for the
+// verdict of a node in the same state, and then for an earlier refusal by this node.
+func (n *node) checkWithCaches(demand *kubelet.Demand, s scenario, cache *VerdictCache) *Verdict {
+	f := n.actualForecast()
+	if v := cache.get(f.key); v != nil {
+		return v
+	}
+	v := f.refusals[demand.Shape]
+	if v == nil {
+		v = n.check(demand, s)
+		f.rememberIfRefused(demand, v)
+	}
+	cache.put(f.key, v)
+	return v
+}
+
+func (f *forecast) rememberIfRefused(demand *kubelet.Demand, v *Verdict) {
+	if v.Fits() {
+		return
+	}
+	if f.refusals == nil || len(f.refusals) > maxCachedRefusals {
+		f.refusals = map[string]*Verdict{}
+	}
+	f.refusals[demand.Shape] = v
+}
+
+// check asks the model about each usage that the pod may find. The pod fits only if it is admitted in all of them.
+func (n *node) check(demand *kubelet.Demand, s scenario) *Verdict {
 	m := n.report.Machine
-	v, budget := &Verdict{Machine: m}, maxEffort
-	for _, view := range n.viewsAfter(change, held) {
-		prediction := m.Judge(view, demand)
-		if budget -= prediction.Effort; budget < 0 {
+	v := &Verdict{Machine: m}
+	effortLeft := effortLimit
+	for _, used := range n.usages(s) {
+		prediction := m.Check(used, demand)
+		effortLeft -= prediction.Effort
+		if effortLeft < 0 {
 			return &Verdict{Refusal: kubelet.TooManyCases()}
 		}
 		if prediction.Refusal != nil {
-			return &Verdict{Refusal: prediction.Refusal, Hopeless: m.Judge(kubelet.Usage{}, demand).Refusal != nil}
+			failsOnEmptyNode := m.Check(kubelet.Usage{}, demand).Refusal != nil
+			return &Verdict{Refusal: prediction.Refusal, Unresolvable: failsOnEmptyNode}
 		}
 		v.Choices = append(v.Choices, prediction.Choices...)
 	}
 	if len(v.Choices) == 0 {
-		return &Verdict{Blocked: "the node's topology report contradicts its pods", Hopeless: len(change.Removed) == 0}
+		return &Verdict{Blocked: errContradiction, Unresolvable: len(s.removed) == 0}
 	}
 	return v
 }
 
-// displaces reports whether a pod, which is admitted before the nominated ones,
-// would take the zones that one of them waits for.
-func (n *node) displaces(demand *kubelet.Demand, change Change, held []*entry) bool {
-	for i, nominated := range change.Added {
-		fitsAfter := func(first ...*kubelet.Demand) bool {
-			return n.judge(nominated, Change{Removed: change.Removed, Added: slices.Concat(first, change.Added[:i]), emptied: true}, held).Fits()
+// displacesNominated reports whether a pod would take the zones that a nominated pod waits for.
+// The pod is admitted first, because a nominated pod is bound only when its victims have gone.
+func (n *node) displacesNominated(demand *kubelet.Demand, s scenario) bool {
+	for i, nominated := range s.added {
+		if !n.report.Machine.Aligns(nominated) {
+			continue
 		}
-		if n.report.Machine.Aligns(nominated) && fitsAfter() && !fitsAfter(demand) {
+		withoutPod := scenario{removed: s.removed, terminatingGone: true, held: s.held, added: s.added[:i]}
+		if !n.check(nominated, withoutPod).Fits() {
+			continue
+		}
+		withPod := withoutPod
+		withPod.added = slices.Concat([]*kubelet.Demand{demand}, s.added[:i])
+		if !n.check(nominated, withPod).Fits() {
 			return true
 		}
 	}
 	return false
 }
 
-// exposed reports whether more room could get a pod rejected: its first container
-// may move to a zone that has just opened, and leave the others no way to follow.
-func (n *node) exposed(demand *kubelet.Demand, change Change, held []*entry) bool {
-	var most kubelet.Usage
-	for _, view := range n.viewsAfter(change, held) {
-		most = most.Hull(view)
+// failsIfSpaceFrees reports whether more room could get a pod rejected. Its first container
+// may move to a zone that has just opened, and leave the other containers no way to follow.
+func (n *node) failsIfSpaceFrees(demand *kubelet.Demand, s scenario) bool {
+	if n.report == nil || !n.report.Machine.AlignsContainersSeparately(demand) {
+		return false
 	}
-	return n.report.Machine.Judge(most, demand).Refusal != nil
+	// This starts from no usage, so it covers everything from an empty node to the fullest that is possible.
+	var anyLess kubelet.Usage
+	for _, used := range n.usages(s) {
+		anyLess = anyLess.Or(used)
+	}
+	return n.report.Machine.Check(anyLess, demand).Refusal != nil
 }

@@ -1,0 +1,209 @@
+package numa
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/utils/clock"
+)
+
+const (
+	wakeInterval  = 100 * time.Millisecond
+	sweepInterval = 5 * time.Second
+	// Activating a pod skips the scheduling queue's back-off, so these stand in for it.
+	firstBackoff = 250 * time.Millisecond
+	maxBackoff   = 10 * time.Second
+	retryDelay   = time.Second
+	// forgetAfter is longer than the queue ever leaves a pod untried.
+	forgetAfter = 6 * time.Minute
+)
+
+// activator knows the pods that the plugin has tried and not placed. The scheduling
+// queue does not hear of reports, so it is up to us to have such a pod tried again.
+type activator struct {
+	clock clock.PassiveClock
+
+	mu   sync.Mutex
+	pods map[types.UID]*pendingPod
+	// queue is the same for all profiles.
+	queue fwk.PodActivator
+}
+
+type pendingPod struct {
+	pod   *corev1.Pod
+	shape string
+	// due says that the pod may fit now. It is activated once notBefore has passed.
+	due       bool
+	notBefore time.Time
+	backoff   time.Duration
+	// once says to forget the pod when it has been activated.
+	once bool
+	// These say why some node refused the pod in its last attempt.
+	tainted, fragmented bool
+}
+
+func newActivator(clk clock.PassiveClock) *activator {
+	return &activator{clock: clk, pods: map[types.UID]*pendingPod{}}
+}
+
+// add is called before the pod is tried on any node, so that no change can be missed in between.
+func (a *activator) add(pod *corev1.Pod, shape string, queue fwk.PodActivator) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	backoff := firstBackoff
+	if earlier := a.pods[pod.UID]; earlier != nil {
+		backoff = min(2*earlier.backoff, maxBackoff)
+	}
+	a.queue = queue
+	a.pods[pod.UID] = &pendingPod{pod: pod, shape: shape, notBefore: a.clock.Now().Add(backoff), backoff: backoff}
+}
+
+// retryOnce activates a pod whose bind has failed, and then forgets it, as it may have been deleted.
+func (a *activator) retryOnce(pod *corev1.Pod, queue fwk.PodActivator) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.queue = queue
+	a.pods[pod.UID] = &pendingPod{
+		pod:       pod,
+		due:       true,
+		notBefore: a.clock.Now().Add(retryDelay),
+		backoff:   retryDelay,
+		once:      true,
+	}
+}
+
+func (a *activator) remove(uid types.UID) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	delete(a.pods, uid)
+}
+
+func (a *activator) markTainted(uid types.UID) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if p := a.pods[uid]; p != nil {
+		p.tainted = true
+	}
+}
+
+func (a *activator) markFragmented(uid types.UID) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if p := a.pods[uid]; p != nil {
+		p.fragmented = true
+	}
+}
+
+// each calls visit with a.mu locked.
+func (a *activator) each(visit func(*pendingPod)) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, p := range a.pods {
+		visit(p)
+	}
+}
+
+func (a *activator) taintsChanged() {
+	a.each(func(p *pendingPod) {
+		if p.tainted {
+			p.due = true
+		}
+	})
+}
+
+func (a *activator) shapes() sets.Set[string] {
+	shapes := sets.New[string]()
+	a.each(func(p *pendingPod) { shapes.Insert(p.shape) })
+	return shapes
+}
+
+// forgetStale drops pods that the queue no longer tries. A pod can be tried, and so added, just after its deletion.
+func (a *activator) forgetStale() {
+	a.each(func(p *pendingPod) {
+		if a.clock.Since(p.notBefore) > forgetAfter {
+			delete(a.pods, p.pod.UID)
+		}
+	})
+}
+
+// activateDue marks the pods of the given shapes as due, and activates the due pods whose back-off is over.
+func (a *activator) activateDue(log klog.Logger, fittingShapes []string) {
+	now := a.clock.Now()
+	ready := map[string]*corev1.Pod{}
+	var queue fwk.PodActivator
+	a.each(func(p *pendingPod) {
+		if slices.Contains(fittingShapes, p.shape) {
+			p.due = true
+		}
+		if !p.due || now.Before(p.notBefore) {
+			return
+		}
+		p.due = false
+		ready[string(p.pod.UID)] = p.pod
+		queue = a.queue
+		if p.once {
+			delete(a.pods, p.pod.UID)
+		}
+	})
+	if len(ready) > 0 {
+		queue.Activate(log, ready)
+	}
+}
+
+// Fragmented counts the pods that some node has room for, but not in the right zones.
+func (t *Tracker) Fragmented() (count int) {
+	t.activator.each(func(p *pendingPod) {
+		if p.fragmented {
+			count++
+		}
+	})
+	return count
+}
+
+// Run wakes the pods that would now fit, and drops what is no longer needed. It returns when the context ends.
+func (t *Tracker) Run(ctx context.Context) {
+	log := klog.FromContext(ctx)
+	wake := time.NewTicker(wakeInterval)
+	defer wake.Stop()
+	cleanUp := time.NewTicker(sweepInterval)
+	defer cleanUp.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-wake.C:
+			// With no pod waiting, it is not worth visiting every node.
+			if shapes := t.activator.shapes(); len(shapes) > 0 {
+				t.wake(log, shapes)
+			}
+		case <-cleanUp.C:
+			t.cleanUp(log)
+		}
+	}
+}
+
+func (t *Tracker) cleanUp(log klog.Logger) {
+	t.Sweep()
+	t.activator.forgetStale()
+	// This also makes the nodes forget the shapes that no pod waits with.
+	t.wake(log, t.activator.shapes())
+}
+
+// wake activates the pods that some node would now take. waiting has the shapes of the pending pods.
+func (t *Tracker) wake(log klog.Logger, waiting sets.Set[string]) {
+	fitting := t.NewlyFittingShapes(func(shape string) bool {
+		// A pod may have been added since the shapes were listed, so look again before a shape is dropped.
+		if !waiting.Has(shape) {
+			t.activator.each(func(p *pendingPod) { waiting.Insert(p.shape) })
+		}
+		return waiting.Has(shape)
+	})
+	t.activator.activateDue(log, fitting)
+}

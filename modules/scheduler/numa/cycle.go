@@ -1,0 +1,65 @@
+package numa
+
+import (
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"github.com/keelson-io/keelson/modules/scheduler/numa/kubelet"
+	"github.com/keelson-io/keelson/modules/scheduler/numa/ledger"
+)
+
+const stateKey fwk.StateKey = TopologyMatchName
+
+// cycleData is what the plugin keeps during one pod's scheduling cycle.
+type cycleData struct {
+	// demand is nil if only taints matter for the pod.
+	demand   *kubelet.Demand
+	verdicts *ledger.VerdictCache
+	// The framework sets these two on a clone, to ask what would be if a node had other pods.
+	victims   map[types.UID]*corev1.Pod
+	nominated []*corev1.Pod
+	// bindGate is set by Reserve if the bind is held.
+	bindGate <-chan error
+}
+
+func newCycleData(demand *kubelet.Demand, verdicts *ledger.VerdictCache) *cycleData {
+	return &cycleData{demand: demand, verdicts: verdicts, victims: map[types.UID]*corev1.Pod{}}
+}
+
+// Clone implements fwk.StateData.
+func (d *cycleData) Clone() fwk.StateData {
+	return &cycleData{
+		demand:    d.demand,
+		verdicts:  d.verdicts,
+		victims:   maps.Clone(d.victims),
+		nominated: slices.Clone(d.nominated),
+	}
+}
+
+// dataOf returns empty data if PreFilter skipped the pod.
+func dataOf(cycle fwk.CycleState) *cycleData {
+	data, err := cycle.Read(stateKey)
+	if err != nil {
+		return &cycleData{}
+	}
+	return data.(*cycleData)
+}
+
+func (d *cycleData) fitOptions(node string) ledger.FitOptions {
+	options := ledger.FitOptions{Cache: d.verdicts}
+	for _, pod := range d.victims {
+		if pod.Spec.NodeName == node {
+			options.Removed = append(options.Removed, pod)
+		}
+	}
+	for _, pod := range d.nominated {
+		if demand := kubelet.DemandOf(pod); demand != nil {
+			options.Nominated = append(options.Nominated, demand)
+		}
+	}
+	return options
+}

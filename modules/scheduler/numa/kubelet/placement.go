@@ -1,0 +1,70 @@
+package kubelet
+
+import "slices"
+
+// maxPlacements is how many placements PossiblePlacements lists before it merges them into one.
+const maxPlacements = 64
+
+// Placement is what the kubelet sets aside for one pod.
+type Placement struct {
+	// Used belongs to app containers and sidecars. It is all that a report shows.
+	Used Usage
+	// InitKept is the CPUs and devices that went to plain init containers and to no later
+	// container. The kubelet keeps them for the pod until the pod ends.
+	InitKept Usage
+	// InitMemory is the memory that went to plain init containers and to no later container.
+	// The kubelet frees it when the app starts.
+	InitMemory Usage
+}
+
+// Equal compares placements that were predicted for one machine.
+func (p Placement) Equal(q Placement) bool {
+	return p.Used.equal(q.Used) && p.InitKept.equal(q.InitKept) && p.InitMemory.equal(q.InitMemory)
+}
+
+// Or is the narrowest placement that covers both p and q.
+func (p Placement) Or(q Placement) Placement {
+	return Placement{
+		Used:       p.Used.Or(q.Used),
+		InitKept:   p.InitKept.Or(q.InitKept),
+		InitMemory: p.InitMemory.Or(q.InitMemory),
+	}
+}
+
+// AnyOf is the narrowest placement that covers all of the given ones.
+func AnyOf(placements []Placement) Placement {
+	if len(placements) == 0 {
+		return Placement{}
+	}
+	merged := placements[0]
+	for _, p := range placements[1:] {
+		merged = merged.Or(p)
+	}
+	return merged
+}
+
+// PossiblePlacements lists the placements that a pod can have, whatever else
+// was on the machine when the pod came. The list is never empty.
+func (m *Machine) PossiblePlacements(d *Demand) []Placement {
+	full := m.NewUsage(func(r, zone int) int64 { return m.Resources[r].Allocatable[zone] })
+	p := m.explore(full.OrNothing(), d, searchOptions{placements: true})
+	switch {
+	case p.Incomplete || len(p.Placements) == 0:
+		groups := AnyOf(p.Placements).Used.MemoryGroups().OrNothing()
+		return []Placement{{
+			Used:     m.InUnknownZones(m.SteadyRequest(d)).Plus(groups),
+			InitKept: m.InUnknownZones(m.sumRequests(d, plainInit)).OrNothing(),
+		}}
+	case len(p.Placements) > maxPlacements:
+		return []Placement{AnyOf(p.Placements)}
+	default:
+		return p.Placements
+	}
+}
+
+func appendIfNew(placements []Placement, p Placement) []Placement {
+	if slices.ContainsFunc(placements, p.Equal) {
+		return placements
+	}
+	return append(placements, p)
+}

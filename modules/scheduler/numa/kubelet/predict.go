@@ -1,0 +1,99 @@
+package kubelet
+
+// effortLimit bounds one prediction. One unit of effort is about one set of zones examined.
+const effortLimit = 60_000
+
+// Prediction is everything that can happen when the kubelet is given a pod.
+type Prediction struct {
+	// Placements has each way in which the pod may be admitted. Only Admit fills it in.
+	Placements []Placement
+	// Choices has, for each way in which the pod may be admitted, the zones that the
+	// kubelet chooses. Only Check fills it in.
+	Choices [][]Step
+	// Refusal is set if the kubelet may reject the pod, even if it may also admit it.
+	Refusal *Refusal
+	// Incomplete says that there were too many cases to follow. Refusal is then set.
+	Incomplete bool
+	// Effort is the work that the prediction took, for callers that bound their own.
+	Effort int
+}
+
+// Step is one choice of zones: for a container, or under pod scope for the whole pod.
+type Step struct {
+	Zones Mask
+	// Request and Free have an element for each resource. Free is the least that Zones had free before.
+	Request, Free []int64
+}
+
+// Admit predicts the kubelet's answer, and what the pod will use, on a machine of which used is taken.
+func (m *Machine) Admit(used Usage, d *Demand) Prediction {
+	return m.predict(used, d, searchOptions{placements: true})
+}
+
+// Check is Admit for a caller that needs Choices and no Placements. It is quicker.
+func (m *Machine) Check(used Usage, d *Demand) Prediction {
+	return m.predict(used, d, searchOptions{})
+}
+
+type searchOptions struct {
+	// placements asks for Prediction.Placements in place of Prediction.Choices.
+	placements bool
+	// packCores assumes that the kubelet grants CPUs core by core. See packing.go.
+	packCores bool
+}
+
+// predict first assumes nothing about how cores are packed, because no report says. It makes
+// that assumption only in a second search, for a pod that would otherwise be refused.
+func (m *Machine) predict(used Usage, d *Demand, options searchOptions) Prediction {
+	cautious := m.explore(used, d, options)
+	if cautious.Refusal == nil || !m.packingMatters(d) {
+		return cautious
+	}
+	options.packCores = true
+	packed := m.explore(used, d, options)
+	result := cautious
+	if packed.Refusal == nil && len(packed.Placements)+len(packed.Choices) > 0 {
+		result = packed
+	}
+	result.Effort = cautious.Effort + packed.Effort
+	return result
+}
+
+// explore runs the admission once for each combination of answers to the open decisions.
+func (m *Machine) explore(used Usage, d *Demand, options searchOptions) (p Prediction) {
+	a, reused := d.attempts.Get().(*attempt)
+	if !reused {
+		a = &attempt{}
+	}
+	defer d.attempts.Put(a)
+	a.startSearch()
+	for more := true; more; more = a.branches.nextRun() {
+		a.startRun(m, used, options)
+		if a.impossible {
+			// The usage contradicts itself, whatever the answers.
+			return p
+		}
+		refusal := a.admit(d)
+		// This is the cost of the run itself, beyond the sets that it examined.
+		a.effort += 50 + 10*len(m.Zones)*len(d.containers)
+		p.Effort = a.effort
+		if a.effort > effortLimit {
+			p.Refusal = TooManyCases()
+			p.Incomplete = true
+			return p
+		}
+		switch {
+		case a.impossible:
+			// No real machine gives this combination of answers.
+		case refusal != nil:
+			if p.Refusal == nil {
+				p.Refusal = refusal
+			}
+		case options.placements:
+			p.Placements = appendIfNew(p.Placements, a.placement())
+		default:
+			p.Choices = append(p.Choices, a.copySteps())
+		}
+	}
+	return p
+}

@@ -1,0 +1,90 @@
+package ledger
+
+import (
+	"slices"
+
+	"github.com/keelson-io/keelson/modules/scheduler/numa/kubelet"
+)
+
+// maxCachedShapes bounds node.placementsByShape.
+const maxCachedShapes = 64
+
+// reportedPlacements lists where a pod that an interpretation includes can be. The ledger needs
+// that to free the right zones when the pod goes, and to charge what its init containers keep.
+func (n *node) reportedPlacements(in interpretation, p *podRecord) []kubelet.Placement {
+	listedUsage, listed := in.Consumers[p.uid]
+	switch {
+	case !in.Machine.Aligns(p.demand):
+		return []kubelet.Placement{{Used: listedUsage}}
+	case listed:
+		return []kubelet.Placement{n.listedPlacement(in.Report, p, listedUsage)}
+	case in.Consumers != nil:
+		// The report passed the pod over, so all that it has is charged on top, as InitKept is.
+		anywhere := kubelet.AnyOf(n.possiblePlacements(p.demand))
+		return []kubelet.Placement{{InitKept: anywhere.Used.Plus(anywhere.InitKept), InitMemory: anywhere.InitMemory}}
+	default:
+		return n.inferredPlacements(in.Report, p)
+	}
+}
+
+// listedPlacement adds to a pod's usage in a report what reports leave out:
+// memory groups, and the resources of init containers.
+func (n *node) listedPlacement(r *Report, p *podRecord, used kubelet.Usage) kubelet.Placement {
+	all := n.possiblePlacements(p.demand)
+	matching := slices.DeleteFunc(r.withRoomFor(all), func(place kubelet.Placement) bool { return !place.Used.Overlaps(used) })
+	if len(matching) > 0 {
+		place := kubelet.AnyOf(matching)
+		place.Used = used.Plus(place.Used.MemoryGroups())
+		return place
+	}
+	// The report caught the pod half admitted, or leaves some of its resources out. Charge those on top.
+	missing := r.Machine.SteadyRequest(p.demand)
+	for i, need := range missing {
+		missing[i] = max(0, need-r.Machine.AmountIn(used, i, r.Machine.AllZones()).Hi)
+	}
+	place := kubelet.AnyOf(all)
+	place.Used = used
+	place.InitKept = place.InitKept.Plus(r.Machine.InUnknownZones(missing))
+	return place
+}
+
+// inferredPlacements is for a report that gives only each zone's total. It prefers what
+// an earlier replay found, then what the pod's shape allows, and last any zones at all.
+func (n *node) inferredPlacements(r *Report, p *podRecord) []kubelet.Placement {
+	if replayed := r.withRoomFor(p.placements); len(replayed) > 0 {
+		return replayed
+	}
+	all := n.possiblePlacements(p.demand)
+	if byShape := r.withRoomFor(all); len(byShape) > 0 {
+		return byShape
+	}
+	place := kubelet.AnyOf(all)
+	place.Used = r.Machine.InUnknownZones(r.Machine.SteadyRequest(p.demand))
+	return []kubelet.Placement{place}
+}
+
+// withRoomFor returns a new slice of the placements that use no more of any zone than the report shows in use.
+func (r *Report) withRoomFor(placements []kubelet.Placement) []kubelet.Placement {
+	return slices.DeleteFunc(slices.Clone(placements), func(place kubelet.Placement) bool {
+		return !r.Used.Minus(place.Used).Possible()
+	})
+}
+
+// possiblePlacements lists where a pod of some shape can be, if nothing else is known. The slice is shared.
+func (n *node) possiblePlacements(d *kubelet.Demand) []kubelet.Placement {
+	if len(n.placementsByShape) > maxCachedShapes {
+		clear(n.placementsByShape)
+	}
+	if n.placementsByShape[d.Shape] == nil {
+		n.placementsByShape[d.Shape] = n.report.Machine.PossiblePlacements(d)
+	}
+	return n.placementsByShape[d.Shape]
+}
+
+// forgetPlacements is called when the machine changes, as a placement has meaning only for one machine.
+func (n *node) forgetPlacements() {
+	clear(n.placementsByShape)
+	for _, p := range n.pods {
+		p.placements = nil
+	}
+}

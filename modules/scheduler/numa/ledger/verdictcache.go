@@ -1,0 +1,76 @@
+package ledger
+
+import (
+	"fmt"
+	"sync"
+	"unique"
+
+	"github.com/keelson-io/keelson/modules/scheduler/numa/kubelet"
+)
+
+// maxMachines bounds machinePool.
+const maxMachines = 1024
+
+// nodeKey is equal for nodes that give every pod the same verdict.
+type nodeKey struct {
+	machine *kubelet.Machine
+	usages  unique.Handle[string]
+}
+
+func newNodeKey(m *kubelet.Machine, usages []kubelet.Usage) nodeKey {
+	var key []byte
+	for _, used := range usages {
+		key = used.AppendKey(key)
+	}
+	return nodeKey{machine: m, usages: unique.Make(string(key))}
+}
+
+// VerdictCache lets nodes in the same state share their verdict on one pod. A nil cache keeps nothing.
+type VerdictCache struct {
+	mu       sync.Mutex
+	verdicts map[nodeKey]*Verdict
+}
+
+// NewVerdictCache returns the cache for one pod's scheduling cycle.
+func (l *Ledger) NewVerdictCache() *VerdictCache {
+	// This advances l.latest, which Fit then takes as the time.
+	l.now()
+	return &VerdictCache{verdicts: map[nodeKey]*Verdict{}}
+}
+
+func (c *VerdictCache) get(key nodeKey) *Verdict {
+	if c == nil {
+		return nil
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.verdicts[key]
+}
+
+func (c *VerdictCache) put(key nodeKey, v *Verdict) {
+	if c == nil {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.verdicts[key] = v
+}
+
+// machinePool gives equal machines one address, so that a nodeKey can compare them cheaply.
+type machinePool struct {
+	mu    sync.Mutex
+	known map[string]*kubelet.Machine
+}
+
+func (pool *machinePool) intern(m *kubelet.Machine) *kubelet.Machine {
+	key := fmt.Sprint(*m)
+	pool.mu.Lock()
+	defer pool.mu.Unlock()
+	if pool.known == nil || len(pool.known) > maxMachines {
+		pool.known = map[string]*kubelet.Machine{}
+	}
+	if pool.known[key] == nil {
+		pool.known[key] = m
+	}
+	return pool.known[key]
+}

@@ -1,0 +1,108 @@
+package report
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/keelson-io/keelson/modules/scheduler/numa/kubelet"
+	"github.com/keelson-io/keelson/modules/scheduler/numa/ledger"
+)
+
+// unknownDistance is the kernel's value for a zone that cannot be reached.
+const unknownDistance = 255
+
+// Settings is what no report says about a node. It comes from keelson's configuration.
+type Settings struct {
+	// Dynamic is resourcePluginPolicy dynamic. It applies only to a CustomNodeResource.
+	Dynamic          bool
+	AlignedResources []corev1.ResourceName
+	// These say that the kubelet does not align the resource, even if the report lists it.
+	CPUManagerOff, MemoryManagerOff bool
+	// These are as in kubelet.Machine.
+	FullCoreThreads int64
+	PreferClosest   bool
+	PacksCores      bool
+}
+
+// LedgerReport converts the topology, which must have zones.
+func (t *Topology) LedgerReport(settings Settings) *ledger.Report {
+	m := t.machine(settings)
+	report := &ledger.Report{Machine: m, Fingerprint: t.fingerprint, ExclusiveOnly: t.exclusiveOnly}
+	report.Used = m.NewUsage(func(r, zone int) int64 {
+		return m.Resources[r].Allocatable[zone] - amountOf(t.Zones[zone].Available, m.Resources[r].Name)
+	})
+	if t.fromKatalyst {
+		report.Consumers = t.consumers(m)
+	}
+	return report
+}
+
+func (t *Topology) machine(settings Settings) *kubelet.Machine {
+	m := &kubelet.Machine{
+		Policy:          t.Policy,
+		PodScope:        t.PodScope,
+		FullCoreThreads: settings.FullCoreThreads,
+		PreferClosest:   settings.PreferClosest,
+		PacksCores:      settings.PacksCores,
+		Dynamic:         t.fromKatalyst && settings.Dynamic,
+	}
+	for _, node := range t.Zones {
+		m.Zones = append(m.Zones, t.zone(node))
+	}
+	for _, name := range t.resourceNames() {
+		kind := kubelet.KindOf(name)
+		managerOff := (kind == kubelet.CPU && settings.CPUManagerOff) || (kind == kubelet.Memory && settings.MemoryManagerOff)
+		if managerOff && !m.Dynamic {
+			continue
+		}
+		r := kubelet.Resource{Name: name, Kind: kind, Aligned: slices.Contains(settings.AlignedResources, name)}
+		for _, node := range t.Zones {
+			allocatable := amountOf(node.Allocatable, name)
+			r.Allocatable = append(r.Allocatable, allocatable)
+			r.Capacity = append(r.Capacity, max(allocatable, amountOf(node.Capacity, name)))
+		}
+		m.Resources = append(m.Resources, r)
+	}
+	return m
+}
+
+func (t *Topology) zone(node NUMANode) kubelet.Zone {
+	// A socket's name can be any text, so the index of its first zone stands for it.
+	socket := slices.IndexFunc(t.Zones, func(other NUMANode) bool { return other.SocketID == node.SocketID })
+	zone := kubelet.Zone{ID: node.NUMAID, Socket: socket}
+	for _, other := range t.Zones {
+		cost, known := node.Costs[other.NUMAID]
+		if !known {
+			cost = unknownDistance
+		}
+		zone.Distances = append(zone.Distances, int64(cost))
+	}
+	return zone
+}
+
+func (t *Topology) consumers(m *kubelet.Machine) map[types.UID]kubelet.Usage {
+	usages := map[types.UID]kubelet.Usage{}
+	for _, node := range t.Zones {
+		for uid := range node.Consumers {
+			if _, counted := usages[uid]; counted {
+				continue
+			}
+			usages[uid] = m.NewUsage(func(r, zone int) int64 { return t.Zones[zone].freedBy(uid, m.Resources[r].Name) })
+		}
+	}
+	return usages
+}
+
+// freedBy is how much of a resource would be free again without a pod. That is
+// less than the pod was granted if shared_cores pods overcommit the zone.
+func (n *NUMANode) freedBy(uid types.UID, name corev1.ResourceName) int64 {
+	left := amountOf(n.Allocatable, name)
+	for other, granted := range n.Consumers {
+		if other != uid {
+			left -= amountOf(granted, name)
+		}
+	}
+	return min(amountOf(n.Consumers[uid], name), max(0, left))
+}
