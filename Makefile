@@ -18,8 +18,9 @@ PEER_APIS      := github.com/kubewharf/katalyst-api/pkg/apis/node/v1alpha1 \
 PEER_CRDS      := customnoderesources customnodeconfigs noderesourcetopologies rayclusters
 # The tests in e2e/ mostly wait, so three packages run at once. e2e/sandboxtest limits them to six sandboxes in all.
 SIDE_BY_SIDE   := -count=1 -timeout 30m -p 3 -parallel 6
+NEED_SANDBOX   := platform scheduler shuffle lifecycle ray install chaos bench
 
-.PHONY: help build demo test test-race test-peers test-uniffle test-install test-upgrade test-cluster test-long bench chaos fuzz e2e-kind dist lint generate clean
+.PHONY: help build demo test test-unit test-race test-peers test-uniffle test-install test-upgrade test-cluster test-long bench chaos fuzz e2e-kind dist lint generate clean
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -37,6 +38,9 @@ demo: build ## Start a sandbox cluster and tour every module
 # The shuffle tests take longest, so they start first.
 test: build ## Run the tests; needs only Go
 	$(GO) test $(SIDE_BY_SIDE) ./e2e/shuffle ./...
+
+test-unit: ## Run the tests that need no sandbox
+	$(GO) test -count=1 -short $(filter-out $(addprefix %/e2e/,$(NEED_SANDBOX)),$(shell $(GO) list ./...))
 
 test-race: build ## Run the lifecycle tests on a daemon built with -race; needs a C compiler
 	$(GO) build -race -o bin/race/keelson .

@@ -1,9 +1,8 @@
 package install_test
 
 import (
-	"errors"
-	"fmt"
 	"os"
+	"slices"
 	"testing"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
@@ -27,16 +26,18 @@ import (
 // blackBox holds, for each module, a test that needs only an install with kind/values.yaml.
 func blackBox() map[string]func(*testing.T, *Cluster) {
 	return map[string]func(*testing.T, *Cluster){
-		"scheduler": bindsOnlyWhatFitsAZone, "shuffle": guardsItsServers, "lifecycle": taintsEvictsAndRecovers, "ray": protectsANewCluster,
+		"scheduler": bindsOnlyWhatFitsAZone,
+		"shuffle":   guardsItsServers,
+		"lifecycle": taintsEvictsAndRecovers,
+		"ray":       protectsANewCluster,
 	}
 }
 
 // blackBoxConfig is kind/values.yaml as a configuration file.
 func blackBoxConfig(t *testing.T) string {
 	var values struct{ Config map[string]any }
-	text, err := os.ReadFile("../kind/values.yaml")
-	Must(t, errors.Join(err, yaml.Unmarshal(text, &values)))
-	text, err = yaml.Marshal(values.Config)
+	Must(t, yaml.Unmarshal([]byte(ReadFile(t, "../kind/values.yaml")), &values))
+	text, err := yaml.Marshal(values.Config)
 	Must(t, err)
 	return ConfigFile(t, string(text))
 }
@@ -54,8 +55,11 @@ func TestAnInstalledKeelsonWorks(t *testing.T) {
 	AwaitStatus(t, c, true, "the leader is")
 }
 
+// tolerant lets a pod onto a BareNode, and lets it be deleted with no kubelet to confirm that.
 func tolerant(namespace string, pod *corev1.Pod) *corev1.Pod {
-	pod.Namespace, pod.UID, pod.Spec.Tolerations = namespace, "", []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
+	pod.Namespace = namespace
+	pod.UID = ""
+	pod.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
 	pod.Spec.TerminationGracePeriodSeconds = new(int64(0))
 	return pod
 }
@@ -70,7 +74,12 @@ func bindsOnlyWhatFitsAZone(t *testing.T, c *Cluster) {
 	AwaitUnschedulable(t, c, fits, "no topology report")
 
 	zone := machine.Zone{CPUs: 8, ReservedCPUs: 1, Memory: 32 << 30}
-	m, err := machine.New(machine.Spec{Policy: "single-numa-node", Scope: "container", Zones: []machine.Zone{zone, zone}, ThreadsPerCore: 2})
+	m, err := machine.New(machine.Spec{
+		Policy:         "single-numa-node",
+		Scope:          "container",
+		Zones:          []machine.Zone{zone, zone},
+		ThreadsPerCore: 2,
+	})
 	Must(t, err)
 	CreateForTest(t, c, m.NRT(node.Name))
 	Eventually(t, func() error {
@@ -79,14 +88,16 @@ func bindsOnlyWhatFitsAZone(t *testing.T, c *Cluster) {
 	AwaitUnschedulable(t, c, submit("too-wide", "8"), "zone 0 has 1, zone 1 has 7 free")
 }
 
-// guardsItsServers runs a program that never answers, which is a server that may hold data.
+// guardsItsServers runs a program that never answers, so keelson must assume that the server holds data.
 func guardsItsServers(t *testing.T, c *Cluster) {
 	const idle = `{image: "busybox:1.37", command: [sleep, infinity]}`
-	s := shuffletest.NewService(t, c).Edit(`{coordinator: ` + idle + `, shuffleServer: ` + idle + `}`).Edit(`{shuffleServer: {replicas: 1}}`).Apply()
+	s := shuffletest.NewService(t, c).Edit(`{coordinator: ` + idle + `, shuffleServer: ` + idle + `}`)
+	s.Edit(`{shuffleServer: {replicas: 1}}`).Apply()
 	server := s.Server(0)
 	AwaitPhase(t, c, server, corev1.PodRunning)
 	err := s.Remove(server)
-	Must(t, errors.Join(Refused(err, "may hold data"), Want("whether it says to try again", apierrors.IsTooManyRequests(err), true)))
+	Must(t, Refused(err, "may hold data"))
+	Must(t, Want("whether it says to try again", apierrors.IsTooManyRequests(err), true))
 	Eventually(t, func() error { return Contains(s.Exclusions().Data["exclude_nodes"], shuffletest.ServerID(server)) })
 
 	rss := s.RSS()
@@ -101,30 +112,38 @@ func guardsItsServers(t *testing.T, c *Cluster) {
 
 func taintsEvictsAndRecovers(t *testing.T, c *Cluster) {
 	p := &lifecycletest.Pool{T: t, Cluster: c, Namespace: "keelson-e2e"}
-	Must(t, client.IgnoreAlreadyExists(c.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: p.Namespace}})))
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: p.Namespace}}
+	Must(t, client.IgnoreAlreadyExists(c.Create(t.Context(), namespace)))
 	Read[corev1.ServiceAccount](t, c, p.Namespace, "default")
 	place := func(app string, node *corev1.Node) *corev1.Pod {
 		pod := tolerant(p.Namespace, shapes.Pod(app+"-"+node.Name, "1"))
-		pod.Labels, pod.Spec.NodeName = map[string]string{"app": app}, node.Name
+		pod.Labels = map[string]string{"app": app}
+		pod.Spec.NodeName = node.Name
 		return p.SetReady(CreateForTest(t, c, pod), true)
 	}
-	scope := func() map[string]string { return map[string]string{"keelson.io/e2e-agent": "true"} }
-	sick, well := BareNode(t, c, scope()), BareNode(t, c, scope())
-	agent, victim, bystander := place("e2e-agent", sick), place("e2e-victim", sick), place("e2e-victim", well)
-	place("e2e-agent", well)
+	unhealthy := BareNode(t, c, map[string]string{"keelson.io/e2e-agent": "true"})
+	healthy := BareNode(t, c, map[string]string{"keelson.io/e2e-agent": "true"})
+	agent := place("e2e-agent", unhealthy)
+	victim := place("e2e-victim", unhealthy)
+	bystander := place("e2e-victim", healthy)
+	place("e2e-agent", healthy)
 	Eventually(t, func() error {
-		return Contains(Read[corev1.Node](t, c, "", sick.Name).Annotations[lifecycle.HealthAnnotation], "e2e")
+		return Contains(Read[corev1.Node](t, c, "", unhealthy.Name).Annotations[lifecycle.HealthAnnotation], "e2e")
 	})
-	tainted := func(want bool) func() error {
-		return func() error {
-			return Want("whether the node is tainted", Contains(fmt.Sprint(Read[corev1.Node](t, c, "", sick.Name).Spec.Taints), lifecycle.TaintKey) == nil, want)
-		}
+	awaitTainted := func(want bool) {
+		t.Helper()
+		Eventually(t, func() error {
+			taints := Read[corev1.Node](t, c, "", unhealthy.Name).Spec.Taints
+			tainted := slices.ContainsFunc(taints, func(taint corev1.Taint) bool { return taint.Key == lifecycle.TaintKey })
+			return Want("whether the node is tainted", tainted, want)
+		})
 	}
+
 	p.SetReady(agent, false)
-	Eventually(t, tainted(true))
+	awaitTainted(true)
 	p.AwaitEvicted(victim)
 	p.SetReady(agent, true)
-	Eventually(t, tainted(false))
+	awaitTainted(false)
 	Must(t, p.Spared(bystander))
 }
 

@@ -3,7 +3,6 @@
 package install_test
 
 import (
-	"errors"
 	"os"
 	"strings"
 	"testing"
@@ -31,60 +30,95 @@ func startReleased(t *testing.T) (*Cluster, *daemon.Process) {
 	return c, released
 }
 
+// rayState lists what an upgrade must keep: the CA's key, the token, and the UID of each pod.
+func rayState(t *testing.T, c *Cluster, namespace string) []string {
+	t.Helper()
+	raytest.AwaitPods(t, c, namespace)
+	state := []string{
+		string(Read[corev1.Secret](t, c, namespace, raytest.DemoCA).Data["ca.key"]),
+		string(Read[corev1.Secret](t, c, namespace, "demo").Data["auth_token"]),
+	}
+	for _, pod := range c.Pods(t, namespace) {
+		state = append(state, string(pod.UID))
+	}
+	return state
+}
+
 func TestClustersFromTheLastReleaseKeepTheirPodsTokenAndCA(t *testing.T) {
+	const denyAll = `{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: deny},
+  spec: {podSelector: {}, policyTypes: [Ingress]}}`
 	c, released := startReleased(t)
 	raytest.RunKubeRay(t, c)
-	plain, own := Example(t, "ray.yaml", c.Namespace(t))[0], raytest.Sample(t, "own-lists.yaml", c.Namespace(t))
-	Must(t, errors.Join(unstructured.SetNestedField(own.Object, "2.54.0", "spec", "rayVersion"),
-		unstructured.SetNestedField(plain.Object, "Recreate", "spec", "upgradeStrategy", "type")))
-	state := func(namespace string) string {
-		raytest.AwaitPods(t, c, namespace)
-		kept := []string{string(Read[corev1.Secret](t, c, namespace, raytest.DemoCA).Data["ca.key"]), string(Read[corev1.Secret](t, c, namespace, "demo").Data["auth_token"])}
-		for _, pod := range c.Pods(t, namespace) {
-			kept = append(kept, string(pod.UID))
-		}
-		return strings.Join(kept, " | ")
-	}
-	before := map[string]string{}
-	for _, cluster := range []*unstructured.Unstructured{plain, own} {
-		namespace := cluster.GetNamespace()
-		c.ApplyAll(t, FromYAML(t, namespace, "{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: deny}, spec: {podSelector: {}, policyTypes: [Ingress]}}"))
-		Eventually(t, func() error { return c.Create(t.Context(), cluster.DeepCopy()) })
-		before[namespace] = state(namespace)
+	plain := Example(t, "ray.yaml", c.Namespace(t))[0]
+	Must(t, unstructured.SetNestedField(plain.Object, "Recreate", "spec", "upgradeStrategy", "type"))
+	ownLists := raytest.Sample(t, "own-lists.yaml", c.Namespace(t))
+	Must(t, unstructured.SetNestedField(ownLists.Object, "2.54.0", "spec", "rayVersion"))
+	manifests := map[string]*unstructured.Unstructured{"a plain cluster": plain, "a cluster with lists of its own": ownLists}
+
+	before := map[string][]string{}
+	for name, manifest := range manifests {
+		namespace := manifest.GetNamespace()
+		c.ApplyAll(t, FromYAML(t, namespace, denyAll))
+		Eventually(t, func() error { return c.Create(t.Context(), manifest.DeepCopy()) })
+		before[name] = rayState(t, c, namespace)
 		raytest.AwaitOpenPorts(t, c, namespace, "demo", namespace, "dashboard client")
 	}
 	Must(t, released.Stop())
-
 	c.Daemon(t)
-	for _, manifest := range []*unstructured.Unstructured{plain, own} {
+
+	for name, manifest := range manifests {
 		namespace := manifest.GetNamespace()
-		raytest.AwaitOpenPorts(t, c, namespace, "demo", namespace, "")
-		// A sync of the manifest, and then the autoscaler's patch.
-		body, err := manifest.MarshalJSON()
-		cluster := Read[rayv1.RayCluster](t, c, namespace, "demo")
-		Must(t, errors.Join(err, c.TryMerge(t.Context(), cluster, "%s", body), raytest.Synced(t, c, manifest),
-			c.Patch(t.Context(), cluster, client.RawPatch(types.JSONPatchType, []byte(`[{"op":"replace","path":"/spec/workerGroupSpecs/0/replicas","value":3}]`)))))
-		Must(t, Contains(state(namespace), strings.Split(before[namespace], " | ")...))
+		t.Run(name+" no longer opens ports that another policy closed", func(t *testing.T) {
+			raytest.AwaitOpenPorts(t, c, namespace, "demo", namespace, "")
+		})
+		t.Run(name+" keeps them through a sync and the autoscaler's patch", func(t *testing.T) {
+			body, err := manifest.MarshalJSON()
+			Must(t, err)
+			cluster := Read[rayv1.RayCluster](t, c, namespace, "demo")
+			c.Merge(t, cluster, "%s", body)
+			Must(t, raytest.Synced(t, c, manifest))
+			scale := []byte(`[{"op":"replace","path":"/spec/workerGroupSpecs/0/replicas","value":3}]`)
+			Must(t, c.Patch(t.Context(), cluster, client.RawPatch(types.JSONPatchType, scale)))
+			Must(t, Contains(strings.Join(rayState(t, c, namespace), " "), before[name]...))
+		})
 	}
 }
 
 func TestUpgradingFromTheLastReleaseRestartsNoUnifflePod(t *testing.T) {
-	c, released := startReleased(t)
 	const paths = `{hostPathMounts: {/a: /a}, securityContext: {fsGroup: 1000}}`
-	s := shuffletest.NewService(t, c).Edit(`{coordinator: ` + paths + `, shuffleServer: ` + paths + `}`).Edit(`{shuffleServer: {replicas: 2}}`).Apply().Settle()
-	before, busy := s.UIDs(), s.Hold(0, "app")
-	s.KeepsRefusing(busy, "to end")
+	c, released := startReleased(t)
+	service := shuffletest.NewService(t, c).Edit(`{coordinator: ` + paths + `, shuffleServer: ` + paths + `}`)
+	service.Edit(`{shuffleServer: {replicas: 2}}`).Apply().Settle()
+	before := service.UIDs()
+	busy := service.Hold(0, "app")
+	service.KeepsRefusing(busy, "to end")
 	Must(t, released.Stop())
-
 	c.Daemon(t)
-	s.SawEverything()
-	s.KeepsRefusing(busy, "to end")
-	Must(t, errors.Join(Want("the pods", s.UIDs(), before), s.Condition("ServersSynced", "ServersSynced"), Want("working servers", s.RSS().Status.WorkingServers, 1)))
+	service.SawEverything()
 
-	// The drain that was under way ends, and the user's next rollout brings the new pods.
-	s.End(busy, "app")
-	s.Recycle(0)
-	Must(t, Want("ports before the rollout", len(s.Server(0).Spec.Containers[0].Ports), 2))
-	s.Edit(shuffletest.Upgraded).Apply().AwaitImages("0.10.1 0.10.1")
-	Must(t, errors.Join(Want("ports after it", len(s.Server(0).Spec.Containers[0].Ports), 3), Want("lost data", len(s.LostData()), 0)))
+	step := func(name string, run func(t *testing.T, s *shuffletest.Service)) {
+		Step(t, name, func(t *testing.T) {
+			s := *service
+			s.T = t
+			run(t, &s)
+		})
+	}
+	step("the drain that was under way goes on", func(t *testing.T, s *shuffletest.Service) {
+		s.KeepsRefusing(busy, "to end")
+		Must(t, Want("working servers", s.RSS().Status.WorkingServers, 1))
+	})
+	step("no pod is replaced or counts as out of date", func(t *testing.T, s *shuffletest.Service) {
+		Must(t, Want("the pods", s.UIDs(), before))
+		Must(t, s.Condition("ServersSynced", "ServersSynced"))
+	})
+	step("an evicted server comes back from the old template", func(t *testing.T, s *shuffletest.Service) {
+		s.End(busy, "app")
+		s.Recycle(0)
+		Must(t, Want("ports", len(s.Server(0).Spec.Containers[0].Ports), 2))
+	})
+	step("the user's next rollout brings the new template", func(t *testing.T, s *shuffletest.Service) {
+		s.Edit(shuffletest.Upgraded).Apply().AwaitImages("0.10.1 0.10.1")
+		Must(t, Want("ports", len(s.Server(0).Spec.Containers[0].Ports), 3))
+		Must(t, Want("lost data", len(s.LostData()), 0))
+	})
 }

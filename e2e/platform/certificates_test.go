@@ -22,20 +22,36 @@ func TestNoAdmissionFailsThroughARotationAndARollingRestart(t *testing.T) {
 	Must(t, err)
 	c.ApplyAll(t, shipped...)
 	first := AwaitRollout(t, c)
-	Must(t, Want("whether the replicas share a node", first[0].Spec.NodeName == first[1].Spec.NodeName, false))
 	stop := raytest.StreamAdmissions(t, c)
 
-	old := Read[corev1.Secret](t, c, "keelson-system", "keelson-webhook-ca")
-	Must(t, c.Delete(t.Context(), old))
-	c.ApplyAll(t, shipped...)
-	Eventually(t, func() error {
-		ca := Read[corev1.Secret](t, c, old.Namespace, old.Name).Data["tls.crt"]
-		bundle := Read[admissionv1.MutatingWebhookConfiguration](t, c, "", "keelson-ray").Webhooks[0].ClientConfig.CABundle
-		return errors.Join(Want("whether the CA is the old one", bytes.Equal(ca, old.Data["tls.crt"]), false), Want("whether it alone is trusted", bytes.Equal(bundle, ca), true))
+	t.Run("the replicas run on different nodes", func(t *testing.T) {
+		Must(t, Want("whether the replicas share a node", first[0].Spec.NodeName == first[1].Spec.NodeName, false))
 	})
-
-	c.Merge(t, Read[appsv1.Deployment](t, c, "keelson-system", "keelson"), `{"spec":{"template":{"metadata":{"annotations":{"example.com/restart":"1"}}}}}`)
-	AwaitRollout(t, c)
-	Must(t, errors.Join(Gone(t, c, &first[0])(), Gone(t, c, &first[1])()))
+	Step(t, "a deleted CA is replaced, and only the new one is trusted", func(t *testing.T) {
+		old := Read[corev1.Secret](t, c, "keelson-system", "keelson-webhook-ca")
+		Must(t, c.Delete(t.Context(), old))
+		c.ApplyAll(t, shipped...)
+		Eventually(t, func() error {
+			ca := Read[corev1.Secret](t, c, old.Namespace, old.Name).Data["tls.crt"]
+			return errors.Join(
+				Want("whether the CA is the old one", bytes.Equal(ca, old.Data["tls.crt"]), false),
+				Want("whether it alone is trusted", bytes.Equal(caBundle(t, c), ca), true),
+			)
+		})
+	})
+	Step(t, "a rolling restart replaces both replicas", func(t *testing.T) {
+		deployment := Read[appsv1.Deployment](t, c, "keelson-system", "keelson")
+		c.Merge(t, deployment, `{"spec":{"template":{"metadata":{"annotations":{"example.com/restart":"1"}}}}}`)
+		AwaitRollout(t, c)
+		for _, pod := range first {
+			Must(t, Gone(t, c, &pod)())
+		}
+	})
 	stop()
+}
+
+// caBundle returns the certificates by which the API server trusts keelson's webhooks.
+func caBundle(t *testing.T, c *Cluster) []byte {
+	t.Helper()
+	return Read[admissionv1.MutatingWebhookConfiguration](t, c, "", "keelson-ray").Webhooks[0].ClientConfig.CABundle
 }

@@ -2,13 +2,11 @@ package platform_test
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	admissionv1 "k8s.io/api/admissionregistration/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 
@@ -22,59 +20,85 @@ import (
 
 const oneAgent = "modules: {lifecycle: {agents: [{name: agent, namespace: default, selector: app=agent}]}}\n"
 
-func watches(t *testing.T, c *Cluster) map[string]float64 {
+// openWatches counts the API server's watches, by resource.
+func openWatches(t *testing.T, c *Cluster) map[string]float64 {
 	t.Helper()
 	return c.APIServerMetrics(t).By("apiserver_longrunning_requests", "resource", "verb", "WATCH")
 }
 
-func TestModulesShareOneWatchOfEachKindAndOneLease(t *testing.T) {
-	c := bin.Start(t, "--replicas", "0", "--nodes", "1", "--config", ConfigFile(t, oneAgent))
-	before := watches(t, c)
-	shuffle := "pods nodes customresourcedefinitions remoteshuffleservices configmaps services serviceaccounts deployments statefulsets horizontalpodautoscalers poddisruptionbudgets"
-	ray := "pods limitranges customresourcedefinitions rayclusters secrets networkpolicies ingresses mutatingwebhookconfigurations"
-	lifecycle := "pods nodes customresourcedefinitions customnoderesources customnodeconfigs daemonsets"
-	scheduler := "pods nodes customresourcedefinitions customnoderesources noderesourcetopologies namespaces poddisruptionbudgets " +
-		"persistentvolumes persistentvolumeclaims storageclasses csinodes csidrivers csistoragecapacities volumeattachments " +
-		"resourceclaims resourceslices deviceclasses devicetaintrules"
-	for modules, kinds := range map[string]string{
-		"*": strings.Join([]string{shuffle, ray, lifecycle, scheduler}, " "), "": "",
-		"shuffle": shuffle, "ray": ray, "lifecycle": lifecycle, "scheduler": scheduler,
-	} {
-		awaitAdded := func(kinds string, replicas float64) {
-			t.Helper()
-			want := map[string]float64{}
-			for kind := range strings.FieldsSeq(kinds) {
-				want[kind] = replicas
-			}
-			Eventually(t, func() error {
-				added := watches(t, c)
-				for kind := range added {
-					added[kind] -= before[kind]
-				}
-				maps.DeleteFunc(added, func(_ string, n float64) bool { return n == 0 })
-				return Want(fmt.Sprintf("the difference in watches with --modules=%q (-want +got)", modules), cmp.Diff(want, added), "")
-			})
+// awaitNewWatches waits until each replica has added one watch of each resource, and no other watch.
+func awaitNewWatches(t *testing.T, c *Cluster, before map[string]float64, resources string, replicas float64) {
+	t.Helper()
+	want := map[string]float64{}
+	for resource := range strings.FieldsSeq(resources) {
+		want[resource] = replicas
+	}
+	Eventually(t, func() error {
+		added := openWatches(t, c)
+		for resource := range added {
+			added[resource] -= before[resource]
 		}
-		keelson := c.Daemon(t, "--modules", modules)
-		LeaderOf(t, c, keelson)
-		awaitAdded(kinds, 1)
-		// A follower is as warm as the leader.
-		follower := c.Daemon(t, "--modules", modules)
-		awaitAdded(kinds, 2)
-		Must(t, follower.Stop())
-		webhooks := modules == "*" || modules == "ray" || modules == "shuffle"
-		Must(t, Want("whether a webhook port is open with --modules="+modules, keelson.Address("webhook") != "", webhooks))
+		maps.DeleteFunc(added, func(_ string, n float64) bool { return n == 0 })
+		return Want("the difference in watches (-want +got)", cmp.Diff(want, added), "")
+	})
+}
 
-		var leases coordinationv1.LeaseList
-		Must(t, c.List(t.Context(), &leases))
-		for _, lease := range leases.Items {
-			if name := lease.Namespace + "/" + lease.Name; !strings.HasPrefix(name, "kube-system/apiserver-") {
-				Must(t, Want("a Lease", name, "keelson-system/keelson"))
-			}
-		}
-		Must(t, keelson.Stop())
-		Must(t, Want("the holder after a clean stop", *Read[coordinationv1.Lease](t, c, "keelson-system", "keelson").Spec.HolderIdentity, ""))
-		awaitAdded("", 0)
+func TestModulesShareOneWatchOfEachKindAndOneLease(t *testing.T) {
+	const (
+		shuffle = `pods nodes customresourcedefinitions remoteshuffleservices configmaps services serviceaccounts
+			deployments statefulsets horizontalpodautoscalers poddisruptionbudgets `
+		ray = `pods limitranges customresourcedefinitions rayclusters secrets networkpolicies ingresses
+			mutatingwebhookconfigurations `
+		lifecycle = `pods nodes customresourcedefinitions customnoderesources customnodeconfigs daemonsets `
+		scheduler = `pods nodes customresourcedefinitions customnoderesources noderesourcetopologies namespaces
+			poddisruptionbudgets persistentvolumes persistentvolumeclaims storageclasses csinodes csidrivers
+			csistoragecapacities volumeattachments resourceclaims resourceslices deviceclasses devicetaintrules `
+	)
+	c := bin.Start(t, "--replicas", "0", "--nodes", "1", "--config", ConfigFile(t, oneAgent))
+	before := openWatches(t, c)
+	for name, tc := range map[string]struct {
+		modules, watches string
+		webhooks         bool
+	}{
+		"every module": {modules: "*", watches: shuffle + ray + lifecycle + scheduler, webhooks: true},
+		"no module":    {},
+		"shuffle":      {modules: "shuffle", watches: shuffle, webhooks: true},
+		"ray":          {modules: "ray", watches: ray, webhooks: true},
+		"lifecycle":    {modules: "lifecycle", watches: lifecycle},
+		"scheduler":    {modules: "scheduler", watches: scheduler},
+	} {
+		Step(t, name, func(t *testing.T) {
+			keelson := c.Daemon(t, "--modules", tc.modules)
+			LeaderOf(t, c, keelson)
+
+			t.Run("the leader has one watch of each kind that it needs", func(t *testing.T) {
+				awaitNewWatches(t, c, before, tc.watches, 1)
+			})
+			t.Run("a follower has the same watches", func(t *testing.T) {
+				follower := c.Daemon(t, "--modules", tc.modules)
+				awaitNewWatches(t, c, before, tc.watches, 2)
+				Must(t, follower.Stop())
+			})
+			t.Run("the webhook port is open only if a module needs it", func(t *testing.T) {
+				Must(t, Want("whether the port is open", keelson.Address("webhook") != "", tc.webhooks))
+			})
+			t.Run("there is one Lease", func(t *testing.T) {
+				var leases coordinationv1.LeaseList
+				Must(t, c.List(t.Context(), &leases))
+				for _, lease := range leases.Items {
+					key := lease.Namespace + "/" + lease.Name
+					if !strings.HasPrefix(key, "kube-system/apiserver-") {
+						Must(t, Want("a Lease", key, "keelson-system/keelson"))
+					}
+				}
+			})
+			t.Run("a clean stop releases the Lease and the watches", func(t *testing.T) {
+				Must(t, keelson.Stop())
+				lease := Read[coordinationv1.Lease](t, c, "keelson-system", "keelson")
+				Must(t, Want("the holder", *lease.Spec.HolderIdentity, ""))
+				awaitNewWatches(t, c, before, "", 0)
+			})
+		})
 	}
 }
 
@@ -129,12 +153,16 @@ func TestReplicas(t *testing.T) {
 	})
 
 	t.Run("a damaged CA is replaced, and the API server is told", func(t *testing.T) {
-		c.Merge(t, Read[corev1.Secret](t, c, "keelson-system", "keelson-webhook-ca"), `{"stringData":{"tls.key":"damaged"}}`)
-		before := Read[admissionv1.MutatingWebhookConfiguration](t, c, "", "keelson-ray").Webhooks[0].ClientConfig.CABundle
+		ca := Read[corev1.Secret](t, c, "keelson-system", "keelson-webhook-ca")
+		c.Merge(t, ca, `{"stringData":{"tls.key":"damaged"}}`)
+		before := caBundle(t, c)
 		keelson := c.Daemon(t, "--modules", "ray")
-		after := Read[admissionv1.MutatingWebhookConfiguration](t, c, "", "keelson-ray").Webhooks[0].ClientConfig.CABundle
+		after := caBundle(t, c)
 		Must(t, Want("whether the bundle changed", string(before) != string(after), true))
-		Eventually(t, func() error { _, err := newCluster(t); return err })
+		Eventually(t, func() error {
+			_, err := newCluster(t)
+			return err
+		})
 		Must(t, keelson.Stop())
 	})
 }
@@ -143,30 +171,39 @@ func TestAnAbsentCRDIsAWait(t *testing.T) {
 	c := bin.Start(t, "--crds=false", "--nodes", "0", "--replicas", "0")
 	keelson := c.Daemon(t)
 	LeaderOf(t, c, keelson)
-	installed := func(want float64) func() error {
-		return func() error {
+	awaitInstalled := func(t *testing.T, want float64) {
+		t.Helper()
+		Eventually(t, func() error {
 			m := c.Scrape(t, keelson)
-			return errors.Join(Want("CRDs followed", len(m.By("keelson_crd_installed", "crd")), 5), Want("CRDs installed", m.Sum("keelson_crd_installed"), want))
-		}
+			return errors.Join(
+				Want("CRDs followed", len(m.By("keelson_crd_installed", "crd")), 5),
+				Want("CRDs installed", m.Sum("keelson_crd_installed"), want),
+			)
+		})
 	}
 	crds, err := manifest.Read(deploy.Files, "crds/*.yaml")
 	Must(t, err)
-	for range 2 {
-		Eventually(t, installed(0))
+	installUseAndRemove := func(t *testing.T) {
 		Eventually(t, func() error { return manifest.InstallCRD(t.Context(), c, crds[0]) })
-		Eventually(t, installed(1))
+		awaitInstalled(t, 1)
 		namespace := c.Namespace(t)
 		for _, obj := range Example(t, "shuffle.yaml", namespace) {
 			Eventually(t, func() error { return manifest.Apply(t.Context(), c, obj) })
 		}
 		Eventually(t, func() error {
-			return Want("the phase", Read[v1alpha1.RemoteShuffleService](t, c, namespace, "demo").Status.Phase, v1alpha1.Pending)
+			rss := Read[v1alpha1.RemoteShuffleService](t, c, namespace, "demo")
+			return Want("the phase", rss.Status.Phase, v1alpha1.Pending)
 		})
 		Must(t, c.Delete(t.Context(), crds[0]))
+		awaitInstalled(t, 0)
 	}
-	Eventually(t, installed(0))
 
-	InstallCRDsFromModule(t, c, "github.com/ray-project/kuberay/ray-operator", "config/crd/bases/ray.io_rayclusters.yaml")
-	late, _ := raytest.CreateCluster(t, c, "default")
-	Read[corev1.Secret](t, c, late.Namespace, raytest.DemoCA)
+	Step(t, "the metric shows each CRD as absent", func(t *testing.T) { awaitInstalled(t, 0) })
+	Step(t, "shuffle starts when its CRD arrives", installUseAndRemove)
+	Step(t, "shuffle starts again when its CRD returns", installUseAndRemove)
+	Step(t, "ray starts when its CRD arrives", func(t *testing.T) {
+		InstallCRDsFromModule(t, c, "github.com/ray-project/kuberay/ray-operator", "config/crd/bases/ray.io_rayclusters.yaml")
+		cluster, _ := raytest.CreateCluster(t, c, "default")
+		Read[corev1.Secret](t, c, cluster.Namespace, raytest.DemoCA)
+	})
 }

@@ -1,7 +1,6 @@
 package platform_test
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"testing"
@@ -14,13 +13,14 @@ import (
 
 func TestPodsAreScheduledOnKubernetes134(t *testing.T) {
 	args := []string{"--kubernetes-version", "1.34", "--nodes", "1"}
-	// .ci/run names a real one.
+	// .ci/run names a real kube-apiserver 1.34. Otherwise, the built-in one emulates that version.
 	if binary := os.Getenv("KUBE_APISERVER_134"); binary != "" {
 		args = append(args, "--kube-apiserver", binary)
 	}
 	c := bin.Start(t, args...)
 	version, err := c.Kube.Discovery().ServerVersion()
-	Must(t, errors.Join(err, Want("the API version", version.EmulationMinor, "34")))
+	Must(t, err)
+	Must(t, Want("the API version", version.EmulationMinor, "34"))
 	t.Log("API server", version.GitVersion)
 	AwaitPhase(t, c, CreatePod(t, c, "default", shapes.Pod("fits", "15")), corev1.PodRunning)
 	AwaitPhase(t, c, CreatePod(t, c, "default", shapes.Pod("fits-too", "10")), corev1.PodRunning)
@@ -37,6 +37,7 @@ func TestInterleavedReplicasAreBatchedEvenOnKubernetes134(t *testing.T) {
 	for _, pod := range pods {
 		AwaitPhase(t, c, pod, corev1.PodRunning)
 	}
-	// In the order of their names, no pod would follow its equal.
-	Must(t, Want("whether any pod was batched", c.Scrape(t, keelson).Sum("scheduler_batch_attempts_total", "result", "hint_used") > 0, true))
+	// In the order of their names, no pod would follow one of the same shape, and none would be batched.
+	batched := c.Scrape(t, keelson).Sum("scheduler_batch_attempts_total", "result", "hint_used")
+	Must(t, Want("whether any pod was batched", batched > 0, true))
 }

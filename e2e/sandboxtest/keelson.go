@@ -18,8 +18,12 @@ func AwaitRollout(t *testing.T, c *Cluster) (pods []corev1.Pod) {
 	Eventually(t, func() error {
 		d := Read[appsv1.Deployment](t, c, "keelson-system", "keelson")
 		pods = c.Pods(t, d.Namespace, client.MatchingLabels(d.Spec.Selector.MatchLabels))
-		return errors.Join(Want("the generation", d.Status.ObservedGeneration, d.Generation), Want("pods", len(pods), int(*d.Spec.Replicas)),
-			Want("updated replicas", d.Status.UpdatedReplicas, *d.Spec.Replicas), Want("ready replicas", d.Status.ReadyReplicas, *d.Spec.Replicas))
+		return errors.Join(
+			Want("the generation", d.Status.ObservedGeneration, d.Generation),
+			Want("pods", len(pods), int(*d.Spec.Replicas)),
+			Want("updated replicas", d.Status.UpdatedReplicas, *d.Spec.Replicas),
+			Want("ready replicas", d.Status.ReadyReplicas, *d.Spec.Replicas),
+		)
 	})
 	return pods
 }
@@ -40,7 +44,9 @@ const QuickElection = "leaderElection: {leaseDuration: 7s, renewDeadline: 6s, re
 func LeaderOf(t *testing.T, c *Cluster, replicas ...*daemon.Process) (leader int) {
 	t.Helper()
 	Eventually(t, func() error {
-		leader = slices.IndexFunc(replicas, func(p *daemon.Process) bool { return c.Scrape(t, p).Sum("keelson_leader") == 1 })
+		leader = slices.IndexFunc(replicas, func(p *daemon.Process) bool {
+			return c.Scrape(t, p).Sum("keelson_leader") == 1
+		})
 		return Want("a leader", leader >= 0, true)
 	})
 	return leader

@@ -55,7 +55,8 @@ func Get(ctx context.Context, p *daemon.Process, path, token string) (status int
 	req.Header.Set("Authorization", "Bearer "+token)
 	// Only this format has the fine buckets of native histograms.
 	req.Header.Set("Accept", string(expfmt.NewFormat(expfmt.TypeProtoDelim)))
-	resp, err := (&http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}).RoundTrip(req)
+	transport := &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}
+	resp, err := transport.RoundTrip(req)
 	if err != nil {
 		return 0, nil, err
 	}
@@ -64,15 +65,16 @@ func Get(ctx context.Context, p *daemon.Process, path, token string) (status int
 	return resp.StatusCode, body, err
 }
 
-// Token is that of a new ServiceAccount with the given ClusterRoles.
+// Token returns the token of a new ServiceAccount with the given ClusterRoles.
 func (c *Cluster) Token(t testing.TB, roles ...string) string {
 	t.Helper()
 	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, GenerateName: "test-"}}
 	Must(t, c.Create(t.Context(), account))
 	for _, role := range roles {
 		Must(t, c.Create(t.Context(), &rbacv1.ClusterRoleBinding{
-			ObjectMeta: metav1.ObjectMeta{GenerateName: "test-"}, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: role},
-			Subjects: []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: account.Namespace, Name: account.Name}},
+			ObjectMeta: metav1.ObjectMeta{GenerateName: "test-"},
+			RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: role},
+			Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: account.Namespace, Name: account.Name}},
 		}))
 	}
 	token := &authenticationv1.TokenRequest{}
@@ -82,7 +84,9 @@ func (c *Cluster) Token(t testing.TB, roles ...string) string {
 
 func parseMetrics(t testing.TB, body []byte, format expfmt.FormatType) Metrics {
 	t.Helper()
-	for all, decoder := (Metrics{}), expfmt.NewDecoder(bytes.NewReader(body), expfmt.NewFormat(format)); ; {
+	all := Metrics{}
+	decoder := expfmt.NewDecoder(bytes.NewReader(body), expfmt.NewFormat(format))
+	for {
 		family := &dto.MetricFamily{}
 		err := decoder.Decode(family)
 		if errors.Is(err, io.EOF) {
@@ -97,10 +101,11 @@ func parseMetrics(t testing.TB, body []byte, format expfmt.FormatType) Metrics {
 func (m Metrics) By(name, by string, labelsAndValues ...string) map[string]float64 {
 	sums := map[string]float64{}
 	for _, series := range m[name].GetMetric() {
-		labels, matches := map[string]string{}, true
+		labels := map[string]string{}
 		for _, label := range series.GetLabel() {
 			labels[label.GetName()] = label.GetValue()
 		}
+		matches := true
 		for pair := range slices.Chunk(labelsAndValues, 2) {
 			matches = matches && labels[pair[0]] == pair[1]
 		}

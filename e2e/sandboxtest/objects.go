@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -22,46 +21,6 @@ import (
 	"github.com/keelson-io/keelson/deploy"
 	"github.com/keelson-io/keelson/e2e/manifest"
 )
-
-// patience is long, since it only matters when a test is about to fail.
-const patience = 90 * time.Second
-
-// Must ends the test on an error.
-func Must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-// Eventually waits until check passes.
-func Eventually(t testing.TB, check func() error) {
-	t.Helper()
-	Within(t, patience, check)
-}
-
-// Within is Eventually for conditions that take longer.
-func Within(t testing.TB, limit time.Duration, check func() error) {
-	t.Helper()
-	for began, pause := time.Now(), 20*time.Millisecond; ; pause = min(pause+pause/4, 250*time.Millisecond) {
-		err := check()
-		if err == nil {
-			return
-		}
-		if time.Since(began) > limit {
-			t.Fatalf("still, after %s: %v", limit, err)
-		}
-		<-time.After(pause)
-	}
-}
-
-// Want is nil if got is want.
-func Want[T comparable](what string, got, want T) error {
-	if got != want {
-		return fmt.Errorf("%s is %v, want %v", what, got, want)
-	}
-	return nil
-}
 
 // Namespace makes a namespace in which pods can be created.
 func (c *Cluster) Namespace(t testing.TB) string {
@@ -183,8 +142,10 @@ func BareNode(t *testing.T, c *Cluster, labels map[string]string) *corev1.Node {
 	}
 	return CreateForTest(t, c, &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{GenerateName: "keelson-e2e-", Labels: labels},
-		Spec:       corev1.NodeSpec{Taints: []corev1.Taint{{Key: "example.com/e2e", Effect: corev1.TaintEffectNoSchedule}}},
-		Status:     corev1.NodeStatus{Capacity: room, Allocatable: room},
+		Spec: corev1.NodeSpec{
+			Taints: []corev1.Taint{{Key: "example.com/e2e", Effect: corev1.TaintEffectNoSchedule}},
+		},
+		Status: corev1.NodeStatus{Capacity: room, Allocatable: room},
 	})
 }
 

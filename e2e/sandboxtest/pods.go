@@ -14,7 +14,8 @@ import (
 // CreatePod creates the pod in a namespace.
 func CreatePod(t *testing.T, c *Cluster, namespace string, pod *corev1.Pod) *corev1.Pod {
 	t.Helper()
-	pod.Namespace, pod.UID = namespace, ""
+	pod.Namespace = namespace
+	pod.UID = ""
 	Must(t, c.Create(t.Context(), pod))
 	return pod
 }
@@ -24,7 +25,8 @@ func AwaitPhase(t *testing.T, c *Cluster, pod *corev1.Pod, phase corev1.PodPhase
 	t.Helper()
 	Eventually(t, func() error {
 		*pod = *Read[corev1.Pod](t, c, pod.Namespace, pod.Name)
-		return Want(fmt.Sprintf("the phase of %s (%s %s)", pod.Name, pod.Status.Reason, WhyPending(pod)), pod.Status.Phase, phase)
+		what := fmt.Sprintf("the phase of %s (%s %s)", pod.Name, pod.Status.Reason, WhyPending(pod))
+		return Want(what, pod.Status.Phase, phase)
 	})
 }
 
@@ -39,7 +41,9 @@ func WhyPending(pod *corev1.Pod) string {
 // AwaitUnschedulable waits for the scheduler's reason for not placing the pod to say all of parts.
 func AwaitUnschedulable(t *testing.T, c *Cluster, pod *corev1.Pod, parts ...string) {
 	t.Helper()
-	Eventually(t, func() error { return Contains(WhyPending(Read[corev1.Pod](t, c, pod.Namespace, pod.Name)), parts...) })
+	Eventually(t, func() error {
+		return Contains(WhyPending(Read[corev1.Pod](t, c, pod.Namespace, pod.Name)), parts...)
+	})
 }
 
 // OnNode gives the pod a node selector for one node.
@@ -52,6 +56,9 @@ func OnNode(node string, pod *corev1.Pod) *corev1.Pod {
 func BudgetFor(namespace, name, app string) *policyv1.PodDisruptionBudget {
 	return &policyv1.PodDisruptionBudget{
 		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
-		Spec:       policyv1.PodDisruptionBudgetSpec{MinAvailable: new(intstr.FromInt32(1)), Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": app}}},
+		Spec: policyv1.PodDisruptionBudgetSpec{
+			MinAvailable: new(intstr.FromInt32(1)),
+			Selector:     &metav1.LabelSelector{MatchLabels: map[string]string{"app": app}},
+		},
 	}
 }

@@ -4,7 +4,6 @@ package sandboxtest
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -33,7 +32,7 @@ type Cluster struct {
 	Kubeconfig string
 	// Dir is empty unless this is a sandbox.
 	Dir string
-	// RightsMayLapse is for tests that take rights from a running keelson.
+	// RightsMayLapse is for tests that take RBAC permissions from a running keelson.
 	RightsMayLapse bool
 	Binaries       Binaries
 
@@ -44,15 +43,21 @@ type Cluster struct {
 	scraper atomic.Pointer[string]
 }
 
-// Start runs "keelson-sandbox up" with args. A test fails if keelson was refused a right.
+// Start runs "keelson-sandbox up" with args. A test fails if keelson was denied an RBAC permission, or panicked.
 func (b Binaries) Start(t testing.TB, args ...string) *Cluster {
 	t.Helper()
 	b.ReserveSandbox(t)
 	c := &Cluster{Dir: t.TempDir(), Binaries: b, exited: make(chan struct{})}
-	c.cmd = exec.CommandContext(context.WithoutCancel(t.Context()), b.Sandbox(), slices.Concat([]string{"up", "--dir", c.Dir, "--keelson", b.Keelson()}, args)...)
-	c.cmd.Stdout, c.cmd.Stderr, c.cmd.SysProcAttr = &c.output, &c.output, &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
+	args = slices.Concat([]string{"up", "--dir", c.Dir, "--keelson", b.Keelson()}, args)
+	c.cmd = exec.CommandContext(context.WithoutCancel(t.Context()), b.Sandbox(), args...)
+	c.cmd.Stdout = &c.output
+	c.cmd.Stderr = &c.output
+	c.cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
 	Must(t, c.cmd.Start())
-	go func() { _ = c.cmd.Wait(); close(c.exited) }()
+	go func() {
+		_ = c.cmd.Wait()
+		close(c.exited)
+	}()
 	t.Cleanup(func() {
 		if err := c.Interrupt(); err != nil {
 			t.Error(err)
@@ -85,12 +90,14 @@ func (c *Cluster) connect(t testing.TB, kubeconfig string) *Cluster {
 	t.Helper()
 	restConfig, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
 	Must(t, err)
-	c.Kubeconfig, c.Config = kubeconfig, restConfig
-	c.Config.QPS, c.Config.WarningHandler = -1, rest.NoWarnings{}
-	var clientErr, kubeErr error
-	c.WithWatch, clientErr = manifest.NewClient(c.Config)
-	c.Kube, kubeErr = kubernetes.NewForConfig(c.Config)
-	Must(t, errors.Join(clientErr, kubeErr))
+	restConfig.QPS = -1
+	restConfig.WarningHandler = rest.NoWarnings{}
+	c.Kubeconfig = kubeconfig
+	c.Config = restConfig
+	c.WithWatch, err = manifest.NewClient(restConfig)
+	Must(t, err)
+	c.Kube, err = kubernetes.NewForConfig(restConfig)
+	Must(t, err)
 	return c
 }
 
@@ -115,7 +122,8 @@ func (c *Cluster) Interrupt() error {
 		<-c.exited
 	}
 	if !c.cmd.ProcessState.Success() {
-		return fmt.Errorf("the sandbox ended with %s:\n%s", c.cmd.ProcessState, c.output.Bytes()[max(0, c.output.Len()-4000):])
+		tail := c.output.Bytes()[max(0, c.output.Len()-4000):]
+		return fmt.Errorf("the sandbox ended with %s:\n%s", c.cmd.ProcessState, tail)
 	}
 	return nil
 }
@@ -125,7 +133,8 @@ func (c *Cluster) Daemon(t testing.TB, args ...string) *daemon.Process {
 	t.Helper()
 	launch, err := daemon.Load(c.Dir)
 	Must(t, err)
-	process, err := launch.Start(t.Context(), c.Binaries.Keelson(), c.Dir, fmt.Sprint("keelson-test-", c.daemons.Add(1)), args...)
+	name := fmt.Sprint("keelson-test-", c.daemons.Add(1))
+	process, err := launch.Start(t.Context(), c.Binaries.Keelson(), c.Dir, name, args...)
 	Must(t, err)
 	t.Cleanup(process.Kill)
 	return process
