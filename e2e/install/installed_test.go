@@ -20,7 +20,6 @@ import (
 	"github.com/keelson-io/keelson/modules/lifecycle"
 	"github.com/keelson-io/keelson/modules/scheduler/numa/numatest/machine"
 	"github.com/keelson-io/keelson/modules/scheduler/numa/numatest/shapes"
-	"github.com/keelson-io/keelson/modules/shuffle"
 )
 
 // blackBox holds, for each module, a test that needs only an install with kind/values.yaml.
@@ -104,7 +103,7 @@ func guardsItsServers(t *testing.T, c *Cluster) {
 	Must(t, c.Delete(t.Context(), rss))
 	Eventually(t, func() error {
 		for _, pod := range s.Servers() {
-			_ = c.TryMerge(t.Context(), &pod, `{"metadata":{"annotations":{%q:"true"}}}`, shuffle.ForceAnnotation)
+			_ = c.TryMerge(t.Context(), &pod, `{"metadata":{"annotations":{%q:"true"}}}`, "keelson.io/force-delete")
 		}
 		return Gone(t, c, rss)()
 	})

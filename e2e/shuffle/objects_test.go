@@ -157,9 +157,8 @@ func TestAnIdleReconcileWritesNothing(t *testing.T) {
 	}
 	// The controllers of the sandbox may still be finishing, so one quiet round is the proof.
 	Eventually(t, func() error {
-		want, passes := writes(), func() float64 {
-			return c.Scrape(t, keelson).Sum("controller_runtime_reconcile_total", "result", "requeue_after")
-		}
+		want := writes()
+		passes := func() float64 { return c.Scrape(t, keelson).Sum("keelson_shuffle_reconciles_total") }
 		before := passes()
 		c.Annotate(t, s.RSS(), "nudge", fmt.Sprint(before))
 		want["remoteshuffleservices"]++

@@ -2,6 +2,7 @@ package shuffle_test
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"testing"
 
@@ -9,6 +10,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -60,6 +62,107 @@ func installAsUpstream(s *shuffletest.Service, status v1alpha1.RemoteShuffleServ
 	})
 }
 
+func unchanged(*appsv1.StatefulSet) {}
+
+// takeoverCase is one service that Uniffle's operator left. check runs once that operator is gone, and
+// gets the service's pods from before the takeover.
+type takeoverCase struct {
+	spec   string
+	status v1alpha1.RemoteShuffleServiceStatus
+	change func(*appsv1.StatefulSet)
+	check  func(s *shuffletest.Service, before podsBefore)
+}
+
+type podsBefore struct {
+	uids    string
+	servers []corev1.Pod
+}
+
+func takeoverCases() map[string]takeoverCase {
+	const fullRestart = `{shuffleServer: {upgradeStrategy: {type: FullRestart}}}`
+	running := v1alpha1.RemoteShuffleServiceStatus{Phase: v1alpha1.Running}
+	partitionZero := func(set *appsv1.StatefulSet) { set.Spec.UpdateStrategy = server.Partitioned(0) }
+	return map[string]takeoverCase{
+		"no pod restarts, not even when the old manifest sets sync again": {
+			spec:   fullRestart,
+			status: running,
+			change: partitionZero,
+			check: func(s *shuffletest.Service, before podsBefore) {
+				s.Settle().AwaitCondition("ExclusionEffective", "CoordinatorsAdopted")
+				s.AwaitExcluded()
+				s.Edit(`{shuffleServer: {sync: true}}`).Apply().Settle().SawEverything()
+				Must(s.T, Want("the pods", s.UIDs(), before.uids))
+				for _, name := range []string{"rss-coordinator-demo-0", "rss-coordinator-demo-1"} {
+					template := Read[appsv1.Deployment](s.T, s.Cluster, s.Namespace, name).Spec.Template
+					Must(s.T, Want("the probe of "+name, template.Spec.Containers[0].ReadinessProbe, nil))
+				}
+			},
+		},
+		"the first drain restarts the coordinators, and the next upgrade brings keelson's template": {
+			spec:   fullRestart,
+			status: running,
+			change: partitionZero,
+			check: func(s *shuffletest.Service, _ podsBefore) {
+				busy := s.Settle().Edit(`{shuffleServer: {sync: true}}`).Apply().Settle().Hold(0, "app")
+				s.KeepsRefusing(busy, "to end")
+				s.AwaitCondition("ExclusionEffective", "ExclusionEffective")
+				s.End(busy, "app")
+				s.Edit(shuffletest.Upgraded).Apply().Settle().AwaitImages("0.10.1 0.10.1 0.10.1")
+				Must(s.T, Want("whether servers have a probe", s.Server(0).Spec.Containers[0].ReadinessProbe != nil, true))
+			},
+		},
+		"servers that lag behind the spec wait for sync": {
+			spec:   "{}",
+			status: running,
+			change: func(set *appsv1.StatefulSet) { set.Spec.Template.Spec.Containers[0].Image = "uniffle:0.9.1" },
+			check: func(s *shuffletest.Service, before podsBefore) {
+				s.AwaitCondition("ServersSynced", "AwaitingSync")
+				s.SawEverything()
+				Must(s.T, Want("the pods", s.UIDs(), before.uids))
+			},
+		},
+		"a restart that was under way is finished, and no server restarts twice": {
+			spec: fullRestart,
+			status: v1alpha1.RemoteShuffleServiceStatus{
+				Phase:       v1alpha1.Upgrading,
+				DeletedKeys: []string{"revision/" + shuffletest.ServerSet + "-1/192.0.2.1:19997"},
+			},
+			change: unchanged,
+			check: func(s *shuffletest.Service, before podsBefore) {
+				s.Settle()
+				for i := range before.servers {
+					pod := &before.servers[i]
+					Must(s.T, Want("whether "+pod.Name+" was restarted", Gone(s.T, s.Cluster, pod)() == nil, i != 1))
+				}
+			},
+		},
+		"coordinators with sync off roll once it is on": {
+			spec:   `{coordinator: {sync: false}}`,
+			status: running,
+			change: unchanged,
+			check: func(s *shuffletest.Service, _ podsBefore) {
+				s.AwaitCondition("ExclusionEffective", "CoordinatorsAwaitSync")
+				s.Edit(`{coordinator: {sync: true, image: "uniffle:0.10.1"}}`).Apply()
+				s.AwaitCondition("ExclusionEffective", "ExclusionEffective")
+			},
+		},
+		"a teardown leaves a job its adopted coordinators, and ends": {
+			spec:   "{}",
+			status: running,
+			change: unchanged,
+			check: func(s *shuffletest.Service, _ podsBefore) {
+				busy := s.Settle().Hold(0, "app")
+				Must(s.T, s.Cluster.Delete(s.Context(), s.RSS()))
+				s.AwaitDrains("0:Queued", "1:Queued", "2:Queued")
+				_, err := standin.StartApp(s.Context(), s.Coordinator(0), "app")
+				Must(s.T, err)
+				s.End(busy, "app")
+				Eventually(s.T, Gone(s.T, s.Cluster, busy))
+			},
+		},
+	}
+}
+
 func TestTakeoverFromUnifflesOperator(t *testing.T) {
 	c := bin.Start(t)
 	lease := &coordinationv1.Lease{
@@ -67,72 +170,51 @@ func TestTakeoverFromUnifflesOperator(t *testing.T) {
 		Spec:       coordinationv1.LeaseSpec{RenewTime: new(metav1.NowMicro()), LeaseDurationSeconds: new(int32(3600))},
 	}
 	hooks := &admissionv1.ValidatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: "rss-webhook"}}
-	Must(t, errors.Join(c.Create(t.Context(), lease), c.Create(t.Context(), hooks)))
+	Must(t, c.Create(t.Context(), lease))
+	Must(t, c.Create(t.Context(), hooks))
 
-	running, lagging, upgrading := shuffletest.NewService(t, c), shuffletest.NewService(t, c), shuffletest.NewService(t, c)
-	older := func(set *appsv1.StatefulSet) { set.Spec.Template.Spec.Containers[0].Image = "uniffle:0.9.1" }
-	installAsUpstream(running.Edit(`{shuffleServer: {upgradeStrategy: {type: FullRestart}}}`), v1alpha1.RemoteShuffleServiceStatus{Phase: v1alpha1.Running}, func(set *appsv1.StatefulSet) {
-		set.Spec.UpdateStrategy = server.Partitioned(0)
-	})
-	installAsUpstream(lagging, v1alpha1.RemoteShuffleServiceStatus{Phase: v1alpha1.Running}, older)
-	installAsUpstream(upgrading.Edit(`{shuffleServer: {upgradeStrategy: {type: FullRestart}}}`), v1alpha1.RemoteShuffleServiceStatus{
-		Phase: v1alpha1.Upgrading, DeletedKeys: []string{"revision/" + shuffletest.ServerSet + "-1/192.0.2.1:19997"},
-	}, func(*appsv1.StatefulSet) {})
-	deleted, frozen := shuffletest.NewService(t, c), shuffletest.NewService(t, c).Edit(`{coordinator: {sync: false}}`)
-	for _, s := range []*shuffletest.Service{deleted, frozen} {
-		installAsUpstream(s, v1alpha1.RemoteShuffleServiceStatus{Phase: v1alpha1.Running}, func(*appsv1.StatefulSet) {})
+	cases := takeoverCases()
+	services := map[string]*shuffletest.Service{}
+	before := map[string]podsBefore{}
+	for name, tc := range cases {
+		s := shuffletest.NewService(t, c).Edit(tc.spec)
+		installAsUpstream(s, tc.status, tc.change)
+		services[name] = s
+		before[name] = podsBefore{uids: s.UIDs(), servers: s.Servers()}
 	}
-	runningPods, laggingPods, restarting := running.UIDs(), lagging.UIDs(), upgrading.Servers()
 
-	running.AwaitCondition("Ready", "UpstreamOperatorLive")
-	Must(t, c.Delete(t.Context(), lease))
-	running.AwaitCondition("Ready", "UpstreamWebhooksRemain")
-	Must(t, Want("labels before the takeover", len(Read[appsv1.StatefulSet](t, c, running.Namespace, shuffletest.ServerSet).Labels), 2))
+	t.Run("keelson writes nothing while the operator or its webhooks remain", func(t *testing.T) {
+		for _, s := range services {
+			s.In(t).AwaitCondition("Ready", "UpstreamOperatorLive")
+		}
+		Must(t, c.Delete(t.Context(), lease))
+		for _, s := range services {
+			s.In(t).AwaitCondition("Ready", "UpstreamWebhooksRemain")
+			set := Read[appsv1.StatefulSet](t, c, s.Namespace, shuffletest.ServerSet)
+			Must(t, Want("the labels of the StatefulSet", len(set.Labels), 2))
+		}
+	})
+	Must(t, client.IgnoreNotFound(c.Delete(t.Context(), lease)))
 	Must(t, c.Delete(t.Context(), hooks))
 
-	running.Settle().AwaitCondition("ExclusionEffective", "CoordinatorsAdopted")
-	running.AwaitExcluded()
-	running.Edit(`{shuffleServer: {sync: true}}`).Apply().Settle().SawEverything()
-	lagging.AwaitCondition("ServersSynced", "AwaitingSync")
-	lagging.SawEverything()
-	Must(t, errors.Join(Want("the pods", running.UIDs(), runningPods), Want("the pods of the lagging one", lagging.UIDs(), laggingPods)))
-	for _, name := range []string{"rss-coordinator-demo-0", "rss-coordinator-demo-1"} {
-		Must(t, Want("the probe of "+name, Read[appsv1.Deployment](t, c, running.Namespace, name).Spec.Template.Spec.Containers[0].ReadinessProbe, nil))
+	for name, tc := range cases {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := services[name].In(t)
+			tc.check(s, before[name])
+			Must(t, Want("lost data", len(s.LostData()), 0))
+		})
 	}
-
-	upgrading.Settle()
-	for i := range restarting {
-		Must(t, Want("whether "+restarting[i].Name+" was restarted", Gone(t, c, &restarting[i])() == nil, i != 1))
-	}
-
-	frozen.AwaitCondition("ExclusionEffective", "CoordinatorsAwaitSync")
-	frozen.Edit(`{coordinator: {sync: true, image: "uniffle:0.10.1"}}`).Apply().AwaitCondition("ExclusionEffective", "ExclusionEffective")
-
-	last := deleted.Settle().Hold(0, "app")
-	Must(t, c.Delete(t.Context(), deleted.RSS()))
-	deleted.AwaitDrains("0:Queued", "1:Queued", "2:Queued")
-	_, err := standin.StartApp(t.Context(), deleted.Coordinator(0), "app")
-	Must(t, err)
-	deleted.End(last, "app")
-	Eventually(t, func() error { return errors.Join(Gone(t, c, last)(), Want("lost data", len(deleted.LostData()), 0)) })
-
-	// The first drain restarts the coordinators, as only then do they read the right file.
-	busy := running.Hold(0, "app")
-	running.AwaitRetryLater(func() error { return running.Evict(busy) }, "to end")
-	running.AwaitCondition("ExclusionEffective", "ExclusionEffective")
-	running.End(busy, "app")
-	running.Edit(shuffletest.Upgraded).Apply().Settle().AwaitImages("0.10.1 0.10.1 0.10.1")
-	Must(t, errors.Join(Want("whether servers have a probe", running.Server(0).Spec.Containers[0].ReadinessProbe != nil, true), Want("lost data", len(running.LostData()), 0)))
 }
 
-func TestTakeoverRemovesWhatTheSpecNoLongerCallsFor(t *testing.T) {
+func TestTakeoverWithOnlyTheShuffleModule(t *testing.T) {
 	c := bin.Start(t, "--replicas", "0")
 	// With no webhook to refuse them, the objects are as another operator left them.
 	Must(t, c.Delete(t.Context(), &admissionv1.ValidatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: "keelson-shuffle"}}))
 	shrunk, deleted := shuffletest.NewService(t, c), shuffletest.NewService(t, c)
 	deleted.Manifests[1].SetFinalizers([]string{"WaitingShuffleServer"})
 	for _, s := range []*shuffletest.Service{shrunk, deleted} {
-		installAsUpstream(s, v1alpha1.RemoteShuffleServiceStatus{Phase: v1alpha1.Running}, func(*appsv1.StatefulSet) {})
+		installAsUpstream(s, v1alpha1.RemoteShuffleServiceStatus{Phase: v1alpha1.Running}, unchanged)
 		s.Edit(`{coordinator: {count: 1}}`).Apply()
 	}
 	autoscaler := server.GenerateHPA(shrunk.RSS())
@@ -145,8 +227,32 @@ func TestTakeoverRemovesWhatTheSpecNoLongerCallsFor(t *testing.T) {
 		Read[corev1.Service](t, c, shrunk.Namespace, "rss-coordinator-demo-1-headless"),
 	}
 
-	c.Daemon(t, "--modules", "shuffle")
-	for _, obj := range leftovers {
-		Eventually(t, Gone(t, c, obj))
-	}
+	// Without the scheduler, the cache holds only the disruption budgets with keelson's label.
+	Must(t, c.Create(t.Context(), BudgetFor(shrunk.Namespace, "mine", "rss-coordinator-demo-0")))
+	keelson := c.Daemon(t, "--modules", "shuffle")
+
+	t.Run("what the spec no longer calls for is removed", func(t *testing.T) {
+		for _, obj := range leftovers {
+			Eventually(t, Gone(t, c, obj))
+		}
+	})
+	t.Run("the servers get a disruption budget, and the user's budget for coordinators stays alone", func(t *testing.T) {
+		shrunk.In(t).SawEverything()
+		var budgets policyv1.PodDisruptionBudgetList
+		Must(t, c.List(t.Context(), &budgets, client.InNamespace(shrunk.Namespace)))
+		var names []string
+		for _, budget := range budgets.Items {
+			names = append(names, budget.Name)
+		}
+		Must(t, Want("the budgets", fmt.Sprint(names), "[mine "+shuffletest.ServerSet+"]"))
+	})
+	t.Run("each adopted workload is logged once", func(t *testing.T) {
+		s := shrunk.In(t)
+		s.SawEverything()
+		Eventually(t, func() error {
+			adopted := withVerbs(loggedActions(s, keelson), "Adopt")
+			slices.Sort(adopted)
+			return Want("the logged actions", fmt.Sprint(adopted), "[Adopt rss-coordinator-demo-0 Adopt "+shuffletest.ServerSet+"]")
+		})
+	})
 }

@@ -28,7 +28,7 @@ import (
 	"github.com/keelson-io/keelson/e2e/sandbox/kubelet"
 	. "github.com/keelson-io/keelson/e2e/sandboxtest"
 	"github.com/keelson-io/keelson/e2e/shuffle/shuffletest"
-	"github.com/keelson-io/keelson/modules/shuffle"
+	"github.com/keelson-io/keelson/modules/shuffle/server"
 	"github.com/keelson-io/keelson/modules/shuffle/uniffle"
 )
 
@@ -120,7 +120,7 @@ func (s *realService) destroy() {
 	Must(s.T, client.IgnoreNotFound(s.Cluster.Delete(s.Context(), s.Manifests[1])))
 	Within(s.T, slowly, func() error {
 		for _, pod := range s.Servers() {
-			_ = s.Cluster.TryMerge(s.Context(), &pod, `{"metadata":{"annotations":{%q:"true"}}}`, shuffle.ForceAnnotation)
+			_ = s.Cluster.TryMerge(s.Context(), &pod, `{"metadata":{"annotations":{%q:"true"}}}`, server.ForceAnnotation)
 		}
 		return Want("pods", len(s.Cluster.Pods(s.T, s.Namespace)), 0)
 	})

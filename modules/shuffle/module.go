@@ -1,55 +1,57 @@
 // Package shuffle runs Apache Uniffle, and lets no server go while it holds an app's data.
+//
+// These packages decide, and do no I/O:
+//
+//   - render builds the workloads, with coordinator, server, workload and properties.
+//   - observed describes Uniffle's pods, and exclusion is the file of servers that take no new work.
+//   - drain decides which servers drain, and when each may be removed.
+//   - rollout decides which changes of the spec reach the pods.
+//   - validation checks a spec.
+//
+// The packages controller, webhook and command act on those decisions. They share the reads in lookup and uniffle.
 package shuffle
 
 import (
 	"go.uber.org/fx"
-	appsv1 "k8s.io/api/apps/v1"
-	autoscalingv2 "k8s.io/api/autoscaling/v2"
-	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson-io/keelson/modules/module"
 	"github.com/keelson-io/keelson/modules/platform/informers"
 	"github.com/keelson-io/keelson/modules/platform/permissions"
 	"github.com/keelson-io/keelson/modules/shuffle/api/v1alpha1"
+	"github.com/keelson-io/keelson/modules/shuffle/command"
+	"github.com/keelson-io/keelson/modules/shuffle/controller"
+	"github.com/keelson-io/keelson/modules/shuffle/lookup"
+	"github.com/keelson-io/keelson/modules/shuffle/settings"
 	"github.com/keelson-io/keelson/modules/shuffle/uniffle"
+	"github.com/keelson-io/keelson/modules/shuffle/webhook"
 )
-
-// Settings is the module's section of the configuration file. All else is set in each RemoteShuffleService.
-type Settings struct{}
 
 // Module returns the module.
 func Module() module.Module {
-	return module.New(module.Spec[Settings]{
-		Name:        "shuffle",
+	return module.New(module.Spec[settings.Shuffle]{
+		Name:        settings.ModuleName,
 		AddToScheme: v1alpha1.AddToScheme,
 		Cache:       cacheNeeds,
 		Permissions: neededPermissions,
 		Webhooks:    true,
 		Daemon: fx.Options(
-			fx.Provide(fx.Private, uniffle.NewClient, newUpstream, newMetrics, newReconciler, newGuard),
-			fx.Invoke((*reconciler).register, registerWebhooks),
+			fx.Provide(fx.Private, uniffle.NewClient, lookup.NewOperatorDetector),
+			controller.Module(),
+			webhook.Module(),
 		),
-		Status:    status,
-		Preflight: preflight,
-		Uninstall: uninstall,
+		Status:    command.Status,
+		Preflight: command.Preflight,
+		Uninstall: command.Uninstall,
 	})
 }
 
-func cacheNeeds(Settings) informers.Needs {
-	return informers.Needs{
-		Owned: []client.Object{
-			&appsv1.StatefulSet{}, &appsv1.Deployment{}, &corev1.Service{}, &corev1.ServiceAccount{},
-			&policyv1.PodDisruptionBudget{}, &autoscalingv2.HorizontalPodAutoscaler{},
-		},
-		UntrimmedPod: func(pod *corev1.Pod) bool { return len(serviceOf(pod)) > 0 },
-	}
+func cacheNeeds(settings.Shuffle) informers.Needs {
+	return informers.Needs{Owned: controller.OwnedKinds(), UntrimmedPod: controller.IsUnifflePod}
 }
 
 // neededPermissions is the ClusterRole keelson-shuffle, where the chart says what each rule is for.
-func neededPermissions(Settings) []rbacv1.PolicyRule {
+func neededPermissions(settings.Shuffle) []rbacv1.PolicyRule {
 	return []rbacv1.PolicyRule{
 		permissions.Rule("uniffle.apache.org", "remoteshuffleservices", "get list watch patch"),
 		permissions.Rule("uniffle.apache.org", "remoteshuffleservices/status remoteshuffleservices/finalizers", "patch update"),

@@ -23,6 +23,7 @@ import (
 	"github.com/keelson-io/keelson/e2e/sandbox/knobs"
 	"github.com/keelson-io/keelson/e2e/sandbox/standin"
 	. "github.com/keelson-io/keelson/e2e/sandboxtest"
+	"github.com/keelson-io/keelson/modules/platform/lenient"
 	"github.com/keelson-io/keelson/modules/shuffle/api/v1alpha1"
 )
 
@@ -48,6 +49,11 @@ func NewService(t *testing.T, c *Cluster) *Service {
 	s.Manifests = Example(t, "shuffle.yaml", s.Namespace)
 	Must(t, standin.Hasten(s.Manifests))
 	return s
+}
+
+// In returns the same service for use in a subtest.
+func (s *Service) In(t *testing.T) *Service {
+	return &Service{T: t, Cluster: s.Cluster, Namespace: s.Namespace, Manifests: s.Manifests}
 }
 
 // LostData returns the sandbox's report of each server of this service that stopped while it held an app's data.
@@ -82,10 +88,23 @@ func (s *Service) Apply() *Service {
 	return s
 }
 
-// RSS reads the RemoteShuffleService.
+// RSS reads the RemoteShuffleService, without any fields that cannot be decoded.
 func (s *Service) RSS() *v1alpha1.RemoteShuffleService {
 	s.Helper()
-	return Read[v1alpha1.RemoteShuffleService](s.T, s.Cluster, s.Namespace, "demo")
+	rss := &v1alpha1.RemoteShuffleService{}
+	Eventually(s.T, func() error {
+		return lenient.Client(s.Cluster).Get(s.Context(), client.ObjectKey{Namespace: s.Namespace, Name: "demo"}, rss)
+	})
+	return rss
+}
+
+// Ref names the RemoteShuffleService for a request that must work even if the resource cannot be decoded.
+func (s *Service) Ref() *unstructured.Unstructured {
+	ref := &unstructured.Unstructured{}
+	ref.SetGroupVersionKind(v1alpha1.GroupVersionKind())
+	ref.SetNamespace(s.Namespace)
+	ref.SetName("demo")
+	return ref
 }
 
 // Condition is nil if the current generation has the condition with that reason.
@@ -263,7 +282,7 @@ func (s *Service) SawEverything() {
 	s.Helper()
 	for range 2 {
 		generation := s.RSS().Generation
-		s.Cluster.Merge(s.T, s.RSS(), `{"spec":{"coordinator":{"parameters":{"nudge":"%d"}}}}`, generation)
+		s.Cluster.Merge(s.T, s.Ref(), `{"spec":{"coordinator":{"parameters":{"nudge":"%d"}}}}`, generation)
 		Eventually(s.T, func() error { return Want("observedGeneration", s.RSS().Status.ObservedGeneration, generation+1) })
 	}
 }

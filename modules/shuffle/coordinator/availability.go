@@ -29,7 +29,7 @@ func Improve(template *corev1.PodTemplateSpec, rss *v1alpha1.RemoteShuffleServic
 	}}
 }
 
-// GeneratePDB lets so many of the coordinators' pods be evicted at once.
+// GeneratePDB lets the given number of the coordinators' pods be evicted at once.
 func GeneratePDB(rss *v1alpha1.RemoteShuffleService, evictions int32) *policyv1.PodDisruptionBudget {
 	c := &rss.Spec.Coordinator
 	// Adopted pods lack serviceLabel, so the selector lists the Deployments.

@@ -100,7 +100,8 @@ func ExcludeKey(rss *v1alpha1.RemoteShuffleService) string {
 
 // GenerateCM returns the ConfigMap of the exclusion file, empty.
 func GenerateCM(rss *v1alpha1.RemoteShuffleService) *corev1.ConfigMap {
-	cm := &corev1.ConfigMap{ObjectMeta: workload.Meta(rss, GenerateName(rss)), Data: map[string]string{ExcludeKey(rss): ""}}
+	cm := &corev1.ConfigMap{ObjectMeta: workload.Meta(rss, GenerateName(rss))}
+	cm.Data = map[string]string{ExcludeKey(rss): ""}
 	cm.Labels = map[string]string{"uniffle.apache.org/coordinator": "true"}
 	return cm
 }
@@ -118,7 +119,8 @@ func GenerateSvc(rss *v1alpha1.RemoteShuffleService, i int) *corev1.Service {
 	c := &rss.Spec.Coordinator
 	svc := service(rss, i, GenerateNameByIndex(rss, i), c.NodePortServiceAnnotations)
 	svc.Spec.Type = corev1.ServiceTypeNodePort
-	svc.Spec.Ports[0].NodePort, svc.Spec.Ports[1].NodePort = element(c.RPCNodePort, i), element(c.HTTPNodePort, i)
+	svc.Spec.Ports[0].NodePort = elementOrZero(c.RPCNodePort, i)
+	svc.Spec.Ports[1].NodePort = elementOrZero(c.HTTPNodePort, i)
 	return svc
 }
 
@@ -131,11 +133,11 @@ func service(rss *v1alpha1.RemoteShuffleService, i int, name string, annotations
 			{Name: "http", Protocol: corev1.ProtocolTCP, Port: v1alpha1.DefaultHTTPPort, TargetPort: intstr.FromInt32(c.HTTP())},
 		},
 	}}
-	svc.Annotations = maps.Clone(element(annotations, i))
+	svc.Annotations = maps.Clone(elementOrZero(annotations, i))
 	return svc
 }
 
-func element[T any](list []T, i int) (item T) {
+func elementOrZero[T any](list []T, i int) (item T) {
 	if i < len(list) {
 		return list[i]
 	}
@@ -145,19 +147,30 @@ func element[T any](list []T, i int) (item T) {
 // GenerateDeploy returns a coordinator's Deployment. It mounts the ConfigMap that
 // the spec names, which the reconciler points at the result of GenerateConfig.
 func GenerateDeploy(rss *v1alpha1.RemoteShuffleService, i int) *appsv1.Deployment {
-	c, name := &rss.Spec.Coordinator, GenerateNameByIndex(rss, i)
+	c := &rss.Spec.Coordinator
+	name := GenerateNameByIndex(rss, i)
 	deploy := &appsv1.Deployment{ObjectMeta: workload.Meta(rss, name), Spec: appsv1.DeploymentSpec{
 		Replicas: new(c.Size()),
 		Selector: &metav1.LabelSelector{MatchLabels: selector(rss, i)},
 		// A surge pod would need a node with the host ports free.
-		Strategy: appsv1.DeploymentStrategy{Type: appsv1.RollingUpdateDeploymentStrategyType, RollingUpdate: &appsv1.RollingUpdateDeployment{
-			MaxSurge: new(intstr.FromInt32(0)), MaxUnavailable: new(intstr.FromInt32(1)),
-		}},
+		Strategy: appsv1.DeploymentStrategy{
+			Type: appsv1.RollingUpdateDeploymentStrategyType,
+			RollingUpdate: &appsv1.RollingUpdateDeployment{
+				MaxSurge:       new(intstr.FromInt32(0)),
+				MaxUnavailable: new(intstr.FromInt32(1)),
+			},
+		},
 		Template: workload.Template(rss, workload.Role{
-			RoleConfig: &c.RoleConfig, Workload: name, Container: Container, Service: "coordinator",
-			Account: GenerateName(rss), ConfigMap: rss.Spec.ConfigMapName, Selector: selector(rss, i),
+			RoleConfig: &c.RoleConfig,
+			Workload:   name,
+			Container:  Container,
+			Service:    "coordinator",
+			Account:    GenerateName(rss),
+			ConfigMap:  rss.Spec.ConfigMapName,
+			Selector:   selector(rss, i),
 			Env: []corev1.EnvVar{
-				{Name: RPCPortEnv, Value: workload.Port(c.RPC())}, {Name: HTTPPortEnv, Value: workload.Port(c.HTTP())},
+				{Name: RPCPortEnv, Value: workload.Port(c.RPC())},
+				{Name: HTTPPortEnv, Value: workload.Port(c.HTTP())},
 			},
 			Volumes: []corev1.Volume{workload.ConfigMapVolume(ExcludeVolume, GenerateName(rss))},
 			Mounts:  []corev1.VolumeMount{{Name: ExcludeVolume, MountPath: path.Dir(c.ExcludeFile())}},
@@ -175,7 +188,8 @@ func GenerateCoordinators(rss *v1alpha1.RemoteShuffleService) (
 		if len(rss.Spec.Coordinator.RPCNodePort) > 0 {
 			services = append(services, GenerateSvc(rss, i))
 		}
-		services, deployments = append(services, GenerateHeadlessSvc(rss, i)), append(deployments, GenerateDeploy(rss, i))
+		services = append(services, GenerateHeadlessSvc(rss, i))
+		deployments = append(deployments, GenerateDeploy(rss, i))
 	}
 	return GenerateSA(rss), GenerateCM(rss), services, deployments
 }

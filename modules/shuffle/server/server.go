@@ -31,9 +31,6 @@ const (
 	QuorumEnv          = "RSS_COORDINATOR_QUORUM"
 )
 
-// ReleasedLabel takes a server out of the disruption budget. Its value says why.
-const ReleasedLabel = "keelson.io/released"
-
 // GenerateName names every server object.
 func GenerateName(rss *v1alpha1.RemoteShuffleService) string { return NamePrefix + rss.Name }
 
@@ -59,14 +56,19 @@ func dataDirs(c *v1alpha1.RoleConfig) (dirs []string) {
 		}
 	}
 	for _, mount := range c.VolumeMounts {
-		settings := mount.Name == workload.ConfigVolume || slices.ContainsFunc(c.Volumes, func(v corev1.Volume) bool {
-			return v.Name == mount.Name && (v.Secret != nil || v.ConfigMap != nil || v.Projected != nil || v.DownwardAPI != nil || v.Image != nil)
-		})
-		if !mount.ReadOnly && !settings {
+		if !mount.ReadOnly && !isReadOnlyVolume(c, mount.Name) {
 			dirs = append(dirs, workload.DataDir(mount.MountPath))
 		}
 	}
 	return slices.Compact(slices.Sorted(slices.Values(dirs)))
+}
+
+// isReadOnlyVolume reports whether the volume is of a kind that Kubernetes always mounts read-only.
+func isReadOnlyVolume(c *v1alpha1.RoleConfig, name string) bool {
+	return name == workload.ConfigVolume || slices.ContainsFunc(c.Volumes, func(v corev1.Volume) bool {
+		readOnly := v.Secret != nil || v.ConfigMap != nil || v.Projected != nil || v.DownwardAPI != nil || v.Image != nil
+		return v.Name == name && readOnly
+	})
 }
 
 // GenerateConfig returns the servers' copy of the user's ConfigMap.
@@ -83,7 +85,8 @@ func GenerateSA(rss *v1alpha1.RemoteShuffleService) *corev1.ServiceAccount {
 // GenerateSts returns the servers' StatefulSet, with a partition that rolls nothing.
 // It mounts the ConfigMap that the spec names, as coordinator.GenerateDeploy does.
 func GenerateSts(rss *v1alpha1.RemoteShuffleService) *appsv1.StatefulSet {
-	c, name := &rss.Spec.ShuffleServer, GenerateName(rss)
+	c := &rss.Spec.ShuffleServer
+	name := GenerateName(rss)
 	replicas := c.Size()
 	if c.Autoscaled() {
 		replicas = ptr.Deref(c.Autoscaler.HPASpec.MinReplicas, 1)
@@ -95,11 +98,18 @@ func GenerateSts(rss *v1alpha1.RemoteShuffleService) *appsv1.StatefulSet {
 		PodManagementPolicy: c.PodManagementPolicy,
 		UpdateStrategy:      Partitioned(replicas),
 		Template: workload.Template(rss, workload.Role{
-			RoleConfig: &c.RoleConfig, Workload: name, Container: Container, Service: "server",
-			Account: name, ConfigMap: rss.Spec.ConfigMapName, Selector: GenerateSelector(rss),
+			RoleConfig: &c.RoleConfig,
+			Workload:   name,
+			Container:  Container,
+			Service:    "server",
+			Account:    name,
+			ConfigMap:  rss.Spec.ConfigMapName,
+			Selector:   GenerateSelector(rss),
 			Annotations: map[string]string{
-				NameAnnotation: rss.Name, UIDAnnotation: string(rss.UID),
-				HTTPPortAnnotation: workload.Port(c.HTTP()), RPCPortAnnotation: workload.Port(c.RPC()),
+				NameAnnotation:     rss.Name,
+				UIDAnnotation:      string(rss.UID),
+				HTTPPortAnnotation: workload.Port(c.HTTP()),
+				RPCPortAnnotation:  workload.Port(c.RPC()),
 			},
 			Env: []corev1.EnvVar{
 				{Name: "SERVER_RPC_PORT", Value: workload.Port(c.RPC())},
@@ -111,7 +121,8 @@ func GenerateSts(rss *v1alpha1.RemoteShuffleService) *appsv1.StatefulSet {
 	sts.Labels = GenerateSelector(rss)
 	for _, claim := range c.VolumeClaimTemplates {
 		sts.Spec.VolumeClaimTemplates = append(sts.Spec.VolumeClaimTemplates, corev1.PersistentVolumeClaim{
-			ObjectMeta: metav1.ObjectMeta{Name: claim.VolumeNameTemplate}, Spec: *claim.Spec.DeepCopy(),
+			ObjectMeta: metav1.ObjectMeta{Name: claim.VolumeNameTemplate},
+			Spec:       *claim.Spec.DeepCopy(),
 		})
 	}
 	return sts
@@ -133,17 +144,26 @@ func Improve(template *corev1.PodTemplateSpec, nettyPort int32) {
 // Partitioned keeps the ordinals below partition on their old revision.
 func Partitioned(partition int32) appsv1.StatefulSetUpdateStrategy {
 	return appsv1.StatefulSetUpdateStrategy{
-		Type: appsv1.RollingUpdateStatefulSetStrategyType, RollingUpdate: &appsv1.RollingUpdateStatefulSetStrategy{Partition: &partition},
+		Type:          appsv1.RollingUpdateStatefulSetStrategyType,
+		RollingUpdate: &appsv1.RollingUpdateStatefulSetStrategy{Partition: &partition},
 	}
 }
 
 // GenerateHPA returns the autoscaler. The caller skips it unless the spec enables it.
 func GenerateHPA(rss *v1alpha1.RemoteShuffleService) *autoscalingv2.HorizontalPodAutoscaler {
 	spec := ptr.Deref(rss.Spec.ShuffleServer.Autoscaler.DeepCopy(), v1alpha1.Autoscaler{}).HPASpec
-	hpa := &autoscalingv2.HorizontalPodAutoscaler{ObjectMeta: workload.Meta(rss, GenerateName(rss)), Spec: autoscalingv2.HorizontalPodAutoscalerSpec{
-		ScaleTargetRef: autoscalingv2.CrossVersionObjectReference{APIVersion: "apps/v1", Kind: "StatefulSet", Name: GenerateName(rss)},
-		MinReplicas:    spec.MinReplicas, MaxReplicas: spec.MaxReplicas, Metrics: spec.Metrics, Behavior: spec.Behavior,
-	}}
+	hpa := &autoscalingv2.HorizontalPodAutoscaler{ObjectMeta: workload.Meta(rss, GenerateName(rss))}
+	hpa.Spec = autoscalingv2.HorizontalPodAutoscalerSpec{
+		ScaleTargetRef: autoscalingv2.CrossVersionObjectReference{
+			APIVersion: "apps/v1",
+			Kind:       "StatefulSet",
+			Name:       GenerateName(rss),
+		},
+		MinReplicas: spec.MinReplicas,
+		MaxReplicas: spec.MaxReplicas,
+		Metrics:     spec.Metrics,
+		Behavior:    spec.Behavior,
+	}
 	hpa.Labels = map[string]string{Label: "true"}
 	return hpa
 }
@@ -155,8 +175,10 @@ func GeneratePDB(rss *v1alpha1.RemoteShuffleService) *policyv1.PodDisruptionBudg
 		// maxUnavailable counts from the set's replicas, so a scale-down would open the budget.
 		MinAvailable: new(intstr.FromInt32(1_000_000)),
 		Selector: &metav1.LabelSelector{
-			MatchLabels:      GenerateSelector(rss),
-			MatchExpressions: []metav1.LabelSelectorRequirement{{Key: ReleasedLabel, Operator: metav1.LabelSelectorOpDoesNotExist}},
+			MatchLabels: GenerateSelector(rss),
+			MatchExpressions: []metav1.LabelSelectorRequirement{
+				{Key: ReleasedLabel, Operator: metav1.LabelSelectorOpDoesNotExist},
+			},
 		},
 	}}
 }

@@ -28,7 +28,7 @@ type Client struct{ http *http.Client }
 
 // NewClient returns a client that is safe for concurrent use.
 func NewClient() *Client {
-	return &Client{&http.Client{
+	return &Client{http: &http.Client{
 		Timeout:       timeout,
 		Transport:     &http.Transport{IdleConnTimeout: 15 * time.Second},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },

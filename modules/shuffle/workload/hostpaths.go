@@ -30,7 +30,12 @@ func DataDir(mount string) string { return strings.TrimSuffix(mount, "/") + "/rs
 
 func hostPathsOf(r Role) (all hostPaths) {
 	for _, onHost := range slices.Sorted(maps.Keys(r.HostPathMounts)) {
-		h := hostPath{HostVolumeName(onHost), onHost, r.HostPathMounts[onHost], onHost == r.LogHostPath}
+		h := hostPath{
+			volume: HostVolumeName(onHost),
+			onHost: onHost,
+			inPod:  r.HostPathMounts[onHost],
+			logs:   onHost == r.LogHostPath,
+		}
 		if h.logs {
 			h.onHost = path.Join(onHost, r.Workload)
 		}
@@ -81,16 +86,23 @@ func (all hostPaths) initContainers(r Role) []corev1.Container {
 	}
 	container := func(name string, paths hostPaths, command func(hostPath) string) corev1.Container {
 		return corev1.Container{
-			Name: name, Image: cmp.Or(r.InitContainerImage, "busybox:latest"), ImagePullPolicy: corev1.PullIfNotPresent,
+			Name:            name,
+			Image:           cmp.Or(r.InitContainerImage, "busybox:latest"),
+			ImagePullPolicy: corev1.PullIfNotPresent,
 			// The kubelet would expand $(NAME) in a path, and turns $$ into $.
-			Command:         []string{"sh", "-c", strings.ReplaceAll(paths.script(command), "$", "$$")},
-			Resources:       r.Resources,
-			VolumeMounts:    paths.mounts(),
-			SecurityContext: &corev1.SecurityContext{RunAsUser: new(int64(0)), RunAsNonRoot: new(false), AllowPrivilegeEscalation: new(false)},
+			Command:      []string{"sh", "-c", strings.ReplaceAll(paths.script(command), "$", "$$")},
+			Resources:    r.Resources,
+			VolumeMounts: paths.mounts(),
+			SecurityContext: &corev1.SecurityContext{
+				RunAsUser:                new(int64(0)),
+				RunAsNonRoot:             new(false),
+				AllowPrivilegeEscalation: new(false),
+			},
 		}
 	}
 	containers := []corev1.Container{container("init-data-dir", all, func(h hostPath) string {
-		return fmt.Sprintf("chown -R %d:%d %s", ptr.Deref(r.SecurityContext.RunAsUser, 0), *r.SecurityContext.FSGroup, quoted(h.inPod))
+		user := ptr.Deref(r.SecurityContext.RunAsUser, 0)
+		return fmt.Sprintf("chown -R %d:%d %s", user, *r.SecurityContext.FSGroup, quoted(h.inPod))
 	})}
 	if i := slices.IndexFunc(all, func(h hostPath) bool { return h.logs }); i >= 0 {
 		containers = append(containers, container("init-log-dir", all[i:i+1], func(h hostPath) string {

@@ -33,11 +33,11 @@ type Role struct {
 // Meta names an object that rss owns.
 func Meta(rss *v1alpha1.RemoteShuffleService, name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Namespace: rss.Namespace, Name: name, OwnerReferences: []metav1.OwnerReference{
-		*metav1.NewControllerRef(rss, v1alpha1.GroupVersion().WithKind("RemoteShuffleService")),
+		*metav1.NewControllerRef(rss, v1alpha1.GroupVersionKind()),
 	}}
 }
 
-// Port writes a port number.
+// Port formats a port number.
 func Port(number int32) string { return strconv.Itoa(int(number)) }
 
 // ConfigMapVolume mounts a ConfigMap so that the scripts in it can run.
@@ -53,13 +53,14 @@ func ConfigMapVolume(name, configMap string) corev1.Volume {
 // what it returns for an existing spec. Improvements go into the roles' Improve functions.
 func Template(rss *v1alpha1.RemoteShuffleService, r Role) corev1.PodTemplateSpec {
 	hosts := hostPathsOf(r)
+	configVolume := ConfigMapVolume(ConfigVolume, r.ConfigMap)
 	pod := corev1.PodSpec{
 		ServiceAccountName: r.Account,
 		ImagePullSecrets:   rss.Spec.ImagePullSecrets,
 		HostNetwork:        r.OnHostNetwork(),
 		InitContainers:     hosts.initContainers(r),
 		Containers:         slices.Concat([]corev1.Container{mainContainer(r, hosts)}, r.SidecarContainers),
-		Volumes:            slices.Concat(r.RoleConfig.Volumes, []corev1.Volume{ConfigMapVolume(ConfigVolume, r.ConfigMap)}, r.Volumes, hosts.volumes()),
+		Volumes:            slices.Concat(r.RoleConfig.Volumes, []corev1.Volume{configVolume}, r.Volumes, hosts.volumes()),
 		NodeSelector:       r.NodeSelector,
 		Tolerations:        r.Tolerations,
 		Affinity:           r.Affinity,
@@ -75,22 +76,29 @@ func Template(rss *v1alpha1.RemoteShuffleService, r Role) corev1.PodTemplateSpec
 		pod.DNSPolicy = corev1.DNSClusterFirstWithHostNet
 	}
 	return corev1.PodTemplateSpec{
-		ObjectMeta: metav1.ObjectMeta{Labels: labels.Merge(r.Labels, r.Selector), Annotations: labels.Merge(r.RoleConfig.Annotations, r.Annotations)},
-		Spec:       *pod.DeepCopy(),
+		ObjectMeta: metav1.ObjectMeta{
+			Labels:      labels.Merge(r.Labels, r.Selector),
+			Annotations: labels.Merge(r.RoleConfig.Annotations, r.Annotations),
+		},
+		Spec: *pod.DeepCopy(),
 	}
 }
 
 func mainContainer(r Role, hosts hostPaths) corev1.Container {
 	fromPod := func(name, path string) corev1.EnvVar {
-		return corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{APIVersion: "v1", FieldPath: path}}}
+		field := &corev1.ObjectFieldSelector{APIVersion: "v1", FieldPath: path}
+		return corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{FieldRef: field}}
 	}
 	generated := slices.Concat(r.Env, []corev1.EnvVar{
-		{Name: "XMX_SIZE", Value: r.XmxSize}, {Name: "SERVICE_NAME", Value: r.Service},
-		fromPod("NODE_NAME", "spec.nodeName"), fromPod("RSS_IP", "status.podIP"),
+		{Name: "XMX_SIZE", Value: r.XmxSize},
+		{Name: "SERVICE_NAME", Value: r.Service},
+		fromPod("NODE_NAME", "spec.nodeName"),
+		fromPod("RSS_IP", "status.podIP"),
 	})
 	users := slices.DeleteFunc(slices.Clone(r.RoleConfig.Env), func(e corev1.EnvVar) bool {
 		return slices.ContainsFunc(generated, func(ours corev1.EnvVar) bool { return ours.Name == e.Name })
 	})
+	configMount := corev1.VolumeMount{Name: ConfigVolume, MountPath: r.ConfigDir}
 	return corev1.Container{
 		Name:            r.Container,
 		Image:           r.Image,
@@ -100,14 +108,16 @@ func mainContainer(r Role, hosts hostPaths) corev1.Container {
 		Resources:       r.Resources,
 		Env:             slices.Concat(generated, users),
 		Ports: slices.Concat([]corev1.ContainerPort{
-			{ContainerPort: r.RPC(), Protocol: corev1.ProtocolTCP}, {ContainerPort: r.HTTP(), Protocol: corev1.ProtocolTCP},
+			{ContainerPort: r.RPC(), Protocol: corev1.ProtocolTCP},
+			{ContainerPort: r.HTTP(), Protocol: corev1.ProtocolTCP},
 		}, r.Ports),
-		VolumeMounts: slices.Concat([]corev1.VolumeMount{{Name: ConfigVolume, MountPath: r.ConfigDir}}, r.Mounts, hosts.mounts(), r.VolumeMounts),
+		VolumeMounts: slices.Concat([]corev1.VolumeMount{configMount}, r.Mounts, hosts.mounts(), r.VolumeMounts),
 		Lifecycle:    hosts.cleanUp(),
 		// Every release listens here, and needs no peer to do so.
 		ReadinessProbe: &corev1.Probe{
-			ProbeHandler:  corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: intstr.FromInt32(r.RPC())}},
-			PeriodSeconds: 5, TimeoutSeconds: 3,
+			ProbeHandler:   corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: intstr.FromInt32(r.RPC())}},
+			PeriodSeconds:  5,
+			TimeoutSeconds: 3,
 		},
 	}
 }

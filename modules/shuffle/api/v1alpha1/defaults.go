@@ -39,10 +39,10 @@ func (c *ShuffleServerConfig) Autoscaled() bool { return c.Autoscaler != nil && 
 
 func (c *ShuffleServerConfig) drain() DrainPolicy { return ptr.Deref(c.Drain, DrainPolicy{}) }
 
-// MaxParallel is the drain budget.
+// MaxParallel is how many servers may drain at once.
 func (c *ShuffleServerConfig) MaxParallel() int { return int(ptr.Deref(c.drain().MaxParallel, 1)) }
 
-// MinAvailable is how many of so many servers must keep taking work while nodes leave.
+// MinAvailable is how many of the given number of servers must keep taking work while nodes leave.
 func (c *ShuffleServerConfig) MinAvailable(servers int) int {
 	setting := ptr.Deref(c.drain().MinAvailable, intstr.FromString("75%"))
 	least, err := intstr.GetScaledValueFromIntOrPercent(&setting, servers, true)

@@ -15,6 +15,15 @@ func GroupVersion() schema.GroupVersion {
 	return schema.GroupVersion{Group: "uniffle.apache.org", Version: "v1alpha1"}
 }
 
+// GroupVersionKind names the kind RemoteShuffleService.
+func GroupVersionKind() schema.GroupVersionKind {
+	return GroupVersion().WithKind("RemoteShuffleService")
+}
+
+// Finalizer holds a RemoteShuffleService until its servers are drained. It has the name that Uniffle's
+// operator gave it, because stored resources carry that name.
+const Finalizer = "WaitingShuffleServer"
+
 // AddToScheme registers the types.
 func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion(), &RemoteShuffleService{}, &RemoteShuffleServiceList{})
