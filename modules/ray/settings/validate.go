@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"math"
 	"slices"
 
 	"github.com/distribution/reference"
@@ -14,61 +15,80 @@ import (
 )
 
 // Validate returns every error in the section.
-func (r KubeRayConfiguration) Validate(path *field.Path) field.ErrorList {
+func Validate(c Config, path *field.Path) field.ErrorList {
 	errs := &validate.Errors{}
-	image := func(key, name string) {
-		if _, err := reference.ParseNormalizedNamed(name); err != nil {
-			errs.Add(field.Invalid(path.Child(key), name, err.Error()))
-		}
+	validateImage(errs, path.Child("initImage"), c.InitImage)
+	if c.OAuthProxyImage != "" {
+		validateImage(errs, path.Child("oauthProxyImage"), c.OAuthProxyImage)
 	}
-	names := func(key string, list []string, valid func(string) []string) {
-		for i, name := range list {
-			errs.Name(path.Child(key).Index(i), name, valid)
-		}
+	errs.Name(path.Child("clusterDomain"), c.ClusterDomain, validation.IsDNS1123Subdomain)
+	validateOptionalName(errs, path.Child("ingressDomain"), c.IngressDomain)
+	validateIngress(errs, path.Child("ingress"), c.Ingress)
+	for i, name := range c.ImagePullSecrets {
+		errs.Name(path.Child("imagePullSecrets").Index(i), name, validation.IsDNS1123Subdomain)
 	}
-	optional := func(path *field.Path, name string) {
-		if name != "" {
-			errs.Name(path, name, validation.IsDNS1123Subdomain)
-		}
+	validateNamespaces(errs, path.Child("namespaces"), c.Namespaces)
+	validateNamespaces(errs, path.Child("warnNamespaces"), c.WarnNamespaces)
+	validateNamespaces(errs, path.Child("operatorNamespaces"), c.OperatorNamespaces)
+	validateNamespaces(errs, path.Child("monitoringNamespaces"), c.MonitoringNamespaces)
+	validatePeers(errs, path.Child("dashboardPeers"), c.DashboardPeers)
+	validatePeers(errs, path.Child("ingressPeers"), c.IngressPeers)
+	validatePeers(errs, path.Child("servePeers"), c.ServePeers)
+	for i, override := range c.Overrides {
+		validateOverride(errs, path.Child("overrides").Index(i), override)
 	}
-	image("initImage", r.InitImage)
-	if r.OAuthProxyImage != "" {
-		image("oauthProxyImage", r.OAuthProxyImage)
-	}
-	errs.Name(path.Child("clusterDomain"), r.ClusterDomain, validation.IsDNS1123Subdomain)
-	optional(path.Child("ingressDomain"), r.IngressDomain)
-	optional(path.Child("ingress", "className"), r.Ingress.ClassName)
-	optional(path.Child("ingress", "tlsSecretName"), r.Ingress.TLSSecretName)
-	errs.Add(apivalidation.ValidateAnnotations(r.Ingress.Annotations, path.Child("ingress", "annotations"))...)
-	names("imagePullSecrets", r.ImagePullSecrets, validation.IsDNS1123Subdomain)
-	names("namespaces", r.Namespaces, validation.IsDNS1123Label)
-	names("warnNamespaces", r.WarnNamespaces, validation.IsDNS1123Label)
-	names("operatorNamespaces", r.OperatorNamespaces, validation.IsDNS1123Label)
-	names("monitoringNamespaces", r.MonitoringNamespaces, validation.IsDNS1123Label)
-	validatePeers(errs, path.Child("dashboardPeers"), r.DashboardPeers)
-	validatePeers(errs, path.Child("ingressPeers"), r.IngressPeers)
-	validatePeers(errs, path.Child("servePeers"), r.ServePeers)
-	for i, override := range r.Overrides {
-		at := path.Child("overrides").Index(i)
-		validate.Require(errs, len(override.Namespaces) > 0, at.Child("namespaces"), field.OmitValueType{}, "must name a namespace")
-		for j, name := range override.Namespaces {
-			errs.Name(at.Child("namespaces").Index(j), name, validation.IsDNS1123Label)
-		}
-		known := []RayPolicies{RayPoliciesStandard, RayPoliciesMinimal, RayPoliciesNone}
-		if override.NetworkPolicies != "" && !slices.Contains(known, override.NetworkPolicies) {
-			errs.Add(field.NotSupported(at.Child("networkPolicies"), override.NetworkPolicies, known))
-		}
-		validatePeers(errs, at.Child("dashboardPeers"), override.DashboardPeers)
-	}
-	for i, rule := range r.ExtraRules {
-		at := path.Child("extraRules").Index(i)
-		validate.Require(errs, len(rule.From) > 0 && len(rule.Ports) > 0, at, field.OmitValueType{}, "needs both from and ports")
-		validatePeers(errs, at.Child("from"), rule.From)
-		for j, port := range rule.Ports {
-			validate.Require(errs, port > 0 && port < 1<<16, at.Child("ports").Index(j), port, "must be from 1 to 65535")
-		}
+	for i, rule := range c.ExtraRules {
+		validateRule(errs, path.Child("extraRules").Index(i), rule)
 	}
 	return errs.List()
+}
+
+func validateImage(errs *validate.Errors, path *field.Path, image string) {
+	if _, err := reference.ParseNormalizedNamed(image); err != nil {
+		errs.Add(field.Invalid(path, image, err.Error()))
+	}
+}
+
+func validateOptionalName(errs *validate.Errors, path *field.Path, name string) {
+	if name != "" {
+		errs.Name(path, name, validation.IsDNS1123Subdomain)
+	}
+}
+
+func validateNamespaces(errs *validate.Errors, path *field.Path, namespaces []string) {
+	for i, name := range namespaces {
+		errs.Name(path.Index(i), name, validation.IsDNS1123Label)
+	}
+}
+
+func validateIngress(errs *validate.Errors, path *field.Path, ingress Ingress) {
+	validateOptionalName(errs, path.Child("className"), ingress.ClassName)
+	validateOptionalName(errs, path.Child("tlsSecretName"), ingress.TLSSecretName)
+	errs.Add(apivalidation.ValidateAnnotations(ingress.Annotations, path.Child("annotations"))...)
+}
+
+func validateOverride(errs *validate.Errors, path *field.Path, override Override) {
+	if len(override.Namespaces) == 0 {
+		errs.Add(field.Invalid(path.Child("namespaces"), field.OmitValueType{}, "must name a namespace"))
+	}
+	validateNamespaces(errs, path.Child("namespaces"), override.Namespaces)
+	supported := []Policies{PoliciesStandard, PoliciesMinimal, PoliciesNone}
+	if override.NetworkPolicies != "" && !slices.Contains(supported, override.NetworkPolicies) {
+		errs.Add(field.NotSupported(path.Child("networkPolicies"), override.NetworkPolicies, supported))
+	}
+	validatePeers(errs, path.Child("dashboardPeers"), override.DashboardPeers)
+}
+
+func validateRule(errs *validate.Errors, path *field.Path, rule Rule) {
+	if len(rule.From) == 0 || len(rule.Ports) == 0 {
+		errs.Add(field.Invalid(path, field.OmitValueType{}, "needs both from and ports"))
+	}
+	validatePeers(errs, path.Child("from"), rule.From)
+	for i, port := range rule.Ports {
+		if port < 1 || port > math.MaxUint16 {
+			errs.Add(field.Invalid(path.Child("ports").Index(i), port, "must be from 1 to 65535"))
+		}
+	}
 }
 
 func validatePeers(errs *validate.Errors, path *field.Path, peers []networkingv1.NetworkPolicyPeer) {
@@ -78,15 +98,19 @@ func validatePeers(errs *validate.Errors, path *field.Path, peers []networkingv1
 }
 
 func validatePeer(errs *validate.Errors, path *field.Path, peer networkingv1.NetworkPolicyPeer) {
-	selects := peer.PodSelector != nil || peer.NamespaceSelector != nil
-	validate.Require(errs, selects != (peer.IPBlock != nil), path, field.OmitValueType{}, "needs either ipBlock, or podSelector and/or namespaceSelector")
+	hasSelector := peer.PodSelector != nil || peer.NamespaceSelector != nil
+	hasBlock := peer.IPBlock != nil
+	if hasSelector == hasBlock {
+		errs.Add(field.Invalid(path, field.OmitValueType{}, "needs either ipBlock, or podSelector and/or namespaceSelector"))
+	}
 	var strict metavalidation.LabelSelectorValidationOptions
 	errs.Add(metavalidation.ValidateLabelSelector(peer.PodSelector, strict, path.Child("podSelector"))...)
 	errs.Add(metavalidation.ValidateLabelSelector(peer.NamespaceSelector, strict, path.Child("namespaceSelector"))...)
-	if block := peer.IPBlock; block != nil {
-		errs.Add(validation.IsValidCIDR(path.Child("ipBlock", "cidr"), block.CIDR)...)
-		for i, cidr := range block.Except {
-			errs.Add(validation.IsValidCIDR(path.Child("ipBlock", "except").Index(i), cidr)...)
-		}
+	if !hasBlock {
+		return
+	}
+	errs.Add(validation.IsValidCIDR(path.Child("ipBlock", "cidr"), peer.IPBlock.CIDR)...)
+	for i, cidr := range peer.IPBlock.Except {
+		errs.Add(validation.IsValidCIDR(path.Child("ipBlock", "except").Index(i), cidr)...)
 	}
 }
