@@ -17,7 +17,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson-io/keelson/e2e/ray/raytest"
@@ -32,9 +31,6 @@ func TestRay(t *testing.T) {
 		namespace := c.Namespace(t)
 		Eventually(t, func() error { return c.Create(t.Context(), Example(t, "ray.yaml", namespace)[0]) })
 		return Read[rayv1.RayCluster](t, c, namespace, "demo")
-	}
-	patch := func(t *testing.T, cluster *rayv1.RayCluster, ops string) error {
-		return c.Patch(t.Context(), cluster, client.RawPatch(types.JSONPatchType, []byte(ops)))
 	}
 
 	t.Run("a new cluster gets a token, and certificates that its own CA vouches for", func(t *testing.T) {
@@ -122,7 +118,7 @@ func TestRay(t *testing.T) {
 		Must(t, Want("whether it expires within the hour", time.Until(leaf.Leaf.NotAfter) <= time.Hour, true))
 	})
 
-	t.Run("a Secret in the way of the token is warned of", func(t *testing.T) {
+	t.Run("admission warns if a Secret already has the name of the token", func(t *testing.T) {
 		theirs := &corev1.Secret{StringData: map[string]string{"password": "theirs"}}
 		theirs.Namespace, theirs.Name = c.Namespace(t), "demo"
 		Must(t, c.Create(t.Context(), theirs))
@@ -132,10 +128,10 @@ func TestRay(t *testing.T) {
 	})
 
 	t.Run("a dry run makes nothing", func(t *testing.T) {
-		rehearsed := Example(t, "ray.yaml", c.Namespace(t))[0]
-		Must(t, c.Create(t.Context(), rehearsed, client.DryRunAll))
+		dryRun := Example(t, "ray.yaml", c.Namespace(t))[0]
+		Must(t, c.Create(t.Context(), dryRun, client.DryRunAll))
 		Read[corev1.Secret](t, c, fresh(t).Namespace, raytest.DemoCA)
-		Must(t, Refused(c.Get(t.Context(), client.ObjectKey{Namespace: rehearsed.GetNamespace(), Name: raytest.DemoCA}, &corev1.Secret{}), "not found"))
+		Must(t, Refused(c.Get(t.Context(), client.ObjectKey{Namespace: dryRun.GetNamespace(), Name: raytest.DemoCA}, &corev1.Secret{}), "not found"))
 	})
 
 	t.Run("no update sheds the protection, or leaves the pods unable to follow", func(t *testing.T) {
@@ -143,16 +139,16 @@ func TestRay(t *testing.T) {
 		for field, value := range map[string]string{
 			"managedBy": `"kueue.x-k8s.io/multikueue"`, "networkPolicy": "{}", "rayVersion": `"2.50.0"`, "headGroupSpec/headService": `{"metadata":{"name":"other"}}`,
 		} {
-			Must(t, Refused(patch(t, cluster, `[{"op":"add","path":"/spec/`+field+`","value":`+value+`}]`), "spec."+strings.ReplaceAll(field, "/", ".")))
+			Must(t, Refused(jsonPatch(t, c, cluster, `[{"op":"add","path":"/spec/`+field+`","value":`+value+`}]`), "spec."+strings.ReplaceAll(field, "/", ".")))
 		}
 		parked := Example(t, "ray.yaml", c.Namespace(t))[0]
 		Must(t, unstructured.SetNestedField(parked.Object, "kueue.x-k8s.io/multikueue", "spec", "managedBy"))
 		c.ApplyAll(t, parked)
-		Must(t, Refused(patch(t, Read[rayv1.RayCluster](t, c, parked.GetNamespace(), "demo"), `[{"op":"remove","path":"/spec/managedBy"}]`), "spec.managedBy"))
+		Must(t, Refused(jsonPatch(t, c, Read[rayv1.RayCluster](t, c, parked.GetNamespace(), "demo"), `[{"op":"remove","path":"/spec/managedBy"}]`), "spec.managedBy"))
 	})
 
 	t.Run("a malformed cluster gets a field error", func(t *testing.T) {
-		Must(t, Refused(patch(t, fresh(t), `[{"op":"replace","path":"/spec/workerGroupSpecs/0/template/spec/containers","value":[]}]`),
+		Must(t, Refused(jsonPatch(t, c, fresh(t), `[{"op":"replace","path":"/spec/workerGroupSpecs/0/template/spec/containers","value":[]}]`),
 			"spec.workerGroupSpecs[0].template.spec.containers", "Required"))
 	})
 
@@ -161,14 +157,14 @@ func TestRay(t *testing.T) {
 		Must(t, keelson.Stop())
 		cluster.Status.Head.PodName = "head"
 		Must(t, c.Status().Update(t.Context(), cluster))
-		Must(t, patch(t, cluster, `[{"op":"replace","path":"/spec/workerGroupSpecs/0/replicas","value":3}]`))
-		Must(t, patch(t, cluster, `[{"op":"add","path":"/spec/suspend","value":true},{"op":"add","path":"/metadata/finalizers","value":["example.com/queue"]},`+
+		Must(t, jsonPatch(t, c, cluster, `[{"op":"replace","path":"/spec/workerGroupSpecs/0/replicas","value":3}]`))
+		Must(t, jsonPatch(t, c, cluster, `[{"op":"add","path":"/spec/suspend","value":true},{"op":"add","path":"/metadata/finalizers","value":["example.com/queue"]},`+
 			`{"op":"add","path":"/spec/workerGroupSpecs/0/template/spec/nodeSelector","value":{"pool":"a"}}]`))
 		for _, path := range []string{"/spec/authOptions", "/metadata/annotations", "/spec/workerGroupSpecs/0/template/spec/containers/0/env"} {
-			Must(t, Refused(patch(t, cluster.DeepCopy(), `[{"op":"remove","path":"`+path+`"}]`), "failed calling webhook"))
+			Must(t, Refused(jsonPatch(t, c, cluster.DeepCopy(), `[{"op":"remove","path":"`+path+`"}]`), "failed calling webhook"))
 		}
 		Must(t, Refused(c.Create(t.Context(), Example(t, "ray.yaml", c.Namespace(t))[0]), "failed calling webhook"))
 		Must(t, c.Delete(t.Context(), cluster))
-		Must(t, patch(t, cluster, `[{"op":"remove","path":"/metadata/finalizers"}]`))
+		Must(t, jsonPatch(t, c, cluster, `[{"op":"remove","path":"/metadata/finalizers"}]`))
 	})
 }

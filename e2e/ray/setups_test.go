@@ -89,8 +89,8 @@ func TestRayWorksInOrdinarySetups(t *testing.T) {
 		manifest := Example(t, "ray.yaml", c.Namespace(t))[0]
 		c.ApplyAll(t, FromYAML(t, manifest.GetNamespace(), "{apiVersion: v1, kind: LimitRange, metadata: {name: min}, spec: {limits: [{type: Container, min: {memory: 200Mi}}]}}"))
 		Eventually(t, func() error {
-			rehearsed := manifest.DeepCopy()
-			return errors.Join(c.Create(t.Context(), rehearsed, client.DryRunAll), Contains(fmt.Sprint(rehearsed.Object), "200Mi"))
+			dryRun := manifest.DeepCopy()
+			return errors.Join(c.Create(t.Context(), dryRun, client.DryRunAll), Contains(fmt.Sprint(dryRun.Object), "200Mi"))
 		})
 		c.ApplyAll(t, manifest)
 		raytest.AwaitPods(t, c, manifest.GetNamespace())

@@ -81,6 +81,7 @@ func Sample(t *testing.T, file, namespace string) *unstructured.Unstructured {
 
 // These are the names that keelson gives to the objects of a cluster named "demo".
 const (
-	DemoCA         = "demo-ca-secret-745cd1cd"
-	DemoHeadPolicy = "demo-head-6161c9cb"
+	DemoCA           = "demo-ca-secret-745cd1cd"
+	DemoHeadPolicy   = "demo-head-6161c9cb"
+	DemoWorkerPolicy = "demo-workers-13d907d0"
 )
