@@ -99,7 +99,7 @@ func TestRayOpensOnlyWhatItShould(t *testing.T) {
 		raytest.AwaitOpenPorts(t, c, namespace, "demo", labelledPod(t, c, namespace, "other", map[string]string{"batch.kubernetes.io/job-name": "other"}), "")
 	})
 
-	t.Run("workers on the host's network reach the head", func(t *testing.T) {
+	t.Run("workers on the host's network reach the head, except on the ports for clients", func(t *testing.T) {
 		cluster := raytest.Sample(t, "own-lists.yaml", c.Namespace(t))
 		groups, _, _ := unstructured.NestedSlice(cluster.Object, "spec", "workerGroupSpecs")
 		Must(t, errors.Join(unstructured.SetNestedField(groups[0].(map[string]any), true, "template", "spec", "hostNetwork"),
@@ -108,7 +108,7 @@ func TestRayOpensOnlyWhatItShould(t *testing.T) {
 		raytest.AwaitPods(t, c, cluster.GetNamespace())
 		Read[networkingv1.NetworkPolicy](t, c, cluster.GetNamespace(), raytest.DemoHeadPolicy)
 		worker := rayPod(t, c, cluster.GetNamespace(), "worker")
-		raytest.AwaitOpenPorts(t, c, worker.Namespace, "demo", worker.Namespace+"/"+worker.Name, "dashboard client gcs serve metrics")
+		raytest.AwaitOpenPorts(t, c, worker.Namespace, "demo", worker.Namespace+"/"+worker.Name, "gcs metrics")
 	})
 
 	t.Run("a source's own egress policy is named", func(t *testing.T) {

@@ -33,20 +33,24 @@ func RunKubeRay(t *testing.T, c *Cluster) {
 	})
 	Must(t, err)
 	// Through the API server's proxy, KubeRay dials no name of its own.
-	ctx, clients := t.Context(), kuberayconfig.Configuration{UseKubernetesProxy: true}
-	Must(t, errors.Join(
-		kuberay.NewReconciler(mgr, kuberay.RayClusterReconcilerOptions{CertManagerAvailable: true}).SetupWithManager(mgr, 2),
-		kuberay.NewRayJobReconciler(ctx, mgr, kuberay.RayJobReconcilerOptions{}, clients).SetupWithManager(mgr, 2),
-		kuberay.NewRayServiceReconciler(ctx, mgr, clients).SetupWithManager(mgr, 2)))
+	clients := kuberayconfig.Configuration{UseKubernetesProxy: true}
+	ctx := t.Context()
+	Must(t, kuberay.NewReconciler(mgr, kuberay.RayClusterReconcilerOptions{CertManagerAvailable: true}).SetupWithManager(mgr, 2))
+	Must(t, kuberay.NewRayJobReconciler(ctx, mgr, kuberay.RayJobReconcilerOptions{}, clients).SetupWithManager(mgr, 2))
+	Must(t, kuberay.NewRayServiceReconciler(ctx, mgr, clients).SetupWithManager(mgr, 2))
 	go func() { _ = mgr.Start(ctx) }()
 }
 
-// AwaitPods waits until KubeRay has made the pods of the namespace's one cluster, each with TLS, and a token if its Ray's version is stated.
+// AwaitPods waits until KubeRay has made the pods of the namespace's only cluster. Each pod must have TLS, and a
+// token if the cluster states its rayVersion.
 func AwaitPods(t *testing.T, c *Cluster, namespace string) (cluster *rayv1.RayCluster) {
 	t.Helper()
 	Eventually(t, func() error {
 		var list rayv1.RayClusterList
-		if err := errors.Join(c.List(t.Context(), &list, client.InNamespace(namespace)), Want("clusters", len(list.Items), 1)); err != nil {
+		if err := c.List(t.Context(), &list, client.InNamespace(namespace)); err != nil {
+			return err
+		}
+		if err := Want("clusters", len(list.Items), 1); err != nil {
 			return err
 		}
 		cluster = &list.Items[0]
@@ -54,18 +58,24 @@ func AwaitPods(t *testing.T, c *Cluster, namespace string) (cluster *rayv1.RayCl
 		pods := c.Pods(t, namespace, client.MatchingLabels{utils.RayClusterLabelKey: cluster.Name})
 		err := Want("pods", len(pods), 1+int(utils.CalculateDesiredReplicas(cluster)))
 		for _, pod := range pods {
-			for i, container := range slices.Concat(pod.Spec.Containers, pod.Spec.InitContainers) {
-				has := func(name, value string) bool {
-					return slices.Contains(container.Env, corev1.EnvVar{Name: name, Value: value})
-				}
-				token := cluster.Spec.RayVersion != ""
-				dials := i == 0 || container.Name == "autoscaler" || container.Name == "wait-gcs-ready"
-				if dials && !has(utils.RAY_USE_TLS, "1") || token && (dials || container.Name == utils.SubmitterContainerName) && !has(utils.RAY_AUTH_MODE_ENV_VAR, "token") {
-					err = errors.Join(err, fmt.Errorf("container %s of %s lacks TLS or the token: %v", container.Name, pod.Name, container.Env))
-				}
-			}
+			err = errors.Join(err, checkProtected(&pod, cluster.Spec.RayVersion != ""))
 		}
 		return err
 	})
 	return cluster
+}
+
+// checkProtected checks the variables of each container that talks to Ray.
+func checkProtected(pod *corev1.Pod, wantToken bool) error {
+	for i, container := range slices.Concat(pod.Spec.Containers, pod.Spec.InitContainers) {
+		usesGRPC := i == 0 || container.Name == "autoscaler" || container.Name == "wait-gcs-ready"
+		if usesGRPC && !slices.Contains(container.Env, corev1.EnvVar{Name: utils.RAY_USE_TLS, Value: "1"}) {
+			return fmt.Errorf("container %s of %s lacks TLS: %v", container.Name, pod.Name, container.Env)
+		}
+		needsToken := wantToken && (usesGRPC || container.Name == utils.SubmitterContainerName)
+		if needsToken && !slices.Contains(container.Env, corev1.EnvVar{Name: utils.RAY_AUTH_MODE_ENV_VAR, Value: "token"}) {
+			return fmt.Errorf("container %s of %s lacks the token: %v", container.Name, pod.Name, container.Env)
+		}
+	}
+	return nil
 }
