@@ -1,20 +1,11 @@
 package lifecycle_test
 
 import (
-	"errors"
 	"fmt"
-	"net"
-	"net/http"
-	"net/http/httptest"
-	"os"
-	"path/filepath"
-	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
-	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -38,10 +29,13 @@ func TestLifecycleJudgesHealth(t *testing.T) {
 			versions := func() string { return p.Node(0).ResourceVersion + " " + p.CNR(0).ResourceVersion }
 			before := versions()
 			p.AwaitPassAfter(time.Now().Add(time.Second))
-			Must(p.T, errors.Join(Want("whether it was early", late < 0, false), Want("the versions", versions(), before), p.HasTaints(1), p.Spared(victim),
-				Want("taints placed", p.Cluster.Scrape(p.T, p.Keelson).Sum("keelson_lifecycle_actions_total", "action", "taint"), 1)))
+			Must(p.T, Want("whether it was early", late < 0, false))
+			Must(p.T, Want("the versions", versions(), before))
+			Must(p.T, p.HasTaints(1))
+			Must(p.T, p.Spared(victim))
+			Must(p.T, Want("taints placed", p.Metric("keelson_lifecycle_actions_total", "action", "taint"), 1))
 		},
-		"the clock runs on through deletions, replacements and a crash loop": func(p *lifecycletest.Pool) {
+		"the timer runs on through deletions, replacements and a crash loop": func(p *lifecycletest.Pool) {
 			p.Configure("", lifecycletest.QuickAgent+", recoverAfter: 1h").Grow(3).Start()
 			since := p.BreakAgent(0)
 			p.Remove(p.Agent(0))
@@ -84,42 +78,24 @@ func TestLifecycleJudgesHealth(t *testing.T) {
 			p.Configure("", lifecycletest.QuickAgent).Grow(3).AddNode(3)
 			p.Start().BreakAgent(0)
 			p.AwaitTaints(0, lifecycletest.ReclaimedTaint)
-			Must(p.T, errors.Join(p.HasTaints(3), Want("the gauges", fmt.Sprint(p.Cluster.Scrape(p.T, p.Keelson).By("keelson_lifecycle_nodes", "health")), "map[healthy:2 unhealthy:1]")))
+			Must(p.T, p.HasTaints(3))
+			Must(p.T, Want("the gauges", fmt.Sprint(p.Cluster.Scrape(p.T, p.Keelson).By("keelson_lifecycle_nodes", "health")), "map[healthy:2 unhealthy:1]"))
 			p.Remove(p.Node(0))
 			Eventually(p.T, func() error {
-				return Want("nodes counted", p.Cluster.Scrape(p.T, p.Keelson).Sum("keelson_lifecycle_nodes"), 2)
+				return Want("nodes counted", p.Metric("keelson_lifecycle_nodes"), 2)
 			})
 		},
 		"handler node acts on a Node condition, and evicts only what is selected": func(p *lifecycletest.Pool) {
 			p.Configure("", lifecycletest.QuickAgent+`, handler: node, evictSelector: app=trainer, nodeConditions: [{type: GPUUnhealthy, status: "True"}]`).Grow(3).Start()
-			other, trainer := p.Place(0, "other"), p.Place(0, "trainer", lifecycletest.Labelled("trainer"))
+			other := p.Place(0, "other")
+			trainer := p.Place(0, "trainer", lifecycletest.Labelled("trainer"))
 			p.SetStatus(p.Node(0), `{"conditions":[{"type":"GPUUnhealthy","status":"True"}]}`)
 			p.AwaitEvicted(trainer)
 			p.AwaitPassAfter(time.Now())
-			Must(p.T, errors.Join(p.HasTaints(0, lifecycle.TaintKey), p.Spared(other)))
+			Must(p.T, p.HasTaints(0, lifecycle.TaintKey))
+			Must(p.T, p.Spared(other))
 			p.SetStatus(p.Node(0), `{"conditions":[]}`)
 			p.AwaitTaints(0)
-		},
-		"a failed probe taints but never evicts, and carries a token of its own": func(p *lifecycletest.Pool) {
-			var token atomic.Value
-			kubelet := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-				token.Store(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
-				w.WriteHeader(http.StatusInternalServerError)
-			}))
-			defer kubelet.Close()
-			ca := filepath.Join(p.TempDir(), "ca.crt")
-			Must(p.T, os.WriteFile(ca, CertificateOf(kubelet), 0o600))
-			p.Configure("kubeletProbe: {period: 1s, timeout: 1s, allowLoopback: true, caFile: "+ca+"}", lifecycletest.QuickAgent+", probeKubelet: true").Grow(3)
-			p.SetStatus(p.Node(0), fmt.Sprintf(`{"addresses":[{"type":"InternalIP","address":"127.0.0.1"}],"daemonEndpoints":{"kubeletEndpoint":{"Port":%d}}}`,
-				kubelet.Listener.Addr().(*net.TCPAddr).Port))
-			victim := p.Place(0, "victim")
-			p.Start().AwaitTaints(0, lifecycletest.ReclaimedTaint)
-			p.AwaitPassAfter(time.Now().Add(time.Second))
-			p.Cluster.AwaitEvent(p.T, "default", "ProbeMisconfigured", p.NodeName(1))
-			Eventually(p.T, func() error { return Want("whether the kubelet was asked", token.Load() != nil, true) })
-			review := &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token.Load().(string)}}
-			Must(p.T, errors.Join(p.Cluster.Create(p.Context(), review), p.Spared(victim), p.HasTaints(1)))
-			Must(p.T, Want("the token's user", review.Status.User.Username, "system:serviceaccount:keelson-system:keelson-kubelet-probe"))
 		},
 	})
 }

@@ -1,7 +1,6 @@
 package lifecycle_test
 
 import (
-	"errors"
 	"fmt"
 	"net/http"
 	"testing"
@@ -29,7 +28,8 @@ func TestLifecycleTrustsNoStaleView(t *testing.T) {
 		},
 		"a replacement of the same name survives the eviction, which follows the taint": func(p *lifecycletest.Pool) {
 			proxy := p.Configure("", lifecycletest.QuickAgent).Grow(3).StartBehindProxy()
-			race, pod := p.Meanwhile(proxy, http.MethodPost, "victim/eviction"), p.Place(0, "victim")
+			race := p.Meanwhile(proxy, http.MethodPost, "victim/eviction")
+			pod := p.Place(0, "victim")
 			p.SetReady(p.Agent(0), false)
 			race(func() {
 				Must(p.T, p.HasTaints(0, lifecycletest.ReclaimedTaint))
@@ -37,27 +37,32 @@ func TestLifecycleTrustsNoStaleView(t *testing.T) {
 				pod = p.Place(1, "victim")
 			})
 			p.AwaitPassAfter(time.Now())
-			Must(p.T, errors.Join(p.Spared(pod), Want("refusals", len(p.Cluster.Events(p.T, p.Namespace, "EvictionRefused")), 0)))
+			Must(p.T, p.Spared(pod))
+			Must(p.T, Want("refusals", len(p.Cluster.Events(p.T, p.Namespace, "EvictionRefused")), 0))
 		},
 		"a recovery that the cache has missed stops the eviction": func(p *lifecycletest.Pool) {
 			proxy := p.Configure("", lifecycletest.QuickAgent).Grow(3).StartBehindProxy()
-			race, victim := p.Meanwhile(proxy, http.MethodGet, "nodes/"+p.NodeName(0)), p.Place(0, "victim")
+			race := p.Meanwhile(proxy, http.MethodGet, "nodes/"+p.NodeName(0))
+			victim := p.Place(0, "victim")
 			p.SetReady(p.Agent(0), false)
 			race(func() {
 				proxy.Deafen("pods")
 				p.SetReady(p.Agent(0), true)
 			})
 			p.AwaitPassAfter(time.Now().Add(time.Second))
-			Must(p.T, errors.Join(p.Spared(victim), p.HasTaints(0, lifecycletest.ReclaimedTaint)))
+			Must(p.T, p.Spared(victim))
+			Must(p.T, p.HasTaints(0, lifecycletest.ReclaimedTaint))
 		},
 		"a node made again under its name starts afresh": func(p *lifecycletest.Pool) {
 			p.Configure("", lifecycletest.QuickAgent+", startupGrace: 1h").Grow(3).Start().AwaitPassAfter(time.Now())
 			p.BreakAgent(0)
 			p.AwaitTaints(0, lifecycletest.ReclaimedTaint)
-			keeper := metav1.OwnerReference{APIVersion: "v1", Kind: "Namespace", Name: p.Namespace, UID: Read[corev1.Namespace](p.T, p.Cluster, "", p.Namespace).UID}
+			namespace := Read[corev1.Namespace](p.T, p.Cluster, "", p.Namespace)
+			keeper := metav1.OwnerReference{APIVersion: "v1", Kind: "Namespace", Name: namespace.Name, UID: namespace.UID}
 			cnr := p.CNR(0)
 			cnr.OwnerReferences = append(cnr.OwnerReferences, keeper)
-			Must(p.T, errors.Join(p.Cluster.Update(p.Context(), cnr), p.Keelson.Stop()))
+			Must(p.T, p.Cluster.Update(p.Context(), cnr))
+			Must(p.T, p.Keelson.Stop())
 			p.Remove(p.Node(0))
 			node := p.AddNode(0)
 			p.Start().AwaitTaints(0)
@@ -72,7 +77,8 @@ func TestLifecycleTrustsNoStaleView(t *testing.T) {
 		},
 		"a deletion that only a new list shows is repaired, unless the node is going": func(p *lifecycletest.Pool) {
 			proxy := p.Configure("").Grow(2).StartBehindProxy()
-			lost, unwanted := p.CNR(1), p.CNR(0)
+			lost := p.CNR(1)
+			unwanted := p.CNR(0)
 			p.Cluster.Merge(p.T, p.Node(0), `{"metadata":{"finalizers":["example.com/hold"]}}`)
 			p.Remove(p.Node(0))
 			p.AwaitPassAfter(time.Now())
@@ -85,7 +91,7 @@ func TestLifecycleTrustsNoStaleView(t *testing.T) {
 			Must(p.T, Refused(p.Cluster.Get(p.Context(), client.ObjectKeyFromObject(unwanted), unwanted), "not found"))
 			p.Cluster.Merge(p.T, p.Node(0), `{"metadata":{"finalizers":null}}`)
 		},
-		"the sweep takes orphans, but not what a live read or a new UID vouches for": func(p *lifecycletest.Pool) {
+		"orphans are deleted, but not one whose Node a live read finds, nor its replacement": func(p *lifecycletest.Pool) {
 			proxy := p.Configure("").StartBehindProxy()
 			report := func(i int) *katalyst.CustomNodeResource {
 				cnr := &katalyst.CustomNodeResource{ObjectMeta: metav1.ObjectMeta{Name: p.NodeName(i)}}
@@ -95,14 +101,16 @@ func TestLifecycleTrustsNoStaleView(t *testing.T) {
 			proxy.Deafen("nodes")
 			p.AddNode(0)
 			race := p.Meanwhile(proxy, http.MethodDelete, "customnoderesources/"+p.NodeName(1))
-			unseen, replaced := report(0), report(1)
+			unseen := report(0)
+			replaced := report(1)
 			race(func() {
 				p.Remove(replaced)
 				p.AddNode(1)
 				replaced = report(1)
 			})
 			Eventually(p.T, Gone(p.T, p.Cluster, report(2)))
-			Must(p.T, errors.Join(Want("the UID of the unseen node's", p.CNR(0).UID, unseen.UID), Want("the replacement's UID", p.CNR(1).UID, replaced.UID)))
+			Must(p.T, Want("the UID of the unseen node's", p.CNR(0).UID, unseen.UID))
+			Must(p.T, Want("the replacement's UID", p.CNR(1).UID, replaced.UID))
 		},
 	})
 }

@@ -1,41 +1,52 @@
 // Package lifecycle taints a node, and later evicts from it, when one of the
 // node's agents fails.
+//
+// Package health decides, with advice from each agent's handler. Package controller carries
+// the decisions out, and package command shows them. Package nodeobjects has a separate job:
+// it gives each Node its Katalyst objects.
 package lifecycle
 
 import (
-	"errors"
-	"maps"
-	"slices"
-
 	"go.uber.org/fx"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/keelson-io/keelson/modules/lifecycle/command"
+	"github.com/keelson-io/keelson/modules/lifecycle/controller"
+	"github.com/keelson-io/keelson/modules/lifecycle/handler"
+	"github.com/keelson-io/keelson/modules/lifecycle/health"
+	"github.com/keelson-io/keelson/modules/lifecycle/nodeobjects"
 	"github.com/keelson-io/keelson/modules/lifecycle/settings"
 	"github.com/keelson-io/keelson/modules/module"
 	"github.com/keelson-io/keelson/modules/nodes"
 	"github.com/keelson-io/keelson/modules/platform/permissions"
 )
 
-const moduleName = "lifecycle"
+// These are the keys that users and other tools see on a Node.
+const (
+	TaintKey         = handler.TaintKey
+	HealthAnnotation = health.Annotation
+	OptOutLabel      = health.OptOutLabel
+)
 
 // Module returns the module.
 func Module() module.Module {
 	return module.New(module.Spec[settings.Lifecycle]{
-		Name:        moduleName,
+		Name:        settings.Name,
 		Defaults:    settings.Default,
 		Validate:    validate,
 		AddToScheme: nodes.AddToScheme,
 		Permissions: neededPermissions,
 		Daemon: fx.Options(
 			nodes.Module(),
-			fx.Provide(fx.Private, NewHandlers, nodes.CustomNodeResources, newAgents, newReporter, newProbes, newEvictor, newTainter, newHealthController),
-			fx.Invoke((*healthController).register, registerOwners),
+			fx.Provide(fx.Private, nodes.CustomNodeResources),
+			controller.Module(),
+			nodeobjects.Module(),
 		),
-		Commands:  commands,
-		Status:    status,
-		Preflight: status,
-		Uninstall: uninstall,
+		Commands:  command.All,
+		Status:    command.Status,
+		Preflight: command.Status,
+		Uninstall: command.Uninstall,
 	})
 }
 
@@ -55,18 +66,9 @@ func neededPermissions(settings.Lifecycle) []rbacv1.PolicyRule {
 // validate also refuses handlers that do not exist, and settings that a handler cannot use.
 func validate(cfg settings.Lifecycle, section *field.Path) field.ErrorList {
 	errs := cfg.Validate(section)
-	known := NewHandlers().GetRegisterAgentHandlerFuncs()
-	for i, a := range cfg.Agents {
-		path := section.Child("agents").Index(i)
-		if known[a.Handler] == nil {
-			errs = append(errs, field.NotSupported(path.Child("handler"), a.Handler, slices.Sorted(maps.Keys(known))))
-			continue
-		}
-		_, err := known[a.Handler](a)
-		if fault, ok := errors.AsType[*field.Error](err); ok {
-			fault.Field = path.Child(fault.Field).String()
-			errs = append(errs, fault)
-		}
+	handlers := handler.NewHandlers()
+	for i, agent := range cfg.Agents {
+		errs = append(errs, handlers.Validate(agent, section.Child("agents").Index(i))...)
 	}
 	return errs
 }

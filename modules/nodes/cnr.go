@@ -28,7 +28,7 @@ type CustomNodeResourceSpec struct {
 	Taints []katalyst.Taint `json:"taints,omitempty"`
 }
 
-// CustomNodeResourceList is a list of them.
+// CustomNodeResourceList is a list of CustomNodeResources.
 type CustomNodeResourceList struct {
 	metav1.TypeMeta `json:",inline"`
 	metav1.ListMeta `json:"metadata,omitzero"`
@@ -37,7 +37,11 @@ type CustomNodeResourceList struct {
 
 // DeepCopy returns an independent copy.
 func (c *CustomNodeResource) DeepCopy() *CustomNodeResource {
-	out := &CustomNodeResource{TypeMeta: c.TypeMeta, ObjectMeta: *c.ObjectMeta.DeepCopy(), Status: slices.Clone(c.Status)}
+	out := &CustomNodeResource{
+		TypeMeta:   c.TypeMeta,
+		ObjectMeta: *c.ObjectMeta.DeepCopy(),
+		Status:     slices.Clone(c.Status),
+	}
 	for _, taint := range c.Spec.Taints {
 		out.Spec.Taints = append(out.Spec.Taints, *taint.DeepCopy())
 	}
@@ -66,6 +70,13 @@ func AddToScheme(scheme *runtime.Scheme) error {
 // CustomNodeResources declares that the caller uses the kind.
 func CustomNodeResources(crds *crd.Watcher) (*crd.Kind, error) {
 	return crds.Kind(katalyst.SchemeGroupVersion.WithResource("customnoderesources"), &CustomNodeResource{})
+}
+
+// CustomNodeResourceMetadata stands for the named object in a request whose answer need not be decoded.
+func CustomNodeResourceMetadata(name string) *metav1.PartialObjectMetadata {
+	obj := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	obj.SetGroupVersionKind(katalyst.SchemeGroupVersion.WithKind("CustomNodeResource"))
+	return obj
 }
 
 // QoSLevel is the pod's Katalyst QoS level.

@@ -30,46 +30,63 @@ type Connection struct {
 	AllowLoopback bool
 }
 
-// A node writes its own addresses, so it could point us at anything.
-func (c Connection) check(ip netip.Addr) error {
-	if ip = ip.Unmap(); !ip.IsGlobalUnicast() && (!c.AllowLoopback || !ip.IsLoopback()) {
-		return apierrors.NewBadRequest(fmt.Sprintf("address %s is not allowed: it is not global unicast", ip))
+// checkAddress refuses addresses that no node should have. A node writes its own
+// addresses, so it could point us at anything.
+func (c Connection) checkAddress(ip netip.Addr) error {
+	ip = ip.Unmap()
+	if ip.IsGlobalUnicast() || (c.AllowLoopback && ip.IsLoopback()) {
+		return nil
 	}
-	return nil
+	return apierrors.NewBadRequest(fmt.Sprintf("address %s is not allowed: it is not global unicast", ip))
 }
 
-// ResourceLocation turns an id of the form name, name:port or scheme:name:port into
-// a URL and its transport. Kubernetes' own has no way to admit loopback.
-func ResourceLocation(ctx context.Context, getter ResourceGetter, connection Connection, id string) (*url.URL, http.RoundTripper, error) {
+// ResourceLocation turns an id of the form name, name:port or scheme:name:port into a URL and
+// its transport. It mirrors Kubernetes' function of that name, which cannot admit loopback.
+func ResourceLocation(
+	ctx context.Context, getter ResourceGetter, connection Connection, id string,
+) (*url.URL, http.RoundTripper, error) {
 	scheme, name, portText, valid := utilnet.SplitSchemeNamePort(id)
 	port, err := strconv.ParseUint(portText, 10, 16)
-	if !valid || portText != "" && (err != nil || port == 0) {
-		return nil, nil, apierrors.NewBadRequest(fmt.Sprintf("node id %q must be name, name:port, http:name:port or https:name:port", id))
+	validPort := portText == "" || (err == nil && port != 0)
+	if !valid || !validPort {
+		return nil, nil, apierrors.NewBadRequest(
+			fmt.Sprintf("node id %q must be name, name:port, http:name:port or https:name:port", id))
 	}
 	node, err := getter.Get(ctx, name)
 	if err != nil {
 		return nil, nil, err
 	}
-	// kubeadm's order, which needs no DNS.
-	host, err := nodeutil.GetPreferredNodeAddress(node, []corev1.NodeAddressType{corev1.NodeInternalIP, corev1.NodeExternalIP, corev1.NodeHostName})
+	host, err := connection.hostOf(ctx, node)
 	if err != nil {
-		return nil, nil, fmt.Errorf("node %s: %w", name, err)
-	}
-	ips, err := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
-	if err != nil {
-		return nil, nil, apierrors.NewBadRequest(err.Error())
-	}
-	for _, ip := range ips {
-		if err := connection.check(ip); err != nil {
-			return nil, nil, err
-		}
+		return nil, nil, err
 	}
 	kubeletPort := uint64(defaultKubeletPort)
 	if reported := node.Status.DaemonEndpoints.KubeletEndpoint.Port; reported > 0 {
 		kubeletPort = uint64(reported)
 	}
 	if portText == "" || port == kubeletPort {
-		return &url.URL{Scheme: "https", Host: net.JoinHostPort(host, strconv.FormatUint(kubeletPort, 10))}, connection.Kubelet, nil
+		address := net.JoinHostPort(host, strconv.FormatUint(kubeletPort, 10))
+		return &url.URL{Scheme: "https", Host: address}, connection.Kubelet, nil
 	}
 	return &url.URL{Scheme: scheme, Host: net.JoinHostPort(host, portText)}, connection.Proxy, nil
+}
+
+// hostOf returns the node's preferred address, if every IP that it resolves to is allowed.
+func (c Connection) hostOf(ctx context.Context, node *corev1.Node) (string, error) {
+	// This is kubeadm's order, which needs no DNS.
+	order := []corev1.NodeAddressType{corev1.NodeInternalIP, corev1.NodeExternalIP, corev1.NodeHostName}
+	host, err := nodeutil.GetPreferredNodeAddress(node, order)
+	if err != nil {
+		return "", fmt.Errorf("node %s: %w", node.Name, err)
+	}
+	ips, err := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
+	if err != nil {
+		return "", apierrors.NewBadRequest(err.Error())
+	}
+	for _, ip := range ips {
+		if err := c.checkAddress(ip); err != nil {
+			return "", err
+		}
+	}
+	return host, nil
 }

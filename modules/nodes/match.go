@@ -2,6 +2,7 @@ package nodes
 
 import (
 	"fmt"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -16,7 +17,8 @@ import (
 
 // NodeToSelectableFields returns the fields that a selector may name.
 func NodeToSelectableFields(node *corev1.Node) fields.Set {
-	return upstream.NodeToSelectableFields(&core.Node{ObjectMeta: node.ObjectMeta, Spec: core.NodeSpec{Unschedulable: node.Spec.Unschedulable}})
+	internal := &core.Node{ObjectMeta: node.ObjectMeta, Spec: core.NodeSpec{Unschedulable: node.Spec.Unschedulable}}
+	return upstream.NodeToSelectableFields(internal)
 }
 
 // MatchNode is Kubernetes' predicate, for the Node type that clients have.
@@ -38,27 +40,31 @@ type query struct {
 	version   uint64
 }
 
-func parseQuery(opts metav1.ListOptions) (q query, err error) {
+func parseQuery(opts metav1.ListOptions) (query, error) {
 	label, err := labels.Parse(opts.LabelSelector)
 	if err != nil {
-		return q, apierrors.NewBadRequest("label selector: " + err.Error())
+		return query{}, apierrors.NewBadRequest("label selector: " + err.Error())
 	}
 	field, err := fields.ParseSelector(opts.FieldSelector)
 	if err != nil {
-		return q, apierrors.NewBadRequest("field selector: " + err.Error())
+		return query{}, apierrors.NewBadRequest("field selector: " + err.Error())
 	}
 	// The predicate alone would take an unknown field for an empty one.
 	for _, requirement := range field.Requirements() {
 		if !NodeToSelectableFields(&corev1.Node{}).Has(requirement.Field) {
-			return q, apierrors.NewBadRequest(fmt.Sprintf("field selector: %q is not supported; use metadata.name or spec.unschedulable", requirement.Field))
+			return query{}, apierrors.NewBadRequest(fmt.Sprintf(
+				"field selector: %q is not supported; use metadata.name or spec.unschedulable", requirement.Field))
 		}
 	}
-	if opts.Continue != "" || opts.SendInitialEvents != nil || opts.ResourceVersionMatch == metav1.ResourceVersionMatchExact {
-		return q, apierrors.NewBadRequest("continue, sendInitialEvents and an exact resourceVersion are not supported")
+	exact := opts.ResourceVersionMatch == metav1.ResourceVersionMatchExact
+	if opts.Continue != "" || opts.SendInitialEvents != nil || exact {
+		return query{}, apierrors.NewBadRequest("continue, sendInitialEvents and an exact resourceVersion are not supported")
 	}
-	q.predicate = MatchNode(label, field)
-	q.version, err = parseVersion(opts.ResourceVersion)
-	return q, err
+	version, err := parseVersion(opts.ResourceVersion)
+	if err != nil {
+		return query{}, err
+	}
+	return query{predicate: MatchNode(label, field), version: version}, nil
 }
 
 func (q *query) matches(node *corev1.Node) bool {
@@ -68,3 +74,14 @@ func (q *query) matches(node *corev1.Node) bool {
 	matches, _ := q.predicate.Matches(node) // it fails only for other types
 	return matches
 }
+
+// parseVersion reads a resourceVersion as the API server does: "" and "0" both mean any version.
+func parseVersion(text string) (uint64, error) {
+	version, err := storage.APIObjectVersioner{}.ParseResourceVersion(text)
+	if err != nil {
+		return 0, apierrors.NewBadRequest(fmt.Sprintf("resourceVersion %q is not a number", text))
+	}
+	return version, nil
+}
+
+func formatVersion(version uint64) string { return strconv.FormatUint(version, 10) }

@@ -17,10 +17,14 @@ import (
 // Health is what a probe found.
 type Health int
 
-// Unknown means that the probe itself is not set up right, and says nothing of the kubelet.
 const (
-	Unknown Health = iota + 1
+	// NotProbed is the zero value. Probe never returns it.
+	NotProbed Health = iota
+	// Unknown means that the probe itself is not set up right, and says nothing of the kubelet.
+	Unknown
+	// Healthy means that the kubelet answered 200.
 	Healthy
+	// Unhealthy means that the kubelet gave no answer, or a 5xx.
 	Unhealthy
 )
 
@@ -40,14 +44,19 @@ func NewProber(nodes ResourceGetter, verify *tls.Config, timeout time.Duration, 
 		if err != nil {
 			return err
 		}
-		return connection.check(dialled.Addr())
+		return connection.checkAddress(dialled.Addr())
 	}}
-	connection.Kubelet = &http.Transport{DialContext: dialer.DialContext, TLSClientConfig: verify, DisableKeepAlives: true, MaxResponseHeaderBytes: 16 << 10}
+	connection.Kubelet = &http.Transport{
+		DialContext:            dialer.DialContext,
+		TLSClientConfig:        verify,
+		DisableKeepAlives:      true,
+		MaxResponseHeaderBytes: 16 << 10,
+	}
 	return &Prober{nodes: nodes, connection: connection, timeout: timeout}
 }
 
 // Probe sends token to the node's kubelet, which could replay it: it must carry no
-// right but nodes/healthz. The probe follows no redirect and reads no body.
+// permission except nodes/healthz. The probe follows no redirect and reads no body.
 func (p *Prober) Probe(ctx context.Context, name, token string) (Health, error) {
 	ctx, cancel := context.WithTimeout(ctx, p.timeout)
 	defer cancel()
@@ -61,9 +70,12 @@ func (p *Prober) Probe(ctx context.Context, name, token string) (Health, error) 
 	}
 	req.Header.Set("Authorization", "Bearer "+token)
 	resp, err := transport.RoundTrip(req)
-	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted || apierrors.IsBadRequest(err) {
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	addressRefused := apierrors.IsBadRequest(err)
+	if untrusted || addressRefused {
 		return Unknown, err
-	} else if err != nil {
+	}
+	if err != nil {
 		return Unhealthy, err
 	}
 	defer resp.Body.Close()

@@ -2,24 +2,18 @@ package nodes
 
 import (
 	"context"
-	"fmt"
-	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 )
 
-// Registry reads Nodes from a cache and writes them through the API server. Reads
-// wait for the first sync, return copies, and may trail a write by a moment.
-type Registry interface {
+// Reader reads Nodes from a cache. Reads wait for the first sync, return copies,
+// and may trail a write by a moment.
+type Reader interface {
 	ResourceGetter
-	// List returns a version from which Watch can resume.
+	// List returns the matching nodes in order of name, and all at once, whatever the limit.
 	List(ctx context.Context, opts metav1.ListOptions) (*corev1.NodeList, error)
-	// Watch behaves as the API server's does, but takes "" to mean "0".
-	Watch(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error)
-	Writer
 }
 
 // Writer is the part of client-go's Node client that writes.
@@ -30,23 +24,21 @@ type Writer interface {
 	Delete(ctx context.Context, name string, opts metav1.DeleteOptions) error
 }
 
+// Registry reads and watches Nodes in a WatchCache, and writes them through the API server.
+type Registry interface {
+	Reader
+	Writer
+	// Watch behaves as the API server's does, but takes resourceVersion "" to mean "0".
+	// It can resume from the resourceVersion that List returns.
+	Watch(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error)
+}
+
 type registry struct {
-	*Cache
+	*WatchCache
 	Writer
 }
 
 // NewRegistry joins a cache to a client.
-func NewRegistry(cache *Cache, api Writer) Registry { return registry{cache, api} }
-
-func parseVersion(text string) (uint64, error) {
-	if text == "" {
-		return 0, nil
-	}
-	version, err := strconv.ParseUint(text, 10, 64)
-	if err != nil {
-		return 0, apierrors.NewBadRequest(fmt.Sprintf("resourceVersion %q is not a number", text))
-	}
-	return version, nil
+func NewRegistry(cache *WatchCache, api Writer) Registry {
+	return registry{WatchCache: cache, Writer: api}
 }
-
-func formatVersion(version uint64) string { return strconv.FormatUint(version, 10) }

@@ -18,10 +18,10 @@ import (
 type Rules struct{ update rest.RESTUpdateStrategy }
 
 // Strategy covers creation, and updates that keep the old status.
-func Strategy() Rules { return Rules{upstream.Strategy} }
+func Strategy() Rules { return Rules{update: upstream.Strategy} }
 
 // StatusStrategy covers updates that keep the old spec.
-func StatusStrategy() Rules { return Rules{upstream.StatusStrategy} }
+func StatusStrategy() Rules { return Rules{update: upstream.StatusStrategy} }
 
 // Create returns what would be stored, or why it would be refused.
 func (Rules) Create(ctx context.Context, node *corev1.Node) (*corev1.Node, error) {
@@ -44,15 +44,17 @@ func (r Rules) Update(ctx context.Context, node, old *corev1.Node) (*corev1.Node
 		return nil, err
 	}
 	// The server keeps these, and with no version the update is unconditional.
-	internal.UID, internal.CreationTimestamp = cmp.Or(internal.UID, old.UID), old.CreationTimestamp
+	internal.UID = cmp.Or(internal.UID, old.UID)
+	internal.CreationTimestamp = old.CreationTimestamp
 	internal.ResourceVersion = cmp.Or(internal.ResourceVersion, old.ResourceVersion)
 	r.update.PrepareForUpdate(ctx, internal, before)
 	return fromInternal(internal, r.update.ValidateUpdate(ctx, internal, before))
 }
 
 func toInternal(node *corev1.Node) (*core.Node, error) {
-	defaulted, internal := node.DeepCopy(), &core.Node{}
+	defaulted := node.DeepCopy()
 	conversion.SetObjectDefaults_Node(defaulted)
+	internal := &core.Node{}
 	return internal, conversion.Convert_v1_Node_To_core_Node(defaulted, internal, nil)
 }
 

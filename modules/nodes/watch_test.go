@@ -10,20 +10,25 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 )
 
-func versioned(version int) *corev1.Node {
+func nodeAtVersion(version int) *corev1.Node {
 	return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "n", ResourceVersion: fmt.Sprint(version)}}
 }
 
-func filled(nodes ...*corev1.Node) *Cache {
-	c, byName := NewCache(), map[string]*corev1.Node{}
-	for _, node := range nodes {
-		byName[node.Name] = node
-	}
-	c.replace(byName, "1")
+// cacheOf returns a cache that has listed one node at version 1.
+func cacheOf(node *corev1.Node) *WatchCache {
+	c := NewWatchCache()
+	c.replace(map[string]*corev1.Node{node.Name: node}, 1)
 	return c
 }
 
-func watchFrom(t *testing.T, c *Cache, version int) watch.Interface {
+func update(t *testing.T, c *WatchCache, version int) {
+	t.Helper()
+	if err := (reflectorStore{cache: c}).Update(nodeAtVersion(version)); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func watchFrom(t *testing.T, c *WatchCache, version int) watch.Interface {
 	t.Helper()
 	w, err := c.Watch(t.Context(), metav1.ListOptions{ResourceVersion: fmt.Sprint(version)})
 	if err != nil {
@@ -34,20 +39,25 @@ func watchFrom(t *testing.T, c *Cache, version int) watch.Interface {
 
 func TestASlowWatchEndsAndResumesWithNothingLost(t *testing.T) {
 	const last = 2 * backlog
-	c, seen, watches := filled(versioned(1)), 1, 0
+	c := cacheOf(nodeAtVersion(1))
+	seen := 1
 	w := watchFrom(t, c, seen)
 	for version := 2; version <= last; version++ {
-		c.apply(watch.Modified, versioned(version))
+		update(t, c, version)
 	}
-	for ; seen < last; w, watches = watchFrom(t, c, seen), watches+1 {
+	watches := 0
+	for seen < last {
 		for event := range w.ResultChan() {
-			if seen++; event.Object.(*corev1.Node).ResourceVersion != fmt.Sprint(seen) {
+			seen++
+			if event.Object.(*corev1.Node).ResourceVersion != fmt.Sprint(seen) {
 				t.Fatalf("got %v in place of version %d", event.Object, seen)
 			}
 			if seen == last {
 				w.Stop()
 			}
 		}
+		watches++
+		w = watchFrom(t, c, seen)
 	}
 	if watches != 2 {
 		t.Errorf("it took %d watches, want 2", watches)
@@ -55,32 +65,57 @@ func TestASlowWatchEndsAndResumesWithNothingLost(t *testing.T) {
 }
 
 func TestAGapInHistoryEndsWatchesAndExpiresTheirVersions(t *testing.T) {
-	relisted, overrun := filled(versioned(1)), filled(versioned(1))
+	relisted := cacheOf(nodeAtVersion(1))
 	w := watchFrom(t, relisted, 1)
-	relisted.replace(map[string]*corev1.Node{}, "9")
+	relisted.replace(map[string]*corev1.Node{}, 9)
 	if event, open := <-w.ResultChan(); open {
 		t.Errorf("after a new list, the watch gives %v", event)
 	}
+	overrun := cacheOf(nodeAtVersion(1))
 	for version := range historyLength + 1 {
-		overrun.apply(watch.Modified, versioned(version+2))
+		update(t, overrun, version+2)
 	}
-	for _, c := range []*Cache{relisted, overrun} {
-		if _, err := c.Watch(t.Context(), metav1.ListOptions{ResourceVersion: "1"}); !apierrors.IsResourceExpired(err) {
+	for _, c := range []*WatchCache{relisted, overrun} {
+		_, err := c.Watch(t.Context(), metav1.ListOptions{ResourceVersion: "1"})
+		if !apierrors.IsResourceExpired(err) {
 			t.Errorf("resuming gives %v, want an expired version", err)
 		}
 	}
 }
 
-func TestCallersGetCopies(t *testing.T) {
-	shared := versioned(1)
-	shared.Labels = map[string]string{}
-	c := filled(shared)
-	got, getErr := c.Get(t.Context(), "n")
-	list, listErr := c.List(t.Context(), metav1.ListOptions{})
-	if getErr != nil || listErr != nil {
-		t.Fatal(getErr, listErr)
+func TestBookmarksGoOnlyToWatchesThatAskForThem(t *testing.T) {
+	c := cacheOf(nodeAtVersion(1))
+	plain := watchFrom(t, c, 1)
+	asking, err := c.Watch(t.Context(), metav1.ListOptions{ResourceVersion: "1", AllowWatchBookmarks: true})
+	if err != nil {
+		t.Fatal(err)
 	}
-	for _, node := range []*corev1.Node{got, &list.Items[0], (<-watchFrom(t, c, 0).ResultChan()).Object.(*corev1.Node)} {
+	if err := (reflectorStore{cache: c}).Bookmark("5"); err != nil {
+		t.Fatal(err)
+	}
+	update(t, c, 6)
+	if event := <-asking.ResultChan(); event.Type != watch.Bookmark || event.Object.(*corev1.Node).ResourceVersion != "5" {
+		t.Errorf("the watch that asked starts with %v", event)
+	}
+	if event := <-plain.ResultChan(); event.Type != watch.Modified {
+		t.Errorf("the other watch starts with %v", event)
+	}
+}
+
+func TestCallersGetCopies(t *testing.T) {
+	shared := nodeAtVersion(1)
+	shared.Labels = map[string]string{}
+	c := cacheOf(shared)
+	got, err := c.Get(t.Context(), "n")
+	if err != nil {
+		t.Fatal(err)
+	}
+	list, err := c.List(t.Context(), metav1.ListOptions{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	event := <-watchFrom(t, c, 0).ResultChan()
+	for _, node := range []*corev1.Node{got, &list.Items[0], event.Object.(*corev1.Node)} {
 		node.Labels["edited"] = "true"
 	}
 	if len(shared.Labels) > 0 {

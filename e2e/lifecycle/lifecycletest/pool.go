@@ -36,22 +36,28 @@ type Pool struct {
 	*testing.T
 	Cluster           *Cluster
 	Namespace, Config string
-	Keelson           *daemon.Process
+	// Verbosity is that of keelson's log. Set it before Configure.
+	Verbosity int
+	Keelson   *daemon.Process
 }
 
 // Configure takes lifecycle's settings and each agent's, as YAML flow pairs.
 func (p *Pool) Configure(settings string, agents ...string) *Pool {
 	for i, agent := range agents {
-		agents[i] = fmt.Sprintf("{namespace: %s, nodeSelector: pool=%[1]s, %s}", p.Namespace, withDefaults(agent, "recoverAfter: 300ms", "startupGrace: 1ms"))
+		agent = withDefaults(agent, "recoverAfter: 300ms", "startupGrace: 1ms")
+		agents[i] = fmt.Sprintf("{namespace: %s, nodeSelector: pool=%[1]s, %s}", p.Namespace, agent)
 	}
-	p.Config = ConfigFile(p.T, fmt.Sprintf("%smodules: {lifecycle: {%s}}", QuickElection,
-		withDefaults(settings, "taintsPerSecond: 50", "evictionsPerSecond: 50", "agents: ["+strings.Join(agents, ", ")+"]")))
+	agentList := "agents: [" + strings.Join(agents, ", ") + "]"
+	settings = withDefaults(settings, "taintsPerSecond: 50", "evictionsPerSecond: 50", agentList)
+	keys := fmt.Sprintf("log: {verbosity: %d}\nmodules: {lifecycle: {%s}}", p.Verbosity, settings)
+	p.Config = ConfigFile(p.T, QuickElection+keys)
 	return p
 }
 
 func withDefaults(pairs string, defaults ...string) string {
 	for _, pair := range defaults {
-		if key, _, _ := strings.Cut(pair, " "); !strings.Contains(pairs, key) {
+		key, _, _ := strings.Cut(pair, " ")
+		if !strings.Contains(pairs, key) {
 			pairs = strings.TrimPrefix(pairs+", "+pair, ", ")
 		}
 	}
@@ -105,7 +111,8 @@ func Reclaimed(pod *corev1.Pod) *corev1.Pod {
 // Place puts a reclaimed_cores pod on a node.
 func (p *Pool) Place(i int, name string, edits ...func(*corev1.Pod)) *corev1.Pod {
 	pod := Reclaimed(shapes.Pod(name, "1"))
-	pod.Namespace, pod.Spec.NodeName = p.Namespace, p.NodeName(i)
+	pod.Namespace = p.Namespace
+	pod.Spec.NodeName = p.NodeName(i)
 	for _, edit := range edits {
 		edit(pod)
 	}
@@ -120,14 +127,22 @@ func (p *Pool) Agent(i int) *corev1.Pod {
 // SetStatus merges JSON into an object's status.
 func (p *Pool) SetStatus(obj client.Object, status string) {
 	p.Helper()
-	Must(p.T, p.Cluster.Status().Patch(p.Context(), obj, client.RawPatch(types.MergePatchType, []byte(`{"status":`+status+`}`))))
+	patch := client.RawPatch(types.MergePatchType, []byte(`{"status":`+status+`}`))
+	Must(p.T, p.Cluster.Status().Patch(p.Context(), obj, patch))
 }
 
 // SetReady leaves the container ready, as Kubernetes does when a node dies.
 func (p *Pool) SetReady(pod *corev1.Pod, ready bool) *corev1.Pod {
 	p.Helper()
-	p.SetStatus(pod, fmt.Sprintf(`{"phase":"Running","conditions":[{"type":"Ready","status":%q}],"containerStatuses":[{"name":"c0","ready":true}]}`,
-		map[bool]string{true: "True", false: "False"}[ready]))
+	status := corev1.ConditionFalse
+	if ready {
+		status = corev1.ConditionTrue
+	}
+	p.SetStatus(pod, fmt.Sprintf(`{
+		"phase": "Running",
+		"conditions": [{"type": "Ready", "status": %q}],
+		"containerStatuses": [{"name": "c0", "ready": true}]
+	}`, status))
 	return pod
 }
 
@@ -139,8 +154,8 @@ func (p *Pool) Remove(obj client.Object) {
 
 // HealthRecord is what a Node's health annotation says of one agent.
 type HealthRecord struct {
-	UnhealthySince  time.Time
-	Tainted, Halted bool
+	UnhealthySince, DownSince time.Time
+	Tainted, Halted           bool
 }
 
 // Record reads the health record of the agent on node i.
@@ -152,7 +167,7 @@ func (p *Pool) Record(i int) HealthRecord {
 	return records["agent"]
 }
 
-// AwaitUnhealthy returns when the agent's clock started.
+// AwaitUnhealthy returns when the agent's timer started.
 func (p *Pool) AwaitUnhealthy(i int) (since time.Time) {
 	p.Helper()
 	Eventually(p.T, func() error {
@@ -201,7 +216,10 @@ func (p *Pool) IsEvicted(pod *corev1.Pod) bool {
 	now := &corev1.Pod{}
 	err := p.Cluster.Get(p.Context(), client.ObjectKeyFromObject(pod), now)
 	Must(p.T, client.IgnoreNotFound(err))
-	return apierrors.IsNotFound(err) || slices.ContainsFunc(now.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.DisruptionTarget })
+	marked := slices.ContainsFunc(now.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.DisruptionTarget
+	})
+	return apierrors.IsNotFound(err) || marked
 }
 
 // AwaitEvicted waits until each pod is evicted.
@@ -220,19 +238,33 @@ func (p *Pool) Spared(pods ...*corev1.Pod) (err error) {
 	return err
 }
 
-// AwaitPassAfter returns once the controller has made a whole pass after a time. It
-// shows that by cleaning a stray record off a node, which is the last in order.
+// AwaitPassAfter returns once the controller has made a whole pass after a time.
 func (p *Pool) AwaitPassAfter(deadline time.Time) {
 	p.Helper()
-	witness := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: p.Namespace + "-witness"}}
 	Eventually(p.T, func() error {
 		late := time.Now().After(deadline)
-		p.Cluster.Annotate(p.T, witness, lifecycle.HealthAnnotation, `{"stray":{}}`)
-		Eventually(p.T, func() error {
-			return Want("the stray record", Read[corev1.Node](p.T, p.Cluster, "", witness.Name).Annotations[lifecycle.HealthAnnotation], "")
-		})
+		p.awaitPassStart()
 		return Want("whether the deadline had passed", late, true)
 	})
+	// A pass ends with its evictions, so only the start of another shows that it is over.
+	p.awaitPassStart()
+}
+
+// awaitPassStart puts a stray record on a node outside the pool, and waits for the controller to remove it.
+func (p *Pool) awaitPassStart() {
+	p.Helper()
+	witness := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: p.Namespace + "-witness"}}
+	p.Cluster.Annotate(p.T, witness, lifecycle.HealthAnnotation, `{"stray":{}}`)
+	Eventually(p.T, func() error {
+		annotations := Read[corev1.Node](p.T, p.Cluster, "", witness.Name).Annotations
+		return Want("the stray record", annotations[lifecycle.HealthAnnotation], "")
+	})
+}
+
+// Metric sums the series of one of keelson's metrics that have the given label values.
+func (p *Pool) Metric(name string, labelsAndValues ...string) float64 {
+	p.Helper()
+	return p.Cluster.Scrape(p.T, p.Keelson).Sum(name, labelsAndValues...)
 }
 
 // StartBehindProxy is Start, with a proxy between keelson and the API server.
@@ -244,7 +276,8 @@ func (p *Pool) StartBehindProxy() *APIProxy {
 
 // Meanwhile holds keelson's next such request until the returned function has run its argument.
 func (p *Pool) Meanwhile(proxy *APIProxy, method, suffix string) func(func()) {
-	arrived, release := make(chan struct{}, 1), make(chan struct{})
+	arrived := make(chan struct{}, 1)
+	release := make(chan struct{})
 	proxy.Before(method, suffix, func() {
 		arrived <- struct{}{}
 		select {

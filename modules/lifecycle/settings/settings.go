@@ -9,6 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
+// Name is the module's name, and the key of this section.
+const Name = "lifecycle"
+
 // Lifecycle configures what happens when a node's agent fails.
 type Lifecycle struct {
 	DryRun bool    `json:"dryRun"`

@@ -1,0 +1,123 @@
+package lifecycle_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	katalyst "github.com/kubewharf/katalyst-api/pkg/apis/node/v1alpha1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/keelson-io/keelson/e2e/lifecycle/lifecycletest"
+	. "github.com/keelson-io/keelson/e2e/sandboxtest"
+	"github.com/keelson-io/keelson/modules/lifecycle"
+)
+
+// loggedAction is one line of the action log.
+type loggedAction struct{ Action, Kind, Object, Reason string }
+
+// moduleLog returns the lines that the lifecycle module has logged.
+func moduleLog(p *lifecycletest.Pool) []string {
+	lines := slices.Collect(strings.Lines(ReadFile(p.T, p.Keelson.Log)))
+	return slices.DeleteFunc(lines, func(line string) bool {
+		return !strings.Contains(line, `"module":"lifecycle"`) || !strings.HasSuffix(line, "\n")
+	})
+}
+
+// loggedActions leaves out the objects of other pools, which the case before may have left behind.
+func loggedActions(p *lifecycletest.Pool) []loggedAction {
+	var actions []loggedAction
+	for _, line := range moduleLog(p) {
+		if !strings.Contains(line, `"msg":"Changed"`) {
+			continue
+		}
+		var action loggedAction
+		Must(p.T, json.Unmarshal([]byte(line), &action))
+		if strings.HasPrefix(action.Object, p.Namespace) {
+			actions = append(actions, action)
+		}
+	}
+	return actions
+}
+
+// awaitActions waits until the action log holds exactly these lines, in this order.
+func awaitActions(p *lifecycletest.Pool, want ...loggedAction) {
+	p.Helper()
+	Eventually(p.T, func() error {
+		return Want("the difference in the action log (-want +got)", cmp.Diff(want, loggedActions(p)), "")
+	})
+}
+
+func TestLifecycleLogsEachChangeOnce(t *testing.T) {
+	runPoolCases(t, map[string]func(*lifecycletest.Pool){
+		"a taint, an eviction and a recovery, and nothing in between": func(p *lifecycletest.Pool) {
+			p.Configure("", lifecycletest.QuickAgent).Grow(3).Start()
+			victim := p.Place(0, "victim")
+			p.BreakAgent(0)
+			p.AwaitEvicted(victim)
+			cause := "pod " + p.Namespace + "/agent-0 is not Ready"
+			want := []loggedAction{
+				{Action: "Taint", Kind: "CustomNodeResource", Object: p.NodeName(0), Reason: "agent agent is unhealthy: " + cause},
+				{
+					Action: "Evict", Kind: "Pod", Object: p.Namespace + "/victim",
+					Reason: "agent agent is down on node " + p.NodeName(0) + ": " + cause,
+				},
+			}
+			awaitActions(p, want...)
+
+			lines := len(moduleLog(p))
+			p.AwaitPassAfter(time.Now().Add(time.Second))
+			p.MendAgent(0)
+			want = append(want, loggedAction{
+				Action: "Untaint", Kind: "CustomNodeResource", Object: p.NodeName(0), Reason: "agent agent has recovered",
+			})
+			p.AwaitPassAfter(time.Now())
+			awaitActions(p, want...)
+			Must(p.T, Want("the lines since the eviction", len(moduleLog(p))-lines, 1))
+		},
+		"a taint on the Node, and a safety limit that trips and clears": func(p *lifecycletest.Pool) {
+			p.Configure("maxUnhealthy: 1", "name: agent, selector: app=agent, taintAfter: 500ms, handler: node").Grow(3).Start()
+			p.BreakAgent(0)
+			p.AwaitTaints(0, lifecycle.TaintKey)
+			p.AwaitPassAfter(p.BreakAgent(1).Add(time.Second))
+			p.MendAgent(1)
+			p.Cluster.Merge(p.T, p.Node(0), `{"metadata":{"labels":{"pool":null}}}`)
+			p.AwaitPassAfter(time.Now())
+			node := p.NodeName(0)
+			awaitActions(p,
+				loggedAction{
+					Action: "Taint", Kind: "Node", Object: node,
+					Reason: "agent agent is unhealthy: pod " + p.Namespace + "/agent-0 is not Ready",
+				},
+				loggedAction{Action: "Halt", Kind: "Node", Object: node, Reason: "2 of 3 nodes are unhealthy, more than maxUnhealthy (1)"},
+				loggedAction{Action: "Resume", Kind: "Node", Object: node, Reason: "the safety limit has cleared"},
+				loggedAction{Action: "Untaint", Kind: "Node", Object: node, Reason: "the node is no longer in the scope of agent agent"},
+			)
+		},
+		"at verbosity 1, the objects that are created and deleted for a node": func(p *lifecycletest.Pool) {
+			p.Verbosity = 1
+			p.Configure("").Start().AddNode(0)
+			orphan := &katalyst.CustomNodeResource{ObjectMeta: metav1.ObjectMeta{Name: p.NodeName(1)}}
+			Must(p.T, p.Cluster.Create(p.Context(), orphan))
+			Eventually(p.T, func() error {
+				var got []string
+				for _, a := range loggedActions(p) {
+					if !strings.HasSuffix(a.Object, "-witness") {
+						got = append(got, fmt.Sprintf("%s %s %s: %s", a.Action, a.Kind, a.Object, a.Reason))
+					}
+				}
+				slices.Sort(got)
+				want := []string{
+					"Create CustomNodeConfig " + p.NodeName(0) + ": its Node had none",
+					"Create CustomNodeResource " + p.NodeName(0) + ": its Node had none",
+					"Delete CustomNodeResource " + p.NodeName(1) + ": its Node does not exist",
+				}
+				return Want("the difference in the action log (-want +got)", cmp.Diff(want, got), "")
+			})
+		},
+	})
+}
