@@ -42,68 +42,101 @@ func compareUnderChurn(t *testing.T, load churn) {
 	})
 }
 
-// census follows every pod of a run.
-type census struct {
+// podTracker follows every pod of a run.
+type podTracker struct {
 	mu               sync.Mutex
 	waiting, running map[string]*corev1.Pod
 	started          int
 	rejected         []string
 }
 
-func (c *census) see(pod *corev1.Pod) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if _, waited := c.waiting[pod.Name]; !waited || pod.Status.Phase == corev1.PodPending {
-		return
-	}
-	if delete(c.waiting, pod.Name); pod.Status.Phase == corev1.PodFailed {
-		c.rejected = append(c.rejected, shapes.Describe(pod)+" on "+pod.Spec.NodeName+": "+pod.Status.Reason)
-		return
-	}
-	c.running[pod.Name] = pod
-	c.started++
+func trackPods(t *testing.T, c *Cluster) *podTracker {
+	p := &podTracker{waiting: map[string]*corev1.Pod{}, running: map[string]*corev1.Pod{}}
+	informer := kubeinformers.NewSharedInformerFactory(c.Kube, 0).Core().V1().Pods().Informer()
+	_, err := informer.AddEventHandler(informers.Handler(p.observe, func(*corev1.Pod) {}))
+	Must(t, err)
+	go informer.RunWithContext(t.Context())
+	return p
 }
 
-func (load churn) run(t *testing.T, scheduler string) (rejected []string) {
+func (p *podTracker) observe(pod *corev1.Pod) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.waiting[pod.Name] == nil || pod.Status.Phase == corev1.PodPending {
+		return
+	}
+	delete(p.waiting, pod.Name)
+	if pod.Status.Phase == corev1.PodFailed {
+		p.rejected = append(p.rejected, shapes.Describe(pod)+" on "+pod.Spec.NodeName+": "+pod.Status.Reason)
+		return
+	}
+	p.running[pod.Name] = pod
+	p.started++
+}
+
+// expect notes pods that are about to be created.
+func (p *podTracker) expect(pods []*corev1.Pod) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, pod := range pods {
+		p.waiting[pod.Name] = pod
+	}
+}
+
+// pickToEnd chooses one running pod in eight, and stops following those.
+func (p *podTracker) pickToEnd(r *rand.Rand) (ending []*corev1.Pod) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, name := range slices.Sorted(maps.Keys(p.running)) {
+		if r.IntN(8) == 0 {
+			ending = append(ending, p.running[name])
+			delete(p.running, name)
+		}
+	}
+	return ending
+}
+
+func (p *podTracker) progress() (waiting, started int, rejected []string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return len(p.waiting), p.started, slices.Clone(p.rejected)
+}
+
+func (load churn) run(t *testing.T, scheduler string) []string {
 	c := bin.Start(t, "--replicas", "0", "--nodes", fmt.Sprint(load.nodes), "--report", load.report, "--report-lag", load.lag.String(),
 		"--config", ConfigFile(t, QuickElection))
 	replicas := []*daemon.Process{c.Daemon(t), c.Daemon(t)}
-	all := &census{waiting: map[string]*corev1.Pod{}, running: map[string]*corev1.Pod{}}
-	informer := kubeinformers.NewSharedInformerFactory(c.Kube, 0).Core().V1().Pods().Informer()
-	_, err := informer.AddEventHandler(informers.Handler(all.see, func(*corev1.Pod) {}))
-	Must(t, err)
-	go informer.RunWithContext(t.Context())
-
+	tracker := trackPods(t, c)
 	pods := schedulertest.Placeable(t, load.pods)
-	r, began, submitted, killed := rand.New(rand.NewPCG(1, 2)), time.Now(), 0, 0
+	for _, pod := range pods {
+		pod.UID = ""
+		pod.Spec.SchedulerName = scheduler
+	}
+
+	r := rand.New(rand.NewPCG(1, 2))
+	began := time.Now()
+	var submitted, killed int
 	for pace := time.Tick(500 * time.Millisecond); ; <-pace {
-		all.mu.Lock()
-		var arriving, ending []*corev1.Pod
-		if len(all.waiting) < load.nodes {
-			for range min(load.pods-submitted, 2*load.nodes) {
-				pod := pods[submitted]
-				pod.UID, pod.Spec.SchedulerName = "", scheduler
-				arriving, all.waiting[pod.Name] = append(arriving, pod), pod
-				submitted++
-			}
-		}
-		for _, name := range slices.Sorted(maps.Keys(all.running)) {
-			if len(arriving) == 0 && r.IntN(8) == 0 {
-				ending = append(ending, all.running[name])
-				delete(all.running, name)
-			}
-		}
-		waiting, started, rejected := len(all.waiting), all.started, all.rejected
-		all.mu.Unlock()
+		waiting, started, rejected := tracker.progress()
 		if waiting == 0 && submitted == load.pods {
-			t.Logf("%d pods started and %d were rejected in %s, with %d leader kills", started, len(rejected), time.Since(began).Round(time.Second), killed)
+			t.Logf("%d pods started and %d were rejected in %s, with %d leader kills",
+				started, len(rejected), time.Since(began).Round(time.Second), killed)
 			return rejected
 		}
 		if time.Since(began) > 2*time.Minute+time.Duration(load.pods)*200*time.Millisecond {
 			t.Fatalf("%d pods still wait, and %d have started", waiting, started)
 		}
-		load.send(t, c, arriving, ending)
-		if len(arriving) > 0 && submitted > (killed+1)*load.pods/(load.kills+1) {
+		if waiting >= load.nodes || submitted == load.pods {
+			endPods(t, c, tracker.pickToEnd(r))
+			continue
+		}
+
+		burst := pods[submitted:min(load.pods, submitted+2*load.nodes)]
+		submitted += len(burst)
+		tracker.expect(burst)
+		inParallel(t, len(burst), func(i int) error { return c.Create(t.Context(), burst[i]) })
+		// The kills are spread evenly over the run, and each comes just after a burst.
+		if submitted > (killed+1)*load.pods/(load.kills+1) {
 			leader := LeaderOf(t, c, replicas...)
 			replicas[leader].Kill()
 			replicas[leader] = c.Daemon(t)
@@ -112,19 +145,19 @@ func (load churn) run(t *testing.T, scheduler string) (rejected []string) {
 	}
 }
 
-// send has most pods deleted, and some finish without warning.
-func (churn) send(t *testing.T, c *Cluster, arriving, ending []*corev1.Pod) {
-	workqueue.ParallelizeUntil(t.Context(), 8, len(arriving)+len(ending), func(i int) {
-		var err error
-		switch j := i - len(arriving); {
-		case j < 0:
-			err = c.Create(t.Context(), arriving[i])
-		case j%4 == 0:
-			err = c.TryMerge(t.Context(), ending[j].DeepCopy(), `{"metadata":{"annotations":{%q:%q}}}`, knobs.PodState, knobs.Succeeded)
-		default:
-			err = c.Delete(t.Context(), ending[j])
+// endPods deletes most of the pods, and has one in four finish without warning.
+func endPods(t *testing.T, c *Cluster, pods []*corev1.Pod) {
+	inParallel(t, len(pods), func(i int) error {
+		if i%4 == 0 {
+			return c.TryMerge(t.Context(), pods[i].DeepCopy(), `{"metadata":{"annotations":{%q:%q}}}`, knobs.PodState, knobs.Succeeded)
 		}
-		if err != nil {
+		return c.Delete(t.Context(), pods[i])
+	})
+}
+
+func inParallel(t *testing.T, count int, request func(i int) error) {
+	workqueue.ParallelizeUntil(t.Context(), 8, count, func(i int) {
+		if err := request(i); err != nil {
 			t.Error(err)
 		}
 	})

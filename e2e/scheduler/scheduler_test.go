@@ -10,6 +10,7 @@ import (
 	katalyst "github.com/kubewharf/katalyst-api/pkg/apis/node/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
@@ -20,110 +21,125 @@ import (
 	"github.com/keelson-io/keelson/modules/scheduler/numa/numatest/shapes"
 )
 
-// bench is one node of a shared sandbox, with a namespace of its own.
-type bench struct {
+// testNode is one node of a shared sandbox, with a namespace of its own.
+type testNode struct {
 	*testing.T
 	c               *Cluster
-	node, namespace string
+	name, namespace string
 }
 
-func (b bench) submit(name string, containers ...string) *corev1.Pod {
-	b.Helper()
-	return CreatePod(b.T, b.c, b.namespace, OnNode(b.node, shapes.Pod(name, containers...)))
+func newTestNode(t *testing.T, c *Cluster, name, namespace string) testNode {
+	return testNode{T: t, c: c, name: name, namespace: namespace}
 }
 
-func (b bench) run(name string, containers ...string) *corev1.Pod {
-	b.Helper()
-	pod := b.submit(name, containers...)
-	AwaitPhase(b.T, b.c, pod, corev1.PodRunning)
+func (n testNode) submit(name string, containers ...string) *corev1.Pod {
+	n.Helper()
+	return CreatePod(n.T, n.c, n.namespace, OnNode(n.name, shapes.Pod(name, containers...)))
+}
+
+func (n testNode) run(name string, containers ...string) *corev1.Pod {
+	n.Helper()
+	pod := n.submit(name, containers...)
+	AwaitPhase(n.T, n.c, pod, corev1.PodRunning)
 	return pod
 }
 
-func (b bench) set(knob, value string) {
-	b.c.Annotate(b.T, Read[corev1.Node](b.T, b.c, "", b.node), knob, value)
+func (n testNode) set(knob, value string) {
+	n.c.Annotate(n.T, Read[corev1.Node](n.T, n.c, "", n.name), knob, value)
 }
 
-func (b bench) freezeReports() { b.set(knobs.ReportLag, "24h") }
+func (n testNode) freezeReports() { n.set(knobs.ReportLag, "24h") }
 
-func (b bench) awaitRunning(want int) {
-	b.Helper()
-	Eventually(b.T, func() error {
-		return Want("running pods", len(b.c.Pods(b.T, b.namespace, client.MatchingFields{"status.phase": "Running"})), want)
+func (n testNode) awaitRunning(want int) {
+	n.Helper()
+	Eventually(n.T, func() error {
+		return Want("running pods", len(n.c.Pods(n.T, n.namespace, client.MatchingFields{"status.phase": "Running"})), want)
 	})
 }
 
-func placementCases() map[string]func(bench) {
-	return map[string]func(bench){
-		"with reports frozen, identical pods fill every zone, and a freed place is filled again": func(b bench) {
-			b.freezeReports()
+// awaitOutput runs a keelson command until it prints all of the parts.
+func (n testNode) awaitOutput(args []string, parts ...string) {
+	n.Helper()
+	Eventually(n.T, func() error {
+		output, err := n.c.Run(n.T, args...)
+		if err != nil {
+			return err
+		}
+		return Contains(output, parts...)
+	})
+}
+
+func placementCases() map[string]func(testNode) {
+	return map[string]func(testNode){
+		"with reports frozen, identical pods fill every zone, and a freed place is filled again": func(n testNode) {
+			n.freezeReports()
 			for i := range 7 {
-				b.submit(fmt.Sprint("pod-", i), "5")
+				n.submit(fmt.Sprint("pod-", i), "5")
 			}
-			b.awaitRunning(6)
-			first := b.c.Pods(b.T, b.namespace, client.MatchingFields{"status.phase": "Running"})[0]
-			Must(b.T, b.c.Delete(b.Context(), &first))
-			Eventually(b.T, Gone(b.T, b.c, &first))
-			b.awaitRunning(6)
+			n.awaitRunning(6)
+			first := n.c.Pods(n.T, n.namespace, client.MatchingFields{"status.phase": "Running"})[0]
+			Must(n.T, n.c.Delete(n.Context(), &first))
+			Eventually(n.T, Gone(n.T, n.c, &first))
+			n.awaitRunning(6)
 		},
-		"a pod that fits the node but no zone waits and says why": func(b bench) {
-			b.run("a", "10")
-			second := b.run("b", "9")
-			pod := b.submit("waits", "7")
+		"a pod that fits the node but no zone says why, and waits until a zone has room": func(n testNode) {
+			n.run("a", "10")
+			second := n.run("b", "9")
+			pod := n.submit("waits", "7")
 			const why = "cannot align container c0: it needs 7 cpu (zone 0 has 5, zone 1 has 6 free)"
-			b.c.AwaitEvent(b.T, b.namespace, "FailedScheduling", why)
-			Eventually(b.T, func() error {
-				explained, explainErr := b.c.Run(b.T, "explain", "-n", b.namespace, "waits")
-				drawn, drawErr := b.c.Run(b.T, "topology", b.node)
-				return errors.Join(explainErr, drawErr, Contains(explained, why), Contains(drawn, "████████████████████··········   10 of 15", "9 of 15"))
-			})
-			b.c.Annotate(b.T, second, knobs.PodState, knobs.Succeeded)
-			AwaitPhase(b.T, b.c, pod, corev1.PodRunning)
+			n.c.AwaitEvent(n.T, n.namespace, "FailedScheduling", why)
+			n.awaitOutput([]string{"explain", "-n", n.namespace, "waits"}, why)
+			n.awaitOutput([]string{"topology", n.name}, "████████████████████··········   10 of 15", "9 of 15")
+			n.c.Annotate(n.T, second, knobs.PodState, knobs.Succeeded)
+			AwaitPhase(n.T, n.c, pod, corev1.PodRunning)
 		},
-		"a pod that is safe in only one order is held until the earlier one has started": func(b bench) {
-			b.run("a", "9")
-			b.run("b", "11")
-			b.set(knobs.Paused, "true")
-			six := b.submit("six", "6")
-			Eventually(b.T, func() error {
-				return Want("its node", Read[corev1.Pod](b.T, b.c, b.namespace, six.Name).Spec.NodeName, b.node)
+		"a pod that is safe in only one order is held until the earlier one has started": func(n testNode) {
+			n.run("a", "9")
+			n.run("b", "11")
+			n.set(knobs.Paused, "true")
+			six := n.submit("six", "6")
+			Eventually(n.T, func() error {
+				return Want("its node", Read[corev1.Pod](n.T, n.c, n.namespace, six.Name).Spec.NodeName, n.name)
 			})
-			four := b.submit("four", "4")
-			Eventually(b.T, func() error {
-				held := Read[corev1.Pod](b.T, b.c, b.namespace, four.Name)
-				return errors.Join(Want("its nominated node", held.Status.NominatedNodeName, b.node), Want("its node", held.Spec.NodeName, ""))
+			four := n.submit("four", "4")
+			Eventually(n.T, func() error {
+				held := Read[corev1.Pod](n.T, n.c, n.namespace, four.Name)
+				return errors.Join(Want("its nominated node", held.Status.NominatedNodeName, n.name), Want("its node", held.Spec.NodeName, ""))
 			})
-			b.set(knobs.Paused, "")
-			b.awaitRunning(4)
+			n.set(knobs.Paused, "")
+			n.awaitRunning(4)
 		},
-		"another scheduler's pod is charged to its zone, and the node stays usable": func(b bench) {
-			b.freezeReports()
-			foreign := OnNode(b.node, shapes.Pod("foreign", "10"))
+		"another scheduler's pod is charged to its zone, and the node stays usable": func(n testNode) {
+			n.freezeReports()
+			foreign := OnNode(n.name, shapes.Pod("foreign", "10"))
 			foreign.Spec.SchedulerName = corev1.DefaultSchedulerName
-			AwaitPhase(b.T, b.c, CreatePod(b.T, b.c, b.namespace, foreign), corev1.PodRunning)
-			b.run("ours", "10")
-			AwaitUnschedulable(b.T, b.c, b.submit("third", "10"), "zone 0 has 5, zone 1 has 5 free")
+			AwaitPhase(n.T, n.c, CreatePod(n.T, n.c, n.namespace, foreign), corev1.PodRunning)
+			n.run("ours", "10")
+			AwaitUnschedulable(n.T, n.c, n.submit("third", "10"), "zone 0 has 5, zone 1 has 5 free")
 		},
-		"preemption takes only the victims of one zone": func(b bench) {
-			small, large := b.run("small", "4"), b.run("large", "sidecar 4", "7")
-			b.urgent("other-zone", "9", corev1.PodRunning)
-			b.urgent("urgent", "11", corev1.PodRunning)
-			Must(b.T, errors.Join(Gone(b.T, b.c, large)(), Want("whether the small pod stays", Gone(b.T, b.c, small)() != nil, true)))
+		"preemption takes only the victims of one zone": func(n testNode) {
+			small := n.run("small", "4")
+			large := n.run("large", "sidecar 4", "7")
+			n.urgent("other-zone", "9", corev1.PodRunning)
+			n.urgent("urgent", "11", corev1.PodRunning)
+			Must(n.T, Gone(n.T, n.c, large)())
+			Must(n.T, Want("whether the small pod stays", Gone(n.T, n.c, small)() != nil, true))
 		},
-		"preemption evicts nobody if that would not help": func(b bench) {
-			b.urgent("a", "8", corev1.PodRunning)
-			b.urgent("b", "8", corev1.PodRunning)
-			victim := b.run("victim", "2")
-			AwaitUnschedulable(b.T, b.c, b.urgent("urgent", "9", corev1.PodPending), "cannot align", "preemption: 0/")
-			Must(b.T, Want("whether the would-be victim stays", Gone(b.T, b.c, victim)() != nil, true))
+		"preemption evicts nobody if that would not help": func(n testNode) {
+			n.urgent("a", "8", corev1.PodRunning)
+			n.urgent("b", "8", corev1.PodRunning)
+			victim := n.run("victim", "2")
+			AwaitUnschedulable(n.T, n.c, n.urgent("urgent", "9", corev1.PodPending), "cannot align", "preemption: 0/")
+			Must(n.T, Want("whether the would-be victim stays", Gone(n.T, n.c, victim)() != nil, true))
 		},
 	}
 }
 
-func (b bench) urgent(name, container string, phase corev1.PodPhase) *corev1.Pod {
-	b.Helper()
-	pod := OnNode(b.node, shapes.Pod(name, container))
+func (n testNode) urgent(name, container string, phase corev1.PodPhase) *corev1.Pod {
+	n.Helper()
+	pod := OnNode(n.name, shapes.Pod(name, container))
 	pod.Spec.PriorityClassName = "urgent"
-	AwaitPhase(b.T, b.c, CreatePod(b.T, b.c, b.namespace, pod), phase)
+	AwaitPhase(n.T, n.c, CreatePod(n.T, n.c, n.namespace, pod), phase)
 	return pod
 }
 
@@ -139,9 +155,9 @@ func TestPlacement(t *testing.T) {
 				nodes++
 				t.Run(name, func(t *testing.T) {
 					t.Parallel()
-					b := bench{t, c, node, c.Namespace(t)}
-					run(b)
-					Must(t, Want("rejected pods", len(c.Pods(t, b.namespace, client.MatchingFields{"status.phase": "Failed"})), 0))
+					n := newTestNode(t, c, node, c.Namespace(t))
+					run(n)
+					Must(t, Want("rejected pods", len(c.Pods(t, n.namespace, client.MatchingFields{"status.phase": "Failed"})), 0))
 				})
 			}
 		})
@@ -150,14 +166,15 @@ func TestPlacement(t *testing.T) {
 
 func TestUnreportedPodsStayChargedAfterARestart(t *testing.T) {
 	c := bin.Start(t, "--replicas", "0", "--nodes", "1", "--report-lag", "24h")
-	b, first := bench{t, c, "node-0", "default"}, c.Daemon(t)
-	b.run("a", "10")
-	b.run("b", "10")
+	n := newTestNode(t, c, "node-0", "default")
+	first := c.Daemon(t)
+	n.run("a", "10")
+	n.run("b", "10")
 	Must(t, first.Stop())
 	second := c.Daemon(t)
-	AwaitUnschedulable(t, c, b.submit("third", "10"), "zone 0 has 5, zone 1 has 5 free")
+	AwaitUnschedulable(t, c, n.submit("third", "10"), "zone 0 has 5, zone 1 has 5 free")
 	Must(t, Want("fragmented pods", c.Scrape(t, second).Sum("keelson_scheduler_fragmented_pods"), 1))
-	b.run("small", "5")
+	n.run("small", "5")
 }
 
 func TestBadReports(t *testing.T) {
@@ -171,32 +188,43 @@ func TestBadReports(t *testing.T) {
 	setZones(t, "node-0", []byte(`[{"type":"Socket","name":"0","children":[{"type":"Numa","name":0}]}]`))
 	keelson := c.Daemon(t)
 
-	t.Run("a malformed one is named, stops only its node, and recovers", func(t *testing.T) {
-		b := bench{t, c, "node-0", c.Namespace(t)}
-		pod := b.submit("aligned", "1")
-		AwaitUnschedulable(t, c, pod, "report is malformed")
+	namespace := c.Namespace(t)
+	waiting := newTestNode(t, c, "node-0", namespace).submit("aligned", "1")
+
+	t.Run("a malformed one keeps aligned pods off its node", func(t *testing.T) {
+		AwaitUnschedulable(t, c, waiting, "report is malformed")
+	})
+	t.Run("it is named in an Event and counted", func(t *testing.T) {
 		c.AwaitEvent(t, "default", "MalformedReport", "cannot unmarshal number")
 		Must(t, Want("malformed reports", c.Scrape(t, keelson).Sum("keelson_scheduler_malformed_reports"), 1))
-		bench{t, c, "node-1", b.namespace}.run("elsewhere", "1")
-		AwaitPhase(t, c, CreatePod(t, c, b.namespace, OnNode(b.node, shapes.Burstable(shapes.Pod("unaligned", "1")))), corev1.PodRunning)
+	})
+	t.Run("other nodes still take aligned pods", func(t *testing.T) {
+		newTestNode(t, c, "node-1", namespace).run("elsewhere", "1")
+	})
+	t.Run("its node still takes other pods", func(t *testing.T) {
+		unaligned := OnNode("node-0", shapes.Burstable(shapes.Pod("unaligned", "1")))
+		AwaitPhase(t, c, CreatePod(t, c, namespace, unaligned), corev1.PodRunning)
+	})
+	t.Run("once it is mended, the waiting pod runs", func(t *testing.T) {
 		zones, err := json.Marshal(healthy)
 		Must(t, err)
 		setZones(t, "node-0", zones)
-		AwaitPhase(t, c, pod, corev1.PodRunning)
+		AwaitPhase(t, c, waiting, corev1.PodRunning)
 	})
 
 	t.Run("one that misleads us costs one pod, and then the node is left alone", func(t *testing.T) {
-		b, inflated := bench{t, c, "node-2", c.Namespace(t)}, slices.Clone(healthy)
+		n := newTestNode(t, c, "node-2", c.Namespace(t))
+		inflated := slices.Clone(healthy)
 		resources := &inflated[0].Children[0].Resources
-		(*resources.Allocatable)[corev1.ResourceCPU] = shapes.Pod("", "20").Spec.Containers[0].Resources.Limits[corev1.ResourceCPU]
+		(*resources.Allocatable)[corev1.ResourceCPU] = resource.MustParse("20")
 		zones, err := json.Marshal(inflated)
 		Must(t, err)
-		setZones(t, b.node, zones)
-		AwaitPhase(t, c, b.submit("misled", "20"), corev1.PodFailed)
+		setZones(t, n.name, zones)
+		AwaitPhase(t, c, n.submit("misled", "20"), corev1.PodFailed)
 		Eventually(t, func() error {
 			return Want("rejections", c.Scrape(t, keelson).Sum("keelson_scheduler_kubelet_rejections_total", "reason", "TopologyAffinityError"), 1)
 		})
-		AwaitUnschedulable(t, c, b.submit("next", "20"), "rejected a pod a moment ago")
+		AwaitUnschedulable(t, c, n.submit("next", "20"), "rejected a pod a moment ago")
 	})
 }
 

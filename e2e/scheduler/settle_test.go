@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	quota "k8s.io/apiserver/pkg/quota/v1"
 	resourcehelper "k8s.io/component-helpers/resource"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -22,7 +23,8 @@ import (
 func TestOnceSettledNoPodWaitsThatAKubeletWouldAdmit(t *testing.T) {
 	t.Parallel()
 	const nodes = 6
-	c, r := bin.Start(t, "--nodes", fmt.Sprint(nodes)), rand.New(rand.NewPCG(3, 4))
+	c := bin.Start(t, "--nodes", fmt.Sprint(nodes))
+	r := rand.New(rand.NewPCG(3, 4))
 	for i := 0; i < 90; {
 		// What plain init containers hold is in no report, and is measured elsewhere.
 		pod := shapes.Random(r, fmt.Sprint("pod-", i), shapes.Limits{CPUs: 12, MemoryGi: 30})
@@ -31,33 +33,51 @@ func TestOnceSettledNoPodWaitsThatAKubeletWouldAdmit(t *testing.T) {
 			i++
 		}
 	}
-	settled := func() (err error) {
-		pods := c.Pods(t, "default")
-		waiting := slices.DeleteFunc(slices.Clone(pods), func(pod corev1.Pod) bool { return pod.Status.Phase == corev1.PodRunning })
-		for i := range nodes {
-			twin, free := twinOf(t, c, fmt.Sprint("node-", i), pods)
-			for _, pod := range waiting {
-				asks := resourcehelper.PodRequests(&pod, resourcehelper.PodResourcesOptions{})
-				fits := asks.Cpu().Cmp(*free.Cpu()) <= 0 && asks.Memory().Cmp(*free.Memory()) <= 0 && twin.Admit(t.Context(), &pod) == nil
-				twin.Release(pod.UID)
-				err = errors.Join(err, Want("the node of "+pod.Name, pod.Spec.NodeName, ""), Want(fmt.Sprint("whether node-", i, " admits ", shapes.Describe(&pod)), fits, false))
+	awaitSettled := func(t *testing.T) { Eventually(t, func() error { return checkNoWaitingPodFits(t, c, nodes) }) }
+	t.Run("after a burst", awaitSettled)
+	t.Run("after some pods have left", func(t *testing.T) {
+		for i, pod := range c.Pods(t, "default", client.MatchingFields{"status.phase": "Running"}) {
+			if i%5 == 0 {
+				Must(t, c.Delete(t.Context(), &pod))
+				Eventually(t, Gone(t, c, &pod))
 			}
 		}
-		return errors.Join(err, Want("whether any pod is left waiting", len(waiting) > 0, true))
-	}
-	Eventually(t, settled)
-	for i, pod := range c.Pods(t, "default", client.MatchingFields{"status.phase": "Running"}) {
-		if i%5 == 0 {
-			Must(t, c.Delete(t.Context(), &pod))
-			Eventually(t, Gone(t, c, &pod))
-		}
-	}
-	Eventually(t, settled)
+		awaitSettled(t)
+	})
 }
 
-// twinOf is an empty machine with just the room that a node's zones report, and what the node's totals leave.
-func twinOf(t *testing.T, c *Cluster, node string, pods []corev1.Pod) (*machine.Machine, corev1.ResourceList) {
-	stored, report := &unstructured.Unstructured{}, nrt.NodeResourceTopology{}
+func checkNoWaitingPodFits(t *testing.T, c *Cluster, nodes int) error {
+	pods := c.Pods(t, "default")
+	waiting := slices.DeleteFunc(slices.Clone(pods), func(pod corev1.Pod) bool { return pod.Status.Phase == corev1.PodRunning })
+	if len(waiting) == 0 {
+		return errors.New("no pod is left waiting, so the test shows nothing")
+	}
+	for _, pod := range waiting {
+		if pod.Spec.NodeName != "" {
+			return fmt.Errorf("%s is bound to %s, and is %s", pod.Name, pod.Spec.NodeName, pod.Status.Phase)
+		}
+	}
+	for i := range nodes {
+		node := fmt.Sprint("node-", i)
+		twin := twinOf(t, c, node)
+		free := freeOn(t, c, node, pods)
+		for _, pod := range waiting {
+			requests := resourcehelper.PodRequests(&pod, resourcehelper.PodResourcesOptions{})
+			if requests.Cpu().Cmp(*free.Cpu()) > 0 || requests.Memory().Cmp(*free.Memory()) > 0 {
+				continue
+			}
+			if rejection := twin.Admit(t.Context(), &pod); rejection == nil {
+				return fmt.Errorf("%s waits, although %s would admit it", shapes.Describe(&pod), node)
+			}
+		}
+	}
+	return nil
+}
+
+// twinOf is an empty machine with just the room that a node's zones report.
+func twinOf(t *testing.T, c *Cluster, node string) *machine.Machine {
+	var report nrt.NodeResourceTopology
+	stored := &unstructured.Unstructured{}
 	stored.SetGroupVersionKind(nrt.SchemeGroupVersion.WithKind("NodeResourceTopology"))
 	Eventually(t, func() error { return c.Get(t.Context(), client.ObjectKey{Name: node}, stored) })
 	Must(t, runtime.DefaultUnstructuredConverter.FromUnstructured(stored.Object, &report))
@@ -65,25 +85,30 @@ func twinOf(t *testing.T, c *Cluster, node string, pods []corev1.Pod) (*machine.
 	for _, reported := range report.Zones {
 		var zone machine.Zone
 		for _, r := range reported.Resources {
-			switch taken := r.Capacity.Value() - r.Available.Value(); corev1.ResourceName(r.Name) {
+			taken := r.Capacity.Value() - r.Available.Value()
+			switch corev1.ResourceName(r.Name) {
 			case corev1.ResourceCPU:
-				zone.CPUs, zone.ReservedCPUs = int(r.Capacity.Value()), int(taken)
+				zone.CPUs = int(r.Capacity.Value())
+				zone.ReservedCPUs = int(taken)
 			case corev1.ResourceMemory:
-				zone.Memory, zone.ReservedMemory = r.Capacity.Value(), taken
+				zone.Memory = r.Capacity.Value()
+				zone.ReservedMemory = taken
 			}
 		}
 		spec.Zones = append(spec.Zones, zone)
 	}
 	twin, err := machine.New(spec)
 	Must(t, err)
+	return twin
+}
+
+// freeOn is what the node's totals leave for more pods.
+func freeOn(t *testing.T, c *Cluster, node string, pods []corev1.Pod) corev1.ResourceList {
 	free := Read[corev1.Node](t, c, "", node).Status.Allocatable
 	for _, pod := range pods {
-		for name, amount := range resourcehelper.PodRequests(&pod, resourcehelper.PodResourcesOptions{}) {
-			if left := free[name]; pod.Spec.NodeName == node {
-				left.Sub(amount)
-				free[name] = left
-			}
+		if pod.Spec.NodeName == node {
+			free = quota.Subtract(free, resourcehelper.PodRequests(&pod, resourcehelper.PodResourcesOptions{}))
 		}
 	}
-	return twin, free
+	return free
 }

@@ -13,13 +13,14 @@ import (
 	"github.com/keelson-io/keelson/modules/scheduler/numa/numatest/shapes"
 )
 
-// Placeable draws pods, less the rare shapes that an empty node rejects.
+// Placeable returns random pods. It leaves out the rare ones that even an empty sandbox node rejects.
 func Placeable(t *testing.T, count int) (pods []*corev1.Pod) {
 	empty, err := machine.New(machine.Standard("single-numa-node", "container"))
 	Must(t, err)
-	for r := rand.New(rand.NewPCG(1, 1)); len(pods) < count; {
+	r := rand.New(rand.NewPCG(1, 1))
+	for len(pods) < count {
 		pod := shapes.Random(r, fmt.Sprint("pod-", len(pods)), shapes.Limits{CPUs: 7, MemoryGi: 14})
-		if empty.Admit(t.Context(), pod) == nil {
+		if rejection := empty.Admit(t.Context(), pod); rejection == nil {
 			pods = append(pods, pod)
 		}
 		empty.Release(pod.UID)

@@ -86,8 +86,8 @@ func TestTheWorkedExample(t *testing.T) {
 
 	publish(reportOf(0, 4), old, a, b)
 	expectFree("the report of step 5", "0, 4")
-	if shapes := l.NewlyFittingShapes(func(string) bool { return true }); len(shapes) != 1 {
-		t.Fatalf("in step 5, the shapes that newly fit are %v, want that of c", shapes)
+	if fitting := l.NewlyFittingShapes(func(string) bool { return true }); len(fitting) != 1 {
+		t.Fatalf("in step 5, the shapes that newly fit are %v, want that of c", fitting)
 	}
 	reserve(c, false)
 	bind(c)

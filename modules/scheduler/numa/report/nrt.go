@@ -49,9 +49,10 @@ func FromNRT(obj *nrt.NodeResourceTopology) (*Topology, error) {
 	return t, nil
 }
 
-// readDeprecatedPolicy reads topologyPolicies. An unknown name there does no harm if an attribute overrides it.
+// readDeprecatedPolicy reads topologyPolicies, which is all that older exporters report.
+// An unknown name there does no harm if an attribute overrides it.
 func (t *Topology) readDeprecatedPolicy(obj *nrt.NodeResourceTopology) (err error) {
-	names := obj.TopologyPolicies //nolint:staticcheck // Older exporters report nothing else.
+	names := obj.TopologyPolicies
 	if len(names) == 0 {
 		return nil
 	}
