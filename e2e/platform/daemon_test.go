@@ -176,7 +176,7 @@ func TestAnAbsentCRDIsAWait(t *testing.T) {
 		Eventually(t, func() error {
 			m := c.Scrape(t, keelson)
 			return errors.Join(
-				Want("CRDs followed", len(m.By("keelson_crd_installed", "crd")), 5),
+				Want("CRDs followed", len(m.By("keelson_crd_installed", "crd")), 6),
 				Want("CRDs installed", m.Sum("keelson_crd_installed"), want),
 			)
 		})
