@@ -46,7 +46,7 @@ test-race: build ## Run the lifecycle tests on a daemon built with -race; needs 
 	$(GO) build -race -o bin/race/keelson .
 	KEELSON_BINARY=$(CURDIR)/bin/race/keelson $(GO) test $(SIDE_BY_SIDE) -run 'TestLifecycle|TestPlacement|TestDrains' \
 		./e2e/lifecycle ./e2e/scheduler ./e2e/shuffle
-	$(GO) test -count=1 -race ./modules/nodes ./modules/scheduler/numa
+	$(GO) test -count=1 -race ./modules/nodes ./modules/scheduler/numa ./modules/scheduler/numa/ledger
 
 test-peers: build ## Run real Ray, in a network namespace with only loopback; needs ray, unshare and ip
 	$(GO) test -c -tags peers -o bin/peers.test ./e2e/ray
@@ -73,18 +73,18 @@ e2e-kind: ## Build the image, install it in a new kind cluster and run that suit
 	e2e/kind/run
 
 test-long: build ## Run the scheduler's and the shuffle module's long runs
-	$(GO) test -count=1 -timeout 60m -p 1 -tags long -run Long -v ./e2e/...
+	$(GO) test -count=1 -timeout 60m -p 1 -tags long -run TestLong -v ./modules/scheduler/numa/differential ./e2e/scheduler ./e2e/shuffle
 
 bench: build ## Compare with the stock kube-scheduler; BENCH=Scheduling/1.37 picks one part
 	$(GO) build -o bin/ ./e2e/bench/kube-scheduler
 	$(GO) test -timeout 90m -run '^$$' -bench '$(BENCH)' -benchtime 1x ./e2e/bench -runs $(RUNS)
 
-chaos: build ## Inject 200 faults, of ten seeds, into two replicas under load
+chaos: build ## Inject over 300 faults, of ten seeds, into two replicas under load
 	$(GO) test -count=1 -timeout 90m -parallel 4 -tags long -run TestManyFaults -v ./e2e/chaos
 
 fuzz: ## Fuzz each parser for FUZZTIME
-	set -e; for package in shuffle/properties shuffle/uniffle nodes scheduler/numa; do \
-		$(GO) test -run '^$$' -fuzz . -fuzztime $(FUZZTIME) -fuzzminimizetime 50x ./modules/$$package; \
+	set -e; grep -rHo '^func Fuzz[A-Za-z0-9]*' modules | while IFS=': ' read -r file _ target; do \
+		$(GO) test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 50x ./$${file%/*}; \
 	done
 
 dist: ## Build release archives for PLATFORMS, and their checksums, in dist/
