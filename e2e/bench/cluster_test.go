@@ -34,8 +34,10 @@ import (
 
 const (
 	podsPerNode = 20
-	// residents holds the bound pods, and arrivals those that are scheduled.
-	residents, arrivals = "default", "arrivals"
+	// boundNamespace holds the pods that are bound from the start.
+	boundNamespace = "default"
+	// pendingNamespace holds the pods that a scheduler has to bind.
+	pendingNamespace = "arrivals"
 )
 
 // cluster is a bare sandbox. Its pods go straight into etcd, so that making them costs next to nothing.
@@ -51,14 +53,19 @@ type cluster struct {
 }
 
 func newCluster(b *testing.B, nodes int, args ...string) *cluster {
-	c := &cluster{Cluster: bin.Start(b, append(args, "--bare", "--nodes", "0", "--replicas", "0")...), b: b, nodes: nodes, writing: make(chan struct{}, 16)}
+	c := &cluster{
+		Cluster: bin.Start(b, append(args, "--bare", "--nodes", "0", "--replicas", "0")...),
+		b:       b,
+		nodes:   nodes,
+		writing: make(chan struct{}, 16),
+	}
 	endpoint, err := os.ReadFile(filepath.Join(c.Dir, knobs.EtcdFile))
 	Must(b, err)
 	c.etcd, err = clientv3.New(clientv3.Config{Endpoints: []string{string(endpoint)}, Context: b.Context()})
 	Must(b, err)
 	b.Cleanup(func() { _ = c.etcd.Close() })
-	Must(b, errors.Join(c.Create(b.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: arrivals}}),
-		c.Create(b.Context(), &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: residents, Name: "default"}})))
+	Must(b, c.Create(b.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: pendingNamespace}}))
+	Must(b, c.Create(b.Context(), &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: boundNamespace, Name: "default"}}))
 	Must(b, c.Create(b.Context(), unthrottled()))
 	c.makeTemplates()
 	var filling errgroup.Group
@@ -70,7 +77,7 @@ func newCluster(b *testing.B, nodes int, args ...string) *cluster {
 	return c
 }
 
-// unthrottled exempts the contenders from fairness. Stock sends every bind at once,
+// unthrottled exempts both schedulers from API Priority and Fairness. kube-scheduler sends every bind at once,
 // and its rate would otherwise be that of its back-off after a 429.
 func unthrottled() *flowcontrolv1.FlowSchema {
 	all := []string{"*"}
@@ -86,7 +93,8 @@ func unthrottled() *flowcontrolv1.FlowSchema {
 
 func (c *cluster) makeTemplates() {
 	pod := shapes.Pod("template", "1")
-	pod.UID, pod.Labels = "", map[string]string{"app": "job", "role": "executor"}
+	pod.UID = ""
+	pod.Labels = map[string]string{"app": "job", "role": "executor"}
 	container := &pod.Spec.Containers[0]
 	for i := range 25 {
 		container.Env = append(container.Env, corev1.EnvVar{Name: fmt.Sprint("APP_SETTING_", i), Value: fmt.Sprint("a-value-of-ordinary-length-", i)})
@@ -99,7 +107,10 @@ func (c *cluster) makeTemplates() {
 	Must(c.b, c.Create(c.b.Context(), pod))
 	c.pending = pod.DeepCopy()
 	now := metav1.Now()
-	pod.Status.Phase, pod.Status.StartTime, pod.Status.PodIP, pod.Status.HostIP = corev1.PodRunning, &now, "192.0.2.1", "192.0.2.2"
+	pod.Status.Phase = corev1.PodRunning
+	pod.Status.StartTime = &now
+	pod.Status.PodIP = "192.0.2.1"
+	pod.Status.HostIP = "192.0.2.2"
 	for _, kind := range []corev1.PodConditionType{corev1.PodReadyToStartContainers, corev1.PodInitialized, corev1.PodReady, corev1.ContainersReady, corev1.PodScheduled} {
 		pod.Status.Conditions = append(pod.Status.Conditions, corev1.PodCondition{Type: kind, Status: corev1.ConditionTrue, LastTransitionTime: now})
 	}
@@ -112,23 +123,34 @@ func (c *cluster) makeTemplates() {
 	Must(c.b, c.Delete(c.b.Context(), pod))
 }
 
-// dressed gives a shape the template's bulk, which only its first container carries.
-func (c *cluster) dressed(shape *corev1.Pod, namespace, scheduler string) *corev1.Pod {
+// fromTemplate returns the template with the shape's name and resources. Only the first container has env and mounts.
+func (c *cluster) fromTemplate(shape *corev1.Pod, namespace, scheduler string) *corev1.Pod {
 	pod := c.pending.DeepCopy()
-	pod.Namespace, pod.Name, pod.UID, pod.CreationTimestamp = namespace, shape.Name, uuid.NewUUID(), metav1.Now()
+	pod.Namespace = namespace
+	pod.Name = shape.Name
+	pod.UID = uuid.NewUUID()
+	pod.CreationTimestamp = metav1.Now()
 	first := pod.Spec.Containers[0]
-	first.Name, first.Resources = shape.Spec.Containers[0].Name, shape.Spec.Containers[0].Resources
-	pod.Spec.InitContainers, pod.Spec.Containers = shape.Spec.InitContainers, slices.Concat([]corev1.Container{first}, shape.Spec.Containers[1:])
-	pod.Spec.SchedulerName, pod.Status.QOSClass = scheduler, qos.ComputePodQOS(pod)
+	first.Name = shape.Spec.Containers[0].Name
+	first.Resources = shape.Spec.Containers[0].Resources
+	pod.Spec.InitContainers = shape.Spec.InitContainers
+	pod.Spec.Containers = slices.Concat([]corev1.Container{first}, shape.Spec.Containers[1:])
+	pod.Spec.SchedulerName = scheduler
+	pod.Status.QOSClass = qos.ComputePodQOS(pod)
 	return pod
 }
 
 // started is the pod once its kubelet runs it.
 func (c *cluster) started(pod *corev1.Pod) *corev1.Pod {
 	class := pod.Status.QOSClass
-	pod.ManagedFields, pod.Status = c.running.ManagedFields, *c.running.Status.DeepCopy()
-	main, status := &pod.Spec.Containers[0], &pod.Status.ContainerStatuses[0]
-	pod.Status.QOSClass, status.Name, status.Resources, status.AllocatedResources = class, main.Name, &main.Resources, main.Resources.Requests
+	pod.ManagedFields = c.running.ManagedFields
+	pod.Status = *c.running.Status.DeepCopy()
+	main := &pod.Spec.Containers[0]
+	status := &pod.Status.ContainerStatuses[0]
+	pod.Status.QOSClass = class
+	status.Name = main.Name
+	status.Resources = &main.Resources
+	status.AllocatedResources = main.Resources.Requests
 	return pod
 }
 
@@ -141,21 +163,31 @@ func (c *cluster) addNode(name string) error {
 	var pods []*corev1.Pod
 	var names []types.NamespacedName
 	for i := range podsPerNode {
-		pod := c.dressed(shapes.Burstable(shapes.Pod(fmt.Sprint(name, "-", i), "100m")), residents, corev1.DefaultSchedulerName)
+		pod := c.fromTemplate(shapes.Burstable(shapes.Pod(fmt.Sprint(name, "-", i), "100m")), boundNamespace, corev1.DefaultSchedulerName)
 		if i%10 == 0 {
-			if pod = c.dressed(shapes.Pod(pod.Name, "1"), residents, "keelson"); m.Admit(c.b.Context(), pod) != nil {
-				return errors.New("a resident was rejected")
+			pod = c.fromTemplate(shapes.Pod(pod.Name, "1"), boundNamespace, "keelson")
+			rejection := m.Admit(c.b.Context(), pod)
+			if rejection != nil {
+				return fmt.Errorf("the kubelet rejected %s: %s", pod.Name, rejection.Message)
 			}
 		}
 		pod.Spec.NodeName = name
-		pods, names = append(pods, c.started(pod)), append(names, client.ObjectKeyFromObject(pod))
+		pods = append(pods, c.started(pod))
+		names = append(names, client.ObjectKeyFromObject(pod))
 	}
-	report, room := m.NRT(name), machine.Amounts{corev1.ResourceCPU: 30, corev1.ResourceMemory: 128 << 30, corev1.ResourcePods: 110}.List()
+	report := m.NRT(name)
+	room := machine.Amounts{corev1.ResourceCPU: 30, corev1.ResourceMemory: 128 << 30, corev1.ResourcePods: 110}.List()
 	report.Attributes[2].Value = ledger.Fingerprint(names)
 	node := &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelHostname: name}}, Status: corev1.NodeStatus{Capacity: room, Allocatable: room},
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelHostname: name}},
+		Status:     corev1.NodeStatus{Capacity: room, Allocatable: room},
 	}
-	return errors.Join(c.Create(c.b.Context(), node), c.Create(c.b.Context(), report), c.store(pods...))
+	for _, obj := range []client.Object{node, report} {
+		if err := c.Create(c.b.Context(), obj); err != nil {
+			return err
+		}
+	}
+	return c.store(pods...)
 }
 
 // store writes each pod by itself: the writes of one transaction share a version, and a watch that resumes there skips the rest.
@@ -177,17 +209,17 @@ func (c *cluster) store(pods ...*corev1.Pod) error {
 	return writes.Wait()
 }
 
-// sweep removes the arrivals, and what else a scheduler leaves.
-func (c *cluster) sweep() {
-	for _, prefix := range []string{"/registry/pods/" + arrivals + "/", "/registry/events/", "/registry/leases/kube-system/kube-scheduler"} {
+// cleanUp removes the pods that were scheduled, and what else a scheduler leaves.
+func (c *cluster) cleanUp() {
+	for _, prefix := range []string{"/registry/pods/" + pendingNamespace + "/", "/registry/events/", "/registry/leases/kube-system/kube-scheduler"} {
 		_, err := c.etcd.Delete(c.b.Context(), prefix, clientv3.WithPrefix())
 		Must(c.b, err)
 	}
-	Eventually(c.b, func() error { return Want("arrivals", len(c.Pods(c.b, arrivals, client.Limit(1))), 0) })
+	Eventually(c.b, func() error { return Want("arrivals", len(c.Pods(c.b, pendingNamespace, client.Limit(1))), 0) })
 }
 
-// settle runs keelson once, so that lifecycle's objects for each node exist before anything is measured.
-func (c *cluster) settle() {
+// createNodeObjects runs keelson once, so that lifecycle's objects for each node exist before anything is measured.
+func (c *cluster) createNodeObjects() {
 	keelson := c.Daemon(c.b)
 	for _, kind := range [][2]string{{"node", "CustomNodeResourceList"}, {"config", "CustomNodeConfigList"}} {
 		list := &unstructured.UnstructuredList{Object: map[string]any{"apiVersion": kind[0] + ".katalyst.kubewharf.io/v1alpha1", "kind": kind[1]}}

@@ -29,7 +29,7 @@ import (
 
 func BenchmarkFailover(b *testing.B) {
 	c := newCluster(b, 1000)
-	c.settle()
+	c.createNodeObjects()
 	leader := c.Daemon(b)
 	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
 		var seconds []float64
@@ -42,7 +42,8 @@ func BenchmarkFailover(b *testing.B) {
 				Must(b, leader.Signal(signal))
 				<-leader.Exited
 			})
-			seconds, leader = append(seconds, bound.Sub(began).Seconds()), follower
+			seconds = append(seconds, bound.Sub(began).Seconds())
+			leader = follower
 		}
 		fmt.Printf("\nleader %s to the next bind: %.2f s %.2f\n", signal, median(seconds), seconds)
 	}
@@ -51,8 +52,10 @@ func BenchmarkFailover(b *testing.B) {
 func BenchmarkRestAndAdmission(b *testing.B) {
 	const services, clusters, window = 100, 500, 30 * time.Second
 	c := bin.Start(b, "--nodes", "20", "--replicas", "0")
-	busy, namespace := c.Daemon(b), c.Namespace(b)
-	shuffle, ray := Example(b, "shuffle.yaml", namespace), Example(b, "ray.yaml", namespace)[0]
+	busy := c.Daemon(b)
+	namespace := c.Namespace(b)
+	shuffle := Example(b, "shuffle.yaml", namespace)
+	ray := Example(b, "ray.yaml", namespace)[0]
 	// The example's short periods would keep the stand-ins busy.
 	for _, file := range []string{"coordinator.conf", "server.conf"} {
 		text, _, _ := unstructured.NestedString(shuffle[0].Object, "data", file)
@@ -70,20 +73,26 @@ func BenchmarkRestAndAdmission(b *testing.B) {
 	Within(b, 5*time.Minute, func() error {
 		var all v1alpha1.RemoteShuffleServiceList
 		var policies networkingv1.NetworkPolicyList
-		err := c.List(b.Context(), &all)
+		if err := c.List(b.Context(), &all); err != nil {
+			return err
+		}
 		unready := slices.DeleteFunc(all.Items, func(rss v1alpha1.RemoteShuffleService) bool {
 			return meta.IsStatusConditionTrue(rss.Status.Conditions, "Ready")
 		})
-		if err = errors.Join(err, Want("unready services", len(unready), 0)); err != nil {
+		if len(unready) > 0 {
+			return Want("unready services", len(unready), 0)
+		}
+		if err := c.List(b.Context(), &policies); err != nil {
 			return err
 		}
-		return errors.Join(c.List(b.Context(), &policies), Want("policies", len(policies.Items), 2*clusters))
+		return Want("policies", len(policies.Items), 2*clusters)
 	})
 	// A fresh replica's histograms hold none of the above.
 	Must(b, busy.Stop())
 	keelson := c.Daemon(b)
 	writes := func() map[string]float64 {
-		byKind, m := map[string]float64{}, c.APIServerMetrics(b)
+		byKind := map[string]float64{}
+		m := c.APIServerMetrics(b)
 		for _, verb := range []string{"POST", "PUT", "PATCH", "APPLY", "DELETE"} {
 			for kind, count := range m.By("apiserver_request_total", "resource", "verb", verb) {
 				byKind[kind] += count
@@ -97,9 +106,11 @@ func BenchmarkRestAndAdmission(b *testing.B) {
 			Want("whether all is reconciled", m.Sum("controller_runtime_reconcile_total") >= services+clusters, true))
 	})
 	time.Sleep(restTime)
-	writesBefore, before := writes(), usageOf(b, keelson.PID())
+	writesBefore := writes()
+	before := usageOf(b, keelson.PID())
 	time.Sleep(window)
-	after, written := usageOf(b, keelson.PID()), writes()
+	after := usageOf(b, keelson.PID())
+	written := writes()
 	for kind := range written {
 		written[kind] -= writesBefore[kind]
 	}
@@ -109,9 +120,12 @@ func BenchmarkRestAndAdmission(b *testing.B) {
 	server := Read[corev1.Pod](b, c, namespace, "rss-shuffle-server-n0-0")
 	dryRun := metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}}
 	for range 2000 {
-		Must(b, errors.Join(c.Create(b.Context(), ray.DeepCopy(), client.DryRunAll), c.Create(b.Context(), shuffle[1].DeepCopy(), client.DryRunAll),
-			Want("whether a deletion is refused", apierrors.IsTooManyRequests(c.Delete(b.Context(), server, client.DryRunAll)), true),
-			Want("whether an eviction is refused", apierrors.IsTooManyRequests(c.SubResource("eviction").Create(b.Context(), server, &policyv1.Eviction{DeleteOptions: &dryRun})), true)))
+		Must(b, c.Create(b.Context(), ray.DeepCopy(), client.DryRunAll))
+		Must(b, c.Create(b.Context(), shuffle[1].DeepCopy(), client.DryRunAll))
+		err := c.Delete(b.Context(), server, client.DryRunAll)
+		Must(b, Want("whether a deletion is refused", apierrors.IsTooManyRequests(err), true))
+		err = c.SubResource("eviction").Create(b.Context(), server, &policyv1.Eviction{DeleteOptions: &dryRun})
+		Must(b, Want("whether an eviction is refused", apierrors.IsTooManyRequests(err), true))
 	}
 	printLatencies(b, c, keelson)
 }
@@ -126,12 +140,15 @@ func printLatencies(b *testing.B, c *Cluster, keelson *daemon.Process) {
 // quantile is the upper bound of the native histogram's bucket that holds it.
 func quantile(h *dto.Histogram, q float64) float64 {
 	var count, seen int64
-	deltas, index := h.GetPositiveDelta(), int32(0)
+	deltas := h.GetPositiveDelta()
+	index := int32(0)
 	for _, span := range h.GetPositiveSpan() {
 		index += span.GetOffset()
 		for range span.GetLength() {
-			count, deltas = count+deltas[0], deltas[1:]
-			if seen += count; float64(seen) >= q*float64(h.GetSampleCount()) {
+			count = count + deltas[0]
+			deltas = deltas[1:]
+			seen += count
+			if float64(seen) >= q*float64(h.GetSampleCount()) {
 				return math.Exp2(float64(index) * math.Exp2(-float64(h.GetSchema())))
 			}
 			index++

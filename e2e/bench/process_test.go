@@ -2,7 +2,6 @@ package bench
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -22,7 +21,7 @@ import (
 // binaries are built by "make bench", so that "make test" need not link them.
 const bin Binaries = "../../bin"
 
-const contenderLog = "keelson-contender.log"
+const schedulerLog = "keelson-contender.log"
 
 // usage is what a process has cost so far.
 type usage struct{ residentMiB, peakMiB, cpuSeconds float64 }
@@ -30,15 +29,21 @@ type usage struct{ residentMiB, peakMiB, cpuSeconds float64 }
 func usageOf(b *testing.B, pid int) usage {
 	process, err := procfs.NewProc(pid)
 	Must(b, err)
-	stat, statErr := process.Stat()
+	stat, err := process.Stat()
+	Must(b, err)
 	status, err := process.NewStatus()
-	Must(b, errors.Join(statErr, err))
-	return usage{float64(status.VmRSS) / (1 << 20), float64(status.VmHWM) / (1 << 20), stat.CPUTime()}
+	Must(b, err)
+	return usage{
+		residentMiB: float64(status.VmRSS) / (1 << 20),
+		peakMiB:     float64(status.VmHWM) / (1 << 20),
+		cpuSeconds:  stat.CPUTime(),
+	}
 }
 
 // idleUsage waits until the process has next to nothing to do.
 func idleUsage(b *testing.B, pid int) usage {
-	for before := usageOf(b, pid); ; {
+	before := usageOf(b, pid)
+	for {
 		time.Sleep(time.Second)
 		after := usageOf(b, pid)
 		if after.cpuSeconds-before.cpuSeconds < 0.03 {
@@ -53,8 +58,8 @@ func median(values []float64) float64 {
 	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
 }
 
-// contender starts a scheduler named keelson, and does not wait for it.
-type contender func(c *cluster) (pid int, stop func())
+// startScheduler starts a scheduler named keelson, and does not wait for it.
+type startScheduler func(c *cluster) (pid int, stop func())
 
 func keelson(c *cluster) (int, func()) {
 	launch, err := daemon.Load(c.Dir)
@@ -64,8 +69,8 @@ func keelson(c *cluster) (int, func()) {
 		"--metrics-bind-address", anyPort, "--health-probe-bind-address", anyPort, "--webhook-bind-address", anyPort))
 }
 
-// stock has its defaults, but for keelson's name, keelson's account and no limit on requests.
-func stock(args ...string) contender {
+// stock is kube-scheduler with its defaults, except that it has keelson's name and account, and no limit on requests.
+func stock(args ...string) startScheduler {
 	return func(c *cluster) (int, func()) {
 		config := filepath.Join(c.Dir, "stock.yaml")
 		Must(c.b, os.WriteFile(config, fmt.Appendf(nil, `apiVersion: kubescheduler.config.k8s.io/v1
@@ -77,9 +82,11 @@ profiles: [{schedulerName: keelson}]`, filepath.Join(c.Dir, daemon.Kubeconfig)),
 }
 
 func (c *cluster) spawn(cmd *exec.Cmd) (int, func()) {
-	log, err := os.Create(filepath.Join(c.Dir, contenderLog))
+	log, err := os.Create(filepath.Join(c.Dir, schedulerLog))
+	Must(c.b, err)
+	defer log.Close()
 	cmd.Stderr = log
-	Must(c.b, errors.Join(err, cmd.Start(), log.Close()))
+	Must(c.b, cmd.Start())
 	stop := sync.OnceFunc(func() {
 		_ = cmd.Process.Signal(syscall.SIGTERM)
 		_ = cmd.Wait()

@@ -23,7 +23,7 @@ import (
 	"github.com/keelson-io/keelson/modules/scheduler/numa/numatest/shapes"
 )
 
-var runs = flag.Int("runs", 3, "runs of each contender")
+var runs = flag.Int("runs", 3, "runs of each scheduler")
 
 const (
 	burst = 3000
@@ -52,12 +52,12 @@ type figure struct {
 	value float64
 }
 
-func compare(b *testing.B, nodes int, other contender, args ...string) {
+func compare(b *testing.B, nodes int, other startScheduler, args ...string) {
 	c := newCluster(b, nodes, args...)
-	c.settle()
+	c.createNodeObjects()
 	var all [2][][]figure
 	for range *runs {
-		for i, start := range []contender{keelson, other} {
+		for i, start := range []startScheduler{keelson, other} {
 			all[i] = append(all[i], c.measure(start))
 		}
 	}
@@ -70,27 +70,33 @@ func compare(b *testing.B, nodes int, other contender, args ...string) {
 				values[i] = append(values[i], run[row].value)
 			}
 		}
-		ours, theirs := median(values[0]), median(values[1])
+		ours := median(values[0])
+		theirs := median(values[1])
 		_, _ = fmt.Fprintf(table, "%s\t%.4g\t%.4g\t%.2f\t%.4g\n", f.name, ours, theirs, ours/theirs, values)
 	}
 	Must(b, table.Flush())
 }
 
-func (c *cluster) measure(start contender) []figure {
+func (c *cluster) measure(start startScheduler) []figure {
 	var pid int
 	var stop func()
 	began := time.Now()
 	first := c.schedule([]*corev1.Pod{shapes.Pod("first", "1")}, func() { pid, stop = start(c) })
 	time.Sleep(time.Until(first.Add(restTime)))
-	figures := []figure{{"start to first bind, s", first.Sub(began).Seconds()}, {"resident at rest, MiB", usageOf(c.b, pid).residentMiB}}
+	figures := []figure{
+		{name: "start to first bind, s", value: first.Sub(began).Seconds()},
+		{name: "resident at rest, MiB", value: usageOf(c.b, pid).residentMiB},
+	}
 
 	r := rand.New(rand.NewPCG(1, 1))
 	for _, load := range []struct {
 		name  string
 		shape func(name string) *corev1.Pod
 	}{
-		{"identical", func(name string) *corev1.Pod { return shapes.Pod(name, "2") }},
-		{"mixed", func(name string) *corev1.Pod { return shapes.Random(r, name, shapes.Limits{CPUs: 3, MemoryGi: 6}) }},
+		{name: "identical", shape: func(name string) *corev1.Pod { return shapes.Pod(name, "2") }},
+		{name: "mixed", shape: func(name string) *corev1.Pod {
+			return shapes.Random(r, name, shapes.Limits{CPUs: 3, MemoryGi: 6})
+		}},
 	} {
 		var pods []*corev1.Pod
 		// A node of the smallest cluster has room for both bursts only if they are cut to size.
@@ -102,23 +108,24 @@ func (c *cluster) measure(start contender) []figure {
 		last := c.schedule(pods, func() { began = time.Now() })
 		// Events trail the binds. They count against this burst, and must not slow the next.
 		after := idleUsage(c.b, pid)
-		figures = append(figures, figure{load.name + " pods/s", float64(len(pods)) / last.Sub(began).Seconds()},
-			figure{load.name + " CPU, ms a pod", 1000 * (after.cpuSeconds - before.cpuSeconds) / float64(len(pods))})
+		figures = append(figures,
+			figure{name: load.name + " pods/s", value: float64(len(pods)) / last.Sub(began).Seconds()},
+			figure{name: load.name + " CPU, ms a pod", value: 1000 * (after.cpuSeconds - before.cpuSeconds) / float64(len(pods))})
 	}
-	figures = append(figures, figure{"peak, MiB", usageOf(c.b, pid).peakMiB})
+	figures = append(figures, figure{name: "peak, MiB", value: usageOf(c.b, pid).peakMiB})
 	stop()
-	c.sweep()
+	c.cleanUp()
 	return figures
 }
 
 // schedule calls begin, submits the shapes, marks each as running once it is bound, and returns when the last was bound.
 func (c *cluster) schedule(all []*corev1.Pod, begin func()) (last time.Time) {
 	for i, shape := range all {
-		all[i] = c.dressed(shape, arrivals, "keelson")
+		all[i] = c.fromTemplate(shape, pendingNamespace, "keelson")
 	}
 	ctx, cancel := context.WithTimeout(c.b.Context(), 3*time.Minute)
 	defer cancel()
-	changes := c.etcd.Watch(ctx, "/registry/pods/"+arrivals+"/", clientv3.WithPrefix(), clientv3.WithCreatedNotify())
+	changes := c.etcd.Watch(ctx, "/registry/pods/"+pendingNamespace+"/", clientv3.WithPrefix(), clientv3.WithCreatedNotify())
 	<-changes
 	begin()
 	Must(c.b, c.store(all...))
@@ -126,8 +133,8 @@ func (c *cluster) schedule(all []*corev1.Pod, begin func()) (last time.Time) {
 	for bound := sets.New[string](); len(bound) < len(all); last = time.Now() {
 		change, open := <-changes
 		if !open {
-			log, _ := os.ReadFile(filepath.Join(c.Dir, contenderLog))
-			waiting := c.Pods(c.b, arrivals, client.MatchingFields{"spec.nodeName": ""})
+			log, _ := os.ReadFile(filepath.Join(c.Dir, schedulerLog))
+			waiting := c.Pods(c.b, pendingNamespace, client.MatchingFields{"spec.nodeName": ""})
 			c.b.Fatalf("%d of %d pods were seen bound, and %d have no node; the end of the log:\n%s", len(bound), len(all), len(waiting), log[max(0, len(log)-1000):])
 		}
 		var pods []*corev1.Pod

@@ -60,23 +60,25 @@ func Run(ctx context.Context, admin *rest.Config, effective *unstructured.Unstru
 		return err
 	}
 	t := &tour{Client: c, out: out}
-	for _, stop := range []struct {
+	lifecycleReady := modules.Lifecycle.Enabled && modules.Scheduler.Enabled && watchesExample(modules.Lifecycle.Lifecycle)
+	for _, part := range []struct {
 		module, claim string
 		on            bool
 		show          func(context.Context)
 	}{
-		{"scheduler", "binds only what the kubelet will admit", modules.Scheduler.Enabled, t.scheduler},
-		{"shuffle", "runs Uniffle, and drains a server before it goes", modules.Shuffle.Enabled, t.shuffle},
-		{"lifecycle", "acts when a node's agent fails", modules.Lifecycle.Enabled && modules.Scheduler.Enabled && watchesExample(modules.Lifecycle.Lifecycle), t.lifecycle},
-		{"ray", "secures a RayCluster that asks for nothing", modules.Ray.Enabled, t.ray},
+		{module: "scheduler", claim: "binds only what the kubelet will admit", on: modules.Scheduler.Enabled, show: t.scheduler},
+		{module: "shuffle", claim: "runs Uniffle, and drains a server before it goes", on: modules.Shuffle.Enabled, show: t.shuffle},
+		{module: "lifecycle", claim: "acts when a node's agent fails", on: lifecycleReady, show: t.lifecycle},
+		{module: "ray", claim: "secures a RayCluster that asks for nothing", on: modules.Ray.Enabled, show: t.ray},
 	} {
-		if !stop.on {
-			t.say("\n== %s: skipped, as the configuration does not set it up for the tour", stop.module)
+		if !part.on {
+			t.say("\n== %s: skipped, as the configuration does not set it up for the tour", part.module)
 			continue
 		}
-		t.say("\n== %s: %s", stop.module, stop.claim)
-		if stop.show(ctx); t.err != nil {
-			return fmt.Errorf("tour of %s: %w", stop.module, t.err)
+		t.say("\n== %s: %s", part.module, part.claim)
+		part.show(ctx)
+		if t.err != nil {
+			return fmt.Errorf("tour of %s: %w", part.module, t.err)
 		}
 	}
 	return nil
@@ -98,22 +100,28 @@ func (t *tour) apply(ctx context.Context, example string) {
 	t.say("Applying deploy/examples/%s", example)
 	t.do(func() error {
 		objects, err := manifest.Read(deploy.Files, "examples/"+example)
-		if err == nil {
-			err = standin.Hasten(objects)
+		if err != nil {
+			return err
 		}
-		for i := 0; err == nil && i < len(objects); i++ {
-			objects[i].SetNamespace(metav1.NamespaceDefault)
-			err = manifest.Apply(ctx, t, objects[i])
+		if err := standin.Hasten(objects); err != nil {
+			return err
 		}
-		return err
+		for _, obj := range objects {
+			obj.SetNamespace(metav1.NamespaceDefault)
+			if err := manifest.Apply(ctx, t, obj); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 }
 
 func (t *tour) await(ctx context.Context, what string, done func() bool) {
 	t.do(func() error {
-		if err := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) {
+		err := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) {
 			return done(), t.err
-		}); err != nil {
+		})
+		if err != nil {
 			return fmt.Errorf("waiting for %s: %w", what, err)
 		}
 		return nil

@@ -29,38 +29,38 @@ func (t *tour) lifecycle(ctx context.Context) {
 		return i >= 0
 	}
 	t.await(ctx, "the reclaimed_cores pod", func() bool { return runningElsewhere("") })
-	sick := batch.Spec.NodeName
+	failing := batch.Spec.NodeName
 	t.await(ctx, "keelson to see the agent Ready", func() bool {
 		var node corev1.Node
 		agents := t.pods(ctx, "node-agent")
-		i := slices.IndexFunc(agents, func(p corev1.Pod) bool { return p.Spec.NodeName == sick })
+		i := slices.IndexFunc(agents, func(p corev1.Pod) bool { return p.Spec.NodeName == failing })
 		if i >= 0 {
 			agent = agents[i]
 		}
-		return i >= 0 && t.read(ctx, sick, &node) && node.Annotations["keelson.io/agent-health"] != ""
+		return i >= 0 && t.read(ctx, failing, &node) && node.Annotations["keelson.io/agent-health"] != ""
 	})
-	t.say("  reclaimed_cores pod %s: %s on %s", batch.Name, batch.Status.Phase, sick)
+	t.say("  reclaimed_cores pod %s: %s on %s", batch.Name, batch.Status.Phase, failing)
 
-	t.say("The agent on %s stops being Ready:", sick)
+	t.say("The agent on %s stops being Ready:", failing)
 	t.merge(ctx, &agent, fmt.Sprintf(`{"metadata":{"annotations":{%q:%q}}}`, knobs.PodState, knobs.Unready))
 	began := time.Now()
 	var taints []katalyst.Taint
 	tainted := func() bool {
 		var cnr katalyst.CustomNodeResource
-		t.read(ctx, sick, &cnr)
+		t.read(ctx, failing, &cnr)
 		taints = cnr.Spec.Taints
 		return len(taints) > 0
 	}
 	t.await(ctx, "the taint", tainted)
 	for _, taint := range taints {
-		t.say("  after %.1f s: CustomNodeResource %s has taint %s for %s", time.Since(began).Seconds(), sick, taint.ToString(), taint.QoSLevel)
+		t.say("  after %.1f s: CustomNodeResource %s has taint %s for %s", time.Since(began).Seconds(), failing, taint.ToString(), taint.QoSLevel)
 	}
-	t.await(ctx, "the eviction", func() bool { return runningElsewhere(sick) })
+	t.await(ctx, "the eviction", func() bool { return runningElsewhere(failing) })
 	t.say("  after %.1f s: the pod is evicted, and %s is %s on %s", time.Since(began).Seconds(), batch.Name, batch.Status.Phase, batch.Spec.NodeName)
 
 	t.say("The agent recovers:")
 	t.merge(ctx, &agent, fmt.Sprintf(`{"metadata":{"annotations":{%q:null}}}`, knobs.PodState))
 	began = time.Now()
-	t.await(ctx, "the taint to lift", func() bool { return !tainted() })
-	t.say("  after %.1f s: CustomNodeResource %s has %d taints", time.Since(began).Seconds(), sick, len(taints))
+	t.await(ctx, "the taint to be removed", func() bool { return !tainted() })
+	t.say("  after %.1f s: CustomNodeResource %s has %d taints", time.Since(began).Seconds(), failing, len(taints))
 }

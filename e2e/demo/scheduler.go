@@ -20,7 +20,10 @@ func (t *tour) scheduler(ctx context.Context) {
 	t.read(ctx, "pinned", &deployment)
 
 	t.say("The node has 10 CPUs left, but 5 in each zone. The same pod under the default scheduler:")
-	blind := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: "numa-blind"}, Spec: deployment.Spec.Template.Spec}
+	blind := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: "numa-blind"},
+		Spec:       deployment.Spec.Template.Spec,
+	}
 	blind.Spec.SchedulerName = corev1.DefaultSchedulerName
 	t.do(func() error { return t.Create(ctx, blind) })
 	t.await(ctx, "the kubelet's verdict", func() bool { return t.read(ctx, blind.Name, blind) && blind.Status.Phase != corev1.PodPending })
@@ -33,7 +36,8 @@ func (t *tour) scheduler(ctx context.Context) {
 	t.merge(ctx, &deployment, `{"spec":{"replicas":3}}`)
 	t.await(ctx, "keelson's verdict", func() bool {
 		for _, pod := range t.pods(ctx, "pinned") {
-			if _, c := podutil.GetPodCondition(&pod.Status, corev1.PodScheduled); c != nil && strings.Contains(c.Message, "cannot align") {
+			_, c := podutil.GetPodCondition(&pod.Status, corev1.PodScheduled)
+			if c != nil && strings.Contains(c.Message, "cannot align") {
 				verdict, _, _ := strings.Cut(c.Message, ". ")
 				t.say("  pod %s: %s\n  %s", pod.Name, pod.Status.Phase, verdict)
 				return true

@@ -28,13 +28,18 @@ func (t *tour) shuffle(ctx context.Context) {
 	}
 	mounted := slices.IndexFunc(server.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == workload.ConfigVolume })
 	t.read(ctx, server.Spec.Volumes[mounted].ConfigMap.Name, &conf)
-	t.say("  server.conf in ConfigMap %s:\n    %s", conf.Name, strings.ReplaceAll(strings.TrimSpace(conf.Data[workload.ServerFile]), "\n", "\n    "))
+	indented := strings.ReplaceAll(strings.TrimSpace(conf.Data[workload.ServerFile]), "\n", "\n    ")
+	t.say("  server.conf in ConfigMap %s:\n    %s", conf.Name, indented)
 
 	t.say("A simulated app puts data on %s, and then the pod is evicted, as by kubectl drain:", server.Name)
-	t.do(func() error { _, err := standin.StartApp(ctx, &server, "tour"); return err })
+	t.do(func() error {
+		_, err := standin.StartApp(ctx, &server, "tour")
+		return err
+	})
 	var refusal error
 	evicted := func() bool {
-		if refusal = t.SubResource("eviction").Create(ctx, &server, &policyv1.Eviction{}); !apierrors.IsTooManyRequests(refusal) {
+		refusal = t.SubResource("eviction").Create(ctx, &server, &policyv1.Eviction{})
+		if !apierrors.IsTooManyRequests(refusal) {
 			t.do(func() error { return refusal })
 		}
 		return refusal == nil

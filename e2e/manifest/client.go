@@ -15,7 +15,15 @@ import (
 
 // NewClient returns a client that knows every kind that keelson works with.
 func NewClient(cfg *rest.Config) (client.WithWatch, error) {
-	all, types := runtime.NewScheme(), runtime.NewSchemeBuilder(scheme.AddToScheme, nrt.AddToScheme, katalyst.AddToScheme, rayv1.AddToScheme, routev1.Install, v1alpha1.AddToScheme)
+	all := runtime.NewScheme()
+	types := runtime.NewSchemeBuilder(
+		scheme.AddToScheme,
+		nrt.AddToScheme,
+		katalyst.AddToScheme,
+		rayv1.AddToScheme,
+		routev1.Install,
+		v1alpha1.AddToScheme,
+	)
 	if err := types.AddToScheme(all); err != nil {
 		return nil, err
 	}

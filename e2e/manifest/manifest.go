@@ -19,11 +19,14 @@ import (
 
 // Parse returns the objects of a YAML stream.
 func Parse(data []byte) (objects []*unstructured.Unstructured, _ error) {
-	for decoder := yaml.NewYAMLToJSONDecoder(bytes.NewReader(data)); ; {
+	decoder := yaml.NewYAMLToJSONDecoder(bytes.NewReader(data))
+	for {
 		obj := &unstructured.Unstructured{}
-		if err := decoder.Decode(&obj); errors.Is(err, io.EOF) {
+		err := decoder.Decode(&obj)
+		if errors.Is(err, io.EOF) {
 			return objects, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 		if obj != nil && len(obj.Object) > 0 {
@@ -35,8 +38,11 @@ func Parse(data []byte) (objects []*unstructured.Unstructured, _ error) {
 // Read returns the objects of the files that match a pattern.
 func Read(files fs.FS, pattern string) (objects []*unstructured.Unstructured, _ error) {
 	names, err := fs.Glob(files, pattern)
-	if err != nil || len(names) == 0 {
-		return nil, errors.Join(fmt.Errorf("no file matches %s", pattern), err)
+	if err != nil {
+		return nil, err
+	}
+	if len(names) == 0 {
+		return nil, fmt.Errorf("no file matches %s", pattern)
 	}
 	for _, name := range names {
 		data, err := fs.ReadFile(files, name)
@@ -54,7 +60,8 @@ func Read(files fs.FS, pattern string) (objects []*unstructured.Unstructured, _ 
 
 // Apply does a server-side apply, and leaves obj as it is.
 func Apply(ctx context.Context, c client.Client, obj *unstructured.Unstructured) error {
-	err := c.Apply(ctx, client.ApplyConfigurationFromUnstructured(obj.DeepCopy()), client.FieldOwner("keelson-sandbox"), client.ForceOwnership)
+	desired := client.ApplyConfigurationFromUnstructured(obj.DeepCopy())
+	err := c.Apply(ctx, desired, client.FieldOwner("keelson-sandbox"), client.ForceOwnership)
 	if err != nil {
 		return fmt.Errorf("apply %s %s: %w", obj.GetKind(), obj.GetName(), err)
 	}

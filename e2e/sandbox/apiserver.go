@@ -37,7 +37,9 @@ func (s *sandbox) startAPIServer(ctx context.Context, etcd string) (*credentials
 	}
 	flags = append(flags,
 		"--etcd-servers="+etcd,
-		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", fmt.Sprint("--secure-port=", listener.Addr().(*net.TCPAddr).Port),
+		"--bind-address=127.0.0.1",
+		"--advertise-address=127.0.0.1",
+		fmt.Sprint("--secure-port=", listener.Addr().(*net.TCPAddr).Port),
 		"--endpoint-reconciler-type=none",
 		"--service-cluster-ip-range=10.96.0.0/16",
 		"--service-account-issuer=https://kubernetes.default.svc",
@@ -60,18 +62,20 @@ func (s *sandbox) startAPIServer(ctx context.Context, etcd string) (*credentials
 	}
 	ready := func(ctx context.Context) error { return kube.RESTClient().Get().AbsPath("/readyz").Do(ctx).Error() }
 	if s.APIServer != "" {
-		err = errors.Join(listener.Close(), s.execAPIServer(flags))
-	} else {
-		app.SetServiceResolverForTests(&resolver{dir: filepath.Join(s.Dir, daemon.Endpoints), services: &s.services})
-		var stop func()
-		first := newSeverable(listener)
-		if stop, err = s.embedAPIServer(first, flags); err == nil {
-			go s.keepAPIServer(first, flags, stop, ready)
+		// The other process needs the port.
+		_ = listener.Close()
+		if err := s.execAPIServer(flags); err != nil {
+			return nil, err
 		}
+		return creds, await(ctx, ready)
 	}
+	app.SetServiceResolverForTests(&resolver{dir: filepath.Join(s.Dir, daemon.Endpoints), services: &s.services})
+	first := newKillableListener(listener)
+	stop, err := s.embedAPIServer(first, flags)
 	if err != nil {
 		return nil, err
 	}
+	go s.restartOnRequest(first, flags, stop, ready)
 	return creds, await(ctx, ready)
 }
 
@@ -88,12 +92,16 @@ func (s *sandbox) embedAPIServer(listener net.Listener, flags []string) (stop fu
 	if s.KubernetesVersion != "" {
 		flags = append(flags, "--emulated-version="+s.KubernetesVersion)
 	}
-	opts, parser := options.NewServerRunOptions(), pflag.NewFlagSet("kube-apiserver", pflag.ContinueOnError)
+	opts := options.NewServerRunOptions()
+	parser := pflag.NewFlagSet("kube-apiserver", pflag.ContinueOnError)
 	for _, set := range opts.Flags().FlagSets {
 		parser.AddFlagSet(set)
 	}
 	opts.SecureServing.Listener = listener
-	if err := errors.Join(parser.Parse(flags), opts.GenericServerRunOptions.ComponentGlobalsRegistry.Set()); err != nil {
+	if err := parser.Parse(flags); err != nil {
+		return nil, err
+	}
+	if err := opts.GenericServerRunOptions.ComponentGlobalsRegistry.Set(); err != nil {
 		return nil, err
 	}
 	completed, err := opts.Complete(s.life)
@@ -107,8 +115,12 @@ func (s *sandbox) embedAPIServer(listener net.Listener, flags []string) (stop fu
 	if err != nil {
 		return nil, err
 	}
-	for _, part := range []*genericserver.Config{&cfg.Aggregator.GenericConfig.Config, cfg.KubeAPIs.ControlPlane.Generic, &cfg.ApiExtensions.GenericConfig.Config} {
-		part.EffectiveVersion = releasedVersion{part.EffectiveVersion}
+	for _, part := range []*genericserver.Config{
+		&cfg.Aggregator.GenericConfig.Config,
+		cfg.KubeAPIs.ControlPlane.Generic,
+		&cfg.ApiExtensions.GenericConfig.Config,
+	} {
+		part.EffectiveVersion = releasedVersion{EffectiveVersion: part.EffectiveVersion}
 	}
 	chain, err := cfg.Complete()
 	if err != nil {
@@ -122,18 +134,19 @@ func (s *sandbox) embedAPIServer(listener net.Listener, flags []string) (stop fu
 	if err != nil {
 		return nil, err
 	}
-	// Unless restarted, it ends with the process: it keeps nothing.
+	// The server has no state to save, so only a restart stops it. Otherwise it ends with the process.
 	ctx, stop := context.WithCancel(context.WithoutCancel(s.life))
 	go func() {
-		if err := prepared.Run(ctx); ctx.Err() == nil {
+		err := prepared.Run(ctx)
+		if ctx.Err() == nil {
 			s.fail(fmt.Errorf("the API server stopped: %w", err))
 		}
 	}()
 	return stop, nil
 }
 
-// releasedVersion names the Kubernetes that is linked in. Its own build would stamp
-// that, and kubectl refuses the placeholder.
+// releasedVersion reports the version of Kubernetes that is linked in. Kubernetes' own build sets that version
+// at link time. Without it, the server reports a placeholder that kubectl refuses.
 type releasedVersion struct{ compatibility.EffectiveVersion }
 
 func (v releasedVersion) Info() *apiversion.Info {
@@ -150,21 +163,25 @@ func (v releasedVersion) Info() *apiversion.Info {
 }
 
 func (s *sandbox) execAPIServer(flags []string) error {
-	// The scheduler and controllers in this process must not ask for what it lacks.
+	// The scheduler and controllers in this process must not ask for APIs that the older server lacks.
 	if s.KubernetesVersion != "" {
 		emulated, err := version.ParseMajorMinor(s.KubernetesVersion)
-		if err == nil {
-			err = utilfeature.DefaultMutableFeatureGate.SetEmulationVersion(emulated)
-		}
 		if err != nil {
+			return err
+		}
+		if err := utilfeature.DefaultMutableFeatureGate.SetEmulationVersion(emulated); err != nil {
 			return err
 		}
 	}
 	cmd := exec.CommandContext(s.life, s.APIServer, flags...)
-	cmd.Stderr, cmd.SysProcAttr = s.ws.log, &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+	cmd.Stderr = s.ws.log
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	s.children.Go(func() { s.fail(fmt.Errorf("the API server stopped, see %s: %w", s.ws.log.Name(), cmd.Wait())) })
+	s.children.Go(func() {
+		err := cmd.Wait()
+		s.fail(fmt.Errorf("the API server stopped, see %s: %w", s.ws.log.Name(), err))
+	})
 	return nil
 }

@@ -55,51 +55,64 @@ func (s *sandbox) startControllers(ctx context.Context, creds *credentials) erro
 	}
 	protobuf := rest.CopyConfig(cfg)
 	protobuf.ContentType = runtime.ContentTypeProtobuf
-	kube, kubeErr := kubernetes.NewForConfig(protobuf)
-	meta, metaErr := metadata.NewForConfig(cfg)
-	if err := errors.Join(kubeErr, metaErr); err != nil {
+	kube, err := kubernetes.NewForConfig(protobuf)
+	if err != nil {
 		return err
 	}
-	life, factory := s.life, kubeinformers.NewSharedInformerFactory(kube, 0)
-	core, apps := factory.Core().V1(), factory.Apps().V1()
+	meta, err := metadata.NewForConfig(cfg)
+	if err != nil {
+		return err
+	}
+	factory := kubeinformers.NewSharedInformerFactory(kube, 0)
+	allInformers := informerfactory.NewInformerFactory(factory, metadatainformer.NewSharedInformerFactory(meta, 0))
 	mapper := restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(kube.Discovery()))
-	all, started := informerfactory.NewInformerFactory(factory, metadatainformer.NewSharedInformerFactory(meta, 0)), make(chan struct{})
 
-	scales, scaleErr := scale.NewForConfig(rest.CopyConfig(cfg), mapper, dynamic.LegacyAPIPathResolverFunc, scale.NewDiscoveryScaleKindResolver(kube.Discovery()))
-	deployments, deploymentErr := deployment.NewDeploymentController(life, apps.Deployments(), apps.ReplicaSets(), core.Pods(), kube)
-	daemonSets, daemonErr := daemon.NewDaemonSetsController(life, apps.DaemonSets(), apps.ControllerRevisions(), core.Pods(), core.Nodes(), kube,
-		flowcontrol.NewBackOff(time.Second, time.Minute))
-	accounts, accountErr := serviceaccount.NewServiceAccountsController(klog.FromContext(life), core.ServiceAccounts(), core.Namespaces(), kube,
-		serviceaccount.DefaultServiceAccountsControllerOptions())
-	garbage, garbageErr := garbagecollector.NewGarbageCollector(life, kube, meta, mapper, garbagecollector.DefaultIgnoredResources(), all, started)
-	jobs, jobErr := job.NewController(life, kube, core.Pods(), factory.Batch().V1().Jobs(), nil, nil)
-	var uniffle kubelet.Supervisor
-	if s.Uniffle != nil {
-		uniffle = s.Uniffle(kube)
-	} else {
-		uniffle = standin.New(life, kube)
-	}
-	kubelets, kubeletErr := kubelet.New(life, s.Options.Options, cfg, factory, uniffle, s.replicas)
-	if err := errors.Join(scaleErr, deploymentErr, daemonErr, accountErr, garbageErr, jobErr, kubeletErr); err != nil {
+	controllers, err := newWorkloadControllers(s.life, kube, factory)
+	if err != nil {
 		return err
 	}
-	controllers := []controller{
-		deployments, daemonSets, accounts, jobs,
-		replicaset.NewReplicaSetController(life, apps.ReplicaSets(), core.Pods(), kube, replicaset.BurstReplicas),
-		statefulset.NewStatefulSetController(life, core.Pods(), apps.StatefulSets(), core.PersistentVolumeClaims(), apps.ControllerRevisions(), kube),
-		namespace.NewNamespaceController(life, kube, meta, kube.Discovery().ServerPreferredNamespacedResources, core.Namespaces(), time.Minute, corev1.FinalizerKubernetes),
-		disruption.NewDisruptionController(life, core.Pods(), factory.Policy().V1().PodDisruptionBudgets(), core.ReplicationControllers(),
-			apps.ReplicaSets(), apps.Deployments(), apps.StatefulSets(), kube, mapper, scales, kube.Discovery()),
+	scales, err := scale.NewForConfig(rest.CopyConfig(cfg), mapper,
+		dynamic.LegacyAPIPathResolverFunc, scale.NewDiscoveryScaleKindResolver(kube.Discovery()))
+	if err != nil {
+		return err
 	}
-	s.services.Store(&services{core.Services().Lister(), apps.Deployments().Lister(), core.ConfigMaps().Lister()})
-	all.Start(life.Done())
-	close(started)
+	core := factory.Core().V1()
+	apps := factory.Apps().V1()
+	accounts, err := serviceaccount.NewServiceAccountsController(klog.FromContext(s.life),
+		core.ServiceAccounts(), core.Namespaces(), kube, serviceaccount.DefaultServiceAccountsControllerOptions())
+	if err != nil {
+		return err
+	}
+	namespaces := namespace.NewNamespaceController(s.life, kube, meta,
+		kube.Discovery().ServerPreferredNamespacedResources, core.Namespaces(), time.Minute, corev1.FinalizerKubernetes)
+	budgets := disruption.NewDisruptionController(s.life, core.Pods(), factory.Policy().V1().PodDisruptionBudgets(),
+		core.ReplicationControllers(), apps.ReplicaSets(), apps.Deployments(), apps.StatefulSets(),
+		kube, mapper, scales, kube.Discovery())
+	controllers = append(controllers, accounts, namespaces, budgets)
+	informersStarted := make(chan struct{})
+	garbage, err := garbagecollector.NewGarbageCollector(s.life, kube, meta, mapper,
+		garbagecollector.DefaultIgnoredResources(), allInformers, informersStarted)
+	if err != nil {
+		return err
+	}
+	kubelets, err := kubelet.New(s.life, s.Options.Options, cfg, factory, s.uniffleRuntime(kube), s.replicas)
+	if err != nil {
+		return err
+	}
+	s.services.Store(&services{
+		services:    core.Services().Lister(),
+		deployments: apps.Deployments().Lister(),
+		configMaps:  core.ConfigMaps().Lister(),
+	})
+
+	allInformers.Start(s.life.Done())
+	close(informersStarted)
 	for _, c := range controllers {
-		go c.Run(life, controllerWorkers)
+		go c.Run(s.life, controllerWorkers)
 	}
-	go garbage.Run(life, controllerWorkers, time.Minute)
-	go garbage.Sync(life, kube.Discovery(), 5*time.Second)
-	go kubelets.Run(life)
+	go garbage.Run(s.life, controllerWorkers, time.Minute)
+	go garbage.Sync(s.life, kube.Discovery(), 5*time.Second)
+	go kubelets.Run(s.life)
 	if err := s.startScheduler(ctx, creds); err != nil {
 		return err
 	}
@@ -107,10 +120,40 @@ func (s *sandbox) startControllers(ctx context.Context, creds *credentials) erro
 		if !garbage.IsSynced(logr.Discard()) {
 			return errors.New("the garbage collector has not synced")
 		}
-		// No pod can be made without it.
+		// No pod can be created until this ServiceAccount exists.
 		_, err := kube.CoreV1().ServiceAccounts(metav1.NamespaceDefault).Get(ctx, "default", metav1.GetOptions{})
 		return err
 	})
+}
+
+// newWorkloadControllers returns the controllers that create pods.
+func newWorkloadControllers(ctx context.Context, kube kubernetes.Interface, factory kubeinformers.SharedInformerFactory) ([]controller, error) {
+	core := factory.Core().V1()
+	apps := factory.Apps().V1()
+	deployments, err := deployment.NewDeploymentController(ctx, apps.Deployments(), apps.ReplicaSets(), core.Pods(), kube)
+	if err != nil {
+		return nil, err
+	}
+	daemonSets, err := daemon.NewDaemonSetsController(ctx, apps.DaemonSets(), apps.ControllerRevisions(),
+		core.Pods(), core.Nodes(), kube, flowcontrol.NewBackOff(time.Second, time.Minute))
+	if err != nil {
+		return nil, err
+	}
+	jobs, err := job.NewController(ctx, kube, core.Pods(), factory.Batch().V1().Jobs(), nil, nil)
+	if err != nil {
+		return nil, err
+	}
+	replicaSets := replicaset.NewReplicaSetController(ctx, apps.ReplicaSets(), core.Pods(), kube, replicaset.BurstReplicas)
+	statefulSets := statefulset.NewStatefulSetController(ctx, core.Pods(), apps.StatefulSets(),
+		core.PersistentVolumeClaims(), apps.ControllerRevisions(), kube)
+	return []controller{deployments, daemonSets, jobs, replicaSets, statefulSets}, nil
+}
+
+func (s *sandbox) uniffleRuntime(kube kubernetes.Interface) kubelet.Supervisor {
+	if s.Uniffle != nil {
+		return s.Uniffle(kube)
+	}
+	return standin.New(s.life, kube)
 }
 
 // startScheduler uses kube-scheduler's own name, as webhooks treat its requests differently from the controllers'.
@@ -126,7 +169,8 @@ func (s *sandbox) startScheduler(ctx context.Context, creds *credentials) error 
 	}
 	factory := kubeinformers.NewSharedInformerFactory(kube, 0)
 	factory.InformerFor(&corev1.Pod{}, func(kubernetes.Interface, time.Duration) toolscache.SharedIndexInformer {
-		return informers.SplitReplacements{SharedIndexInformer: scheduler.NewInformerFactory(kube, 0, nil).Core().V1().Pods().Informer()}
+		pods := scheduler.NewInformerFactory(kube, 0, nil).Core().V1().Pods().Informer()
+		return informers.SplitReplacements{SharedIndexInformer: pods}
 	})
 	broadcaster := events.NewBroadcaster(&events.EventSinkImpl{Interface: kube.EventsV1()})
 	sched, err := scheduler.New(s.life, kube, factory, nil, profile.NewRecorderFactory(broadcaster))
@@ -135,7 +179,10 @@ func (s *sandbox) startScheduler(ctx context.Context, creds *credentials) error 
 	}
 	factory.Start(s.life.Done())
 	factory.WaitForCacheSync(ctx.Done())
-	if err := errors.Join(sched.WaitForHandlersSync(ctx), broadcaster.StartRecordingToSinkWithContext(s.life)); err != nil {
+	if err := sched.WaitForHandlersSync(ctx); err != nil {
+		return err
+	}
+	if err := broadcaster.StartRecordingToSinkWithContext(s.life); err != nil {
 		return err
 	}
 	go sched.Run(s.life)

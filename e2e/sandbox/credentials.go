@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"crypto/x509/pkix"
-	"errors"
 	"os"
 	"path/filepath"
 	"time"
@@ -16,7 +15,7 @@ import (
 	"github.com/keelson-io/keelson/modules/platform/pki"
 )
 
-// credentials is the cluster's CA, and the address that it vouches for.
+// credentials is the cluster's CA, and the API server's address.
 type credentials struct {
 	authority *pki.Authority
 	host      string
@@ -24,37 +23,56 @@ type credentials struct {
 
 // writeServerFiles makes the API server's keys, and returns the flags that name them.
 func (c *credentials) writeServerFiles(dir string) (flags []string, err error) {
-	if c.authority, err = pki.NewAuthority("keelson-sandbox", time.Now()); err != nil {
+	c.authority, err = pki.NewAuthority("keelson-sandbox", time.Now())
+	if err != nil {
 		return nil, err
 	}
-	serving, servingErr := c.authority.Issue(pkix.Name{CommonName: "kube-apiserver"}, []string{"127.0.0.1", "localhost"}, time.Now())
-	tokenKey, keyErr := keyutil.MakeEllipticPrivateKeyPEM()
-	err = errors.Join(servingErr, keyErr)
+	serving, err := c.authority.Issue(pkix.Name{CommonName: "kube-apiserver"}, []string{"127.0.0.1", "localhost"}, time.Now())
+	if err != nil {
+		return nil, err
+	}
+	tokenKey, err := keyutil.MakeEllipticPrivateKeyPEM()
+	if err != nil {
+		return nil, err
+	}
 	for flag, content := range map[string][]byte{
-		"client-ca-file": c.authority.Cert, "tls-cert-file": serving.Cert, "tls-private-key-file": serving.Key,
-		"service-account-key-file": tokenKey, "service-account-signing-key-file": tokenKey,
+		"client-ca-file":                   c.authority.Cert,
+		"tls-cert-file":                    serving.Cert,
+		"tls-private-key-file":             serving.Key,
+		"service-account-key-file":         tokenKey,
+		"service-account-signing-key-file": tokenKey,
 	} {
 		path := filepath.Join(dir, flag)
-		flags, err = append(flags, "--"+flag+"="+path), errors.Join(err, os.WriteFile(path, content, 0o600))
+		if err := os.WriteFile(path, content, 0o600); err != nil {
+			return nil, err
+		}
+		flags = append(flags, "--"+flag+"="+path)
 	}
-	return flags, err
+	return flags, nil
 }
 
-// client has every right, under the given name.
+// client returns the configuration of a user with the given name and every permission.
 func (c *credentials) client(name string) (*rest.Config, error) {
-	pair, err := c.authority.Issue(pkix.Name{CommonName: name, Organization: []string{user.SystemPrivilegedGroup}}, nil, time.Now())
+	subject := pkix.Name{CommonName: name, Organization: []string{user.SystemPrivilegedGroup}}
+	pair, err := c.authority.Issue(subject, nil, time.Now())
+	if err != nil {
+		return nil, err
+	}
 	return &rest.Config{
-		Host: c.host, QPS: -1, WarningHandler: rest.NoWarnings{},
+		Host:            c.host,
+		QPS:             -1,
+		WarningHandler:  rest.NoWarnings{},
 		TLSClientConfig: rest.TLSClientConfig{CAData: c.authority.Cert, CertData: pair.Cert, KeyData: pair.Key},
-	}, err
+	}, nil
 }
 
 // writeKubeconfig renames the file into place, so that whoever waits for it reads all of it.
 func writeKubeconfig(path string, cfg *rest.Config) error {
 	const name = "keelson-sandbox"
+	account := &clientcmdapi.AuthInfo{ClientCertificateData: cfg.CertData, ClientKeyData: cfg.KeyData, Token: cfg.BearerToken}
 	data, err := clientcmd.Write(clientcmdapi.Config{
 		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: cfg.Host, CertificateAuthorityData: cfg.CAData}},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {ClientCertificateData: cfg.CertData, ClientKeyData: cfg.KeyData, Token: cfg.BearerToken}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: account},
 		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name}},
 		CurrentContext: name,
 	})

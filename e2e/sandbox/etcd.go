@@ -14,13 +14,18 @@ func (s *sandbox) startEtcd(ctx context.Context) (endpoint string, _ error) {
 		return []url.URL{{Scheme: "unix", Path: filepath.Join(s.ws.private, name)}}
 	}
 	cfg := embed.NewConfig()
-	cfg.Dir, cfg.UnsafeNoFsync = filepath.Join(s.ws.private, "etcd"), true
-	cfg.ListenClientUrls, cfg.AdvertiseClientUrls = socket("client"), socket("client")
-	cfg.ListenPeerUrls, cfg.AdvertisePeerUrls = socket("peer"), socket("peer")
+	cfg.Dir = filepath.Join(s.ws.private, "etcd")
+	cfg.UnsafeNoFsync = true
+	cfg.ListenClientUrls = socket("client")
+	cfg.AdvertiseClientUrls = socket("client")
+	cfg.ListenPeerUrls = socket("peer")
+	cfg.AdvertisePeerUrls = socket("peer")
 	cfg.InitialCluster = cfg.InitialClusterFromName(cfg.Name)
 	cfg.QuotaBackendBytes = 8 << 30
-	cfg.TickMs, cfg.ElectionMs = 20, 200
-	cfg.LogLevel, cfg.LogOutputs = "error", []string{s.ws.log.Name()}
+	cfg.TickMs = 20
+	cfg.ElectionMs = 200
+	cfg.LogLevel = "error"
+	cfg.LogOutputs = []string{s.ws.log.Name()}
 	etcd, err := embed.StartEtcd(cfg)
 	if err != nil {
 		return "", err

@@ -33,11 +33,16 @@ var peerCRDs embed.FS
 // install applies the CRDs and the manifest. It returns keelson's Deployment, unless there is no manifest.
 func (s *sandbox) install(ctx context.Context, c client.Client) (deployment *appsv1.Deployment, _ error) {
 	objects, err := manifest.Parse(s.Manifest)
-	if err == nil && s.CRDs {
-		err = s.installCRDs(ctx, c)
-	}
-	if err != nil || s.Manifest == nil {
+	if err != nil {
 		return nil, err
+	}
+	if s.CRDs {
+		if err := s.installCRDs(ctx, c); err != nil {
+			return nil, err
+		}
+	}
+	if s.Manifest == nil {
+		return nil, nil
 	}
 	for _, obj := range objects {
 		if err := s.adapt(obj); err != nil {
@@ -48,17 +53,19 @@ func (s *sandbox) install(ctx context.Context, c client.Client) (deployment *app
 		}
 		if obj.GetKind() == "Deployment" {
 			deployment = &appsv1.Deployment{}
-			err = c.Get(ctx, client.ObjectKeyFromObject(obj), deployment)
+			if err := c.Get(ctx, client.ObjectKeyFromObject(obj), deployment); err != nil {
+				return nil, err
+			}
 		}
 	}
 	if deployment == nil {
 		return nil, errors.New("the manifest has no Deployment")
 	}
-	return deployment, err
+	return deployment, nil
 }
 
 // adapt puts the user's configuration, if any, in the manifest's ConfigMap. It scales
-// the Deployment to nothing, so that keelson needs no node and takes no room on one.
+// the Deployment to zero, so that keelson needs no node and takes no room on one.
 func (s *sandbox) adapt(obj *unstructured.Unstructured) error {
 	switch {
 	case obj.GetKind() == "Deployment":
@@ -67,13 +74,16 @@ func (s *sandbox) adapt(obj *unstructured.Unstructured) error {
 		cfg := s.Config.DeepCopy()
 		cfg.Object["namespace"] = obj.GetNamespace()
 		text, err := yaml.Marshal(cfg)
-		return errors.Join(err, unstructured.SetNestedField(obj.Object, string(text), "data", "config.yaml"))
+		if err != nil {
+			return err
+		}
+		return unstructured.SetNestedField(obj.Object, string(text), "data", "config.yaml")
 	default:
 		return nil
 	}
 }
 
-// installCRDs leaves keelson's own to whoever installs keelson.
+// installCRDs installs the CRDs of other projects. It installs keelson's own only if the sandbox installs keelson.
 func (s *sandbox) installCRDs(ctx context.Context, c client.Client) error {
 	sources := []fs.FS{peerCRDs}
 	if s.Manifest != nil {
@@ -94,10 +104,19 @@ func (s *sandbox) installCRDs(ctx context.Context, c client.Client) error {
 
 // standInForPods runs replicas from the Deployment's template, for as long as the Deployment exists.
 func (s *sandbox) standInForPods(ctx context.Context, c client.Client, deployment *appsv1.Deployment) error {
-	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: deployment.Namespace, Name: deployment.Name}, Spec: deployment.Spec.Template.Spec}
+	pod := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Namespace: deployment.Namespace, Name: deployment.Name},
+		Spec:       deployment.Spec.Template.Spec,
+	}
 	launch, err := s.replicas.prepare(ctx, pod, filepath.Join(s.Dir, daemon.Kubeconfig))
-	if err = errors.Join(err, launch.Save(s.Dir)); err != nil || s.Replicas == 0 {
+	if err != nil {
 		return err
+	}
+	if err := launch.Save(s.Dir); err != nil {
+		return err
+	}
+	if s.Replicas == 0 {
+		return nil
 	}
 	for i := range s.Replicas {
 		stop, err := s.replicas.start(fmt.Sprint("keelson-", i), launch, 0)
@@ -106,13 +125,15 @@ func (s *sandbox) standInForPods(ctx context.Context, c client.Client, deploymen
 		}
 		go func() {
 			defer stop()
-			for deployments := s.services.Load().deployments.Deployments(pod.Namespace); pause(ctx, 250*time.Millisecond); {
+			deployments := s.services.Load().deployments.Deployments(pod.Namespace)
+			for pause(ctx, 250*time.Millisecond) {
 				if _, err := deployments.Get(pod.Name); apierrors.IsNotFound(err) {
 					return
 				}
 			}
 		}()
 	}
+	// The Lease has the Deployment's name, and exists once a replica leads.
 	return await(ctx, func(ctx context.Context) error {
 		return c.Get(ctx, client.ObjectKeyFromObject(pod), &coordinationv1.Lease{})
 	})

@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -27,7 +26,7 @@ type replicas struct {
 	binary, dir string
 	admin       *rest.Config
 	kube        kubernetes.Interface
-	// life ends them all, and running waits for that.
+	// All replicas stop when life ends, and running waits for them.
 	life    context.Context
 	running sync.WaitGroup
 
@@ -36,15 +35,19 @@ type replicas struct {
 }
 
 func (r *replicas) prepare(ctx context.Context, pod *corev1.Pod, kubeconfig string) (daemon.Launch, error) {
-	token, err := r.kube.CoreV1().ServiceAccounts(pod.Namespace).CreateToken(ctx, pod.Spec.ServiceAccountName,
-		&authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(365 * 24 * 3600))}}, metav1.CreateOptions{})
+	const year = 365 * 24 * 3600
+	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(year))}}
+	accounts := r.kube.CoreV1().ServiceAccounts(pod.Namespace)
+	token, err := accounts.CreateToken(ctx, pod.Spec.ServiceAccountName, request, metav1.CreateOptions{})
 	if err != nil {
 		return daemon.Launch{}, err
 	}
 	account := rest.AnonymousClientConfig(r.admin)
 	account.BearerToken = token.Status.Token
-	launch, err := daemon.Prepare(ctx, r.kube, pod, filepath.Join(r.dir, daemon.Launches, pod.Name), kubeconfig)
-	return launch, errors.Join(err, writeKubeconfig(kubeconfig, account))
+	if err := writeKubeconfig(kubeconfig, account); err != nil {
+		return daemon.Launch{}, err
+	}
+	return daemon.Prepare(ctx, r.kube, pod, filepath.Join(r.dir, daemon.Launches, pod.Name), kubeconfig)
 }
 
 // start returns once the replica is ready. It is restarted when it ends, as by its kubelet, until stop is called.
@@ -62,13 +65,14 @@ func (r *replicas) start(name string, launch daemon.Launch, preStop time.Duratio
 			case <-ctx.Done():
 			case <-process.Exited:
 				if !pause(ctx, time.Second) {
-					break
+					continue
 				}
-				if next, err := launch.Start(ctx, r.binary, r.dir, name); err == nil {
-					process = next
-				} else {
+				next, err := launch.Start(ctx, r.binary, r.dir, name)
+				if err != nil {
 					klog.ErrorS(err, "keelson did not restart", "replica", name)
+					continue
 				}
+				process = next
 			}
 		}
 		process.Withdraw()
@@ -77,10 +81,13 @@ func (r *replicas) start(name string, launch daemon.Launch, preStop time.Duratio
 			klog.ErrorS(err, "keelson did not stop cleanly", "replica", name)
 		}
 	})
-	return func() { cancel(); <-stopped }, nil
+	return func() {
+		cancel()
+		<-stopped
+	}, nil
 }
 
-// pause is false if ctx ends first.
+// pause waits for d, and returns false if ctx ends first.
 func pause(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-ctx.Done():
@@ -125,7 +132,7 @@ func preStopOf(c corev1.Container) time.Duration {
 	return time.Duration(c.Lifecycle.PreStop.Sleep.Seconds) * time.Second
 }
 
-// runOnce ends the pod as the command ends.
+// runOnce runs the pod's command, and then marks the pod as succeeded or failed.
 func (r *replicas) runOnce(pod *corev1.Pod, launch daemon.Launch) (stop func(), _ error) {
 	log, err := os.Create(filepath.Join(r.dir, pod.Name+".log"))
 	if err != nil {
@@ -134,12 +141,16 @@ func (r *replicas) runOnce(pod *corev1.Pod, launch daemon.Launch) (stop func(), 
 	ctx, cancel := context.WithCancel(r.life)
 	r.running.Go(func() {
 		defer log.Close()
-		cmd, state := launch.Command(ctx, r.binary), knobs.Succeeded
-		if cmd.Stdout, cmd.Stderr = log, log; cmd.Run() != nil {
+		cmd := launch.Command(ctx, r.binary)
+		cmd.Stdout = log
+		cmd.Stderr = log
+		state := knobs.Succeeded
+		if err := cmd.Run(); err != nil {
 			state = knobs.Failed
 		}
 		patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, knobs.PodState, state)
-		if _, err := r.kube.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
+		_, err := r.kube.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+		if err != nil {
 			klog.ErrorS(err, "Cannot end the pod", "pod", klog.KObj(pod))
 		}
 	})

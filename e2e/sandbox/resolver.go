@@ -68,10 +68,11 @@ func (s *services) check(namespace, name string, port int32) error {
 	_, listening, _ := net.SplitHostPort(cfg.Webhook.BindAddress)
 	template := &deployment.Spec.Template
 	selects := len(service.Spec.Selector) > 0 && labels.SelectorFromSet(service.Spec.Selector).Matches(labels.Set(template.Labels))
-	if !selects || !slices.ContainsFunc(service.Spec.Ports, func(p corev1.ServicePort) bool {
+	forwards := slices.ContainsFunc(service.Spec.Ports, func(p corev1.ServicePort) bool {
 		target, err := endpointslice.FindPort(&corev1.Pod{Spec: template.Spec}, &p)
 		return p.Port == port && err == nil && strconv.Itoa(target) == listening
-	}) {
+	})
+	if !selects || !forwards {
 		return fmt.Errorf("port %d of service %s does not lead to keelson's webhook port", port, name)
 	}
 	return nil

@@ -7,72 +7,76 @@ import (
 	"sync"
 )
 
-// severable is a listener that can end as the death of its process would.
-type severable struct {
+// killableListener can drop its port and all its connections at once, as the death of a process would.
+type killableListener struct {
 	net.Listener
 	closed chan struct{}
 
-	mu      sync.Mutex
-	conns   []net.Conn
-	severed bool
+	mu     sync.Mutex
+	conns  []net.Conn
+	killed bool
 }
 
-func newSeverable(l net.Listener) *severable {
-	return &severable{Listener: l, closed: make(chan struct{})}
+func newKillableListener(l net.Listener) *killableListener {
+	return &killableListener{Listener: l, closed: make(chan struct{})}
 }
 
-// Accept keeps a severance from the server, which panics at an error that it did not cause.
-func (l *severable) Accept() (net.Conn, error) {
+// Accept blocks after kill until the server closes the listener, as the server panics at an error that it did not cause.
+func (l *killableListener) Accept() (net.Conn, error) {
 	conn, err := l.Listener.Accept()
 	l.mu.Lock()
-	severed := l.severed
+	killed := l.killed
 	if err == nil {
 		l.conns = append(l.conns, conn)
 	}
 	l.mu.Unlock()
-	if !severed {
+	if !killed {
 		return conn, err
 	}
-	l.sever()
+	l.kill()
 	<-l.closed
 	return nil, net.ErrClosed
 }
 
 // Close is called once by net/http.
-func (l *severable) Close() error {
+func (l *killableListener) Close() error {
 	close(l.closed)
 	return l.Listener.Close()
 }
 
-func (l *severable) sever() {
+func (l *killableListener) kill() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.severed, _ = true, l.Listener.Close()
+	l.killed = true
+	_ = l.Listener.Close()
 	for _, conn := range l.conns {
 		_ = conn.Close()
 	}
 }
 
-// keepAPIServer replaces the built-in API server with a new one, on the same port and etcd, each time that it is asked to.
-func (s *sandbox) keepAPIServer(listener *severable, flags []string, stop func(), ready func(context.Context) error) {
-	for range s.Restarts {
-		// Stopping it during start-up would be fatal.
-		err := await(s.life, ready)
-		if err == nil {
-			listener.sever()
-			stop()
-			err = await(s.life, func(ctx context.Context) error {
-				fresh, err := new(net.ListenConfig).Listen(ctx, "tcp", listener.Addr().String())
-				if err == nil {
-					listener = newSeverable(fresh)
-				}
-				return err
-			})
+// restartOnRequest replaces the built-in API server with a new one, on the same port and etcd, each time that it is asked to.
+func (s *sandbox) restartOnRequest(listener *killableListener, flags []string, stop func(), ready func(context.Context) error) {
+	restart := func() error {
+		// Stopping the server during its start-up would end the process.
+		if err := await(s.life, ready); err != nil {
+			return err
 		}
-		if err == nil {
-			stop, err = s.embedAPIServer(listener, flags)
-		}
+		listener.kill()
+		stop()
+		var fresh net.Listener
+		err := await(s.life, func(ctx context.Context) (err error) {
+			fresh, err = new(net.ListenConfig).Listen(ctx, "tcp", listener.Addr().String())
+			return err
+		})
 		if err != nil {
+			return err
+		}
+		listener = newKillableListener(fresh)
+		stop, err = s.embedAPIServer(listener, flags)
+		return err
+	}
+	for range s.Restarts {
+		if err := restart(); err != nil {
 			s.fail(fmt.Errorf("restart the API server: %w", err))
 			return
 		}

@@ -30,7 +30,7 @@ type Options struct {
 	Config *unstructured.Unstructured
 	// Manifest installs keelson. With none, that is left to the user.
 	Manifest []byte
-	// Binary is keelson, and Replicas is how many of it to keep running.
+	// Binary is the path of keelson, and Replicas is how many processes of it to keep running.
 	Binary   string
 	Replicas int
 	// CRDs is false to install none.
@@ -45,7 +45,7 @@ type Options struct {
 	KubernetesVersion string
 	// APIServer, if set, is a kube-apiserver binary of that version to run instead.
 	APIServer string
-	// Uniffle, if set, makes what runs Uniffle's pods in place of the stand-in.
+	// Uniffle, if set, returns the runtime for Uniffle's pods, in place of the stand-in.
 	Uniffle func(kubernetes.Interface) kubelet.Supervisor
 }
 
@@ -68,7 +68,8 @@ func Run(ctx context.Context, opts Options, ready func(context.Context, Cluster)
 	defer children.Wait()
 	defer end(nil)
 	ctx, stop := context.WithCancelCause(ctx)
-	defer context.AfterFunc(life, func() { stop(context.Cause(life)) })()
+	stopForwarding := context.AfterFunc(life, func() { stop(context.Cause(life)) })
+	defer stopForwarding()
 	replicas := &replicas{binary: opts.Binary, dir: opts.Dir, life: ctx, stops: map[types.UID]func(){}}
 	defer replicas.running.Wait()
 	defer stop(nil)
@@ -94,7 +95,7 @@ func Run(ctx context.Context, opts Options, ready func(context.Context, Cluster)
 type sandbox struct {
 	Options
 	ws *workspace
-	// life lasts until the cluster's own parts are to stop. fail ends it early.
+	// life is the context of the API server, the controllers and the kubelets. fail ends it early, with an error.
 	life     context.Context
 	fail     context.CancelCauseFunc
 	children *sync.WaitGroup
@@ -115,12 +116,15 @@ func (s *sandbox) start(ctx context.Context) (Cluster, error) {
 	if err != nil {
 		return Cluster{}, err
 	}
-	c, clientErr := client.New(admin, client.Options{})
-	kube, kubeErr := kubernetes.NewForConfig(admin)
-	if err := errors.Join(clientErr, kubeErr); err != nil {
+	c, err := client.New(admin, client.Options{})
+	if err != nil {
 		return Cluster{}, err
 	}
-	s.replicas.admin, s.replicas.kube = admin, kube
+	s.replicas.admin = admin
+	s.replicas.kube, err = kubernetes.NewForConfig(admin)
+	if err != nil {
+		return Cluster{}, err
+	}
 	deployment, err := s.install(ctx, c)
 	if err != nil {
 		return Cluster{}, fmt.Errorf("install keelson: %w", err)

@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -22,7 +21,7 @@ type workspace struct {
 	dir, private string
 	// log is also the lock on dir.
 	log *os.File
-	// stderr is the real one, while log takes its place.
+	// stderr is the original standard error, which log replaces while the sandbox runs.
 	stderr int
 }
 
@@ -31,7 +30,8 @@ func openWorkspace(dir string) (ws *workspace, err error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	if ws.log, err = os.OpenFile(filepath.Join(dir, "sandbox.log"), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600); err != nil {
+	ws.log, err = os.OpenFile(filepath.Join(dir, "sandbox.log"), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
+	if err != nil {
 		return nil, err
 	}
 	if err := unix.Flock(int(ws.log.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
@@ -40,19 +40,25 @@ func openWorkspace(dir string) (ws *workspace, err error) {
 	if err := ws.claimDir(); err != nil {
 		return nil, err
 	}
-	// Short, since etcd's sockets live there.
-	if ws.private, err = os.MkdirTemp("", "keelson"); err != nil {
+	for _, name := range []string{daemon.Endpoints, daemon.Launches} {
+		if err := os.MkdirAll(filepath.Join(dir, name), 0o700); err != nil {
+			return nil, err
+		}
+	}
+	// The path must be short, since etcd's sockets live there.
+	ws.private, err = os.MkdirTemp("", "keelson")
+	if err != nil {
 		return nil, err
 	}
 	log := textlogger.NewLogger(textlogger.NewConfig(textlogger.Output(ws.log)))
 	klog.SetLoggerWithOptions(log, klog.ContextualLogger(true))
 	ctrllog.SetLogger(log)
 	// The API server's etcd client logs straight to standard error.
-	if ws.stderr, err = unix.FcntlInt(os.Stderr.Fd(), unix.F_DUPFD_CLOEXEC, 0); err != nil {
+	ws.stderr, err = unix.FcntlInt(os.Stderr.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
 		return nil, err
 	}
-	return ws, errors.Join(unix.Dup2(int(ws.log.Fd()), unix.Stderr),
-		os.MkdirAll(filepath.Join(dir, daemon.Endpoints), 0o700), os.MkdirAll(filepath.Join(dir, daemon.Launches), 0o700))
+	return ws, unix.Dup2(int(ws.log.Fd()), unix.Stderr)
 }
 
 // claimDir clears what an earlier sandbox left, and refuses to overwrite anyone else's files.
@@ -63,7 +69,8 @@ func (ws *workspace) claimDir() error {
 	}
 	for _, name := range ws.generated() {
 		if _, err := os.Lstat(name); err == nil && info.Size() == 0 {
-			return errors.Join(fmt.Errorf("%s exists and is not a sandbox's; choose another --dir", name), os.Remove(ws.log.Name()))
+			_ = os.Remove(ws.log.Name())
+			return fmt.Errorf("%s exists and is not a sandbox's; choose another --dir", name)
 		}
 	}
 	ws.removeGenerated()
@@ -88,5 +95,6 @@ func (ws *workspace) removeGenerated() {
 // close leaves only the logs.
 func (ws *workspace) close() {
 	ws.removeGenerated()
-	_ = errors.Join(os.RemoveAll(ws.private), unix.Dup2(ws.stderr, unix.Stderr))
+	_ = os.RemoveAll(ws.private)
+	_ = unix.Dup2(ws.stderr, unix.Stderr)
 }

@@ -25,10 +25,13 @@ import (
 
 func main() {
 	root := &cobra.Command{
-		Use: "keelson-sandbox", Short: "A Kubernetes cluster in one process, with keelson beside it",
-		SilenceUsage: true, SilenceErrors: true,
+		Use:           "keelson-sandbox",
+		Short:         "A Kubernetes cluster in one process, with keelson beside it",
+		SilenceUsage:  true,
+		SilenceErrors: true,
 	}
-	root.AddCommand(command("up", "Run a sandbox until it is signalled", false), command("demo", "Run a sandbox, with a tour of every module", true))
+	root.AddCommand(command("up", "Run a sandbox until it is signalled", false))
+	root.AddCommand(command("demo", "Run a sandbox, with a tour of every module", true))
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	err := root.ExecuteContext(ctx)
 	stop()
@@ -47,7 +50,9 @@ type flags struct {
 func command(use, short string, tour bool) *cobra.Command {
 	var f flags
 	cmd := &cobra.Command{
-		Use: use, Short: short, Args: cobra.NoArgs,
+		Use:   use,
+		Short: short,
+		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := f.complete(cmd.Context(), tour); err != nil {
 				return err
@@ -55,7 +60,8 @@ func command(use, short string, tour bool) *cobra.Command {
 			restarts := make(chan os.Signal, 1)
 			signal.Notify(restarts, syscall.SIGUSR1)
 			f.Restarts = restarts
-			out, began := cmd.OutOrStdout(), time.Now()
+			out := cmd.OutOrStdout()
+			began := time.Now()
 			_, _ = fmt.Fprintf(out, "Starting a cluster of %d simulated nodes. Logs go to %s\n", f.Nodes, f.Dir)
 			return sandbox.Run(cmd.Context(), f.Options, func(ctx context.Context, cluster sandbox.Cluster) error {
 				_, _ = fmt.Fprintf(out, "Ready in %.1f s.\n", time.Since(began).Seconds())
@@ -134,12 +140,16 @@ func (f *flags) complete(ctx context.Context, tour bool) (err error) {
 	} else if f.install {
 		f.Manifest, err = deploy.Files.ReadFile("keelson.yaml")
 	}
-	if err == nil && f.Dir == "" {
+	if err != nil {
+		return err
+	}
+	if f.Dir == "" {
 		f.Dir, err = os.MkdirTemp("", "keelson-sandbox-")
+		if err != nil {
+			return err
+		}
 	}
-	if err == nil {
-		f.Dir, err = filepath.Abs(f.Dir)
-	}
+	f.Dir, err = filepath.Abs(f.Dir)
 	return err
 }
 

@@ -91,12 +91,20 @@ func (c *container) supervise(ctx context.Context) {
 }
 
 // write replaces each file at once, as a kubelet does.
-func (c *container) write(files volumes.Files) (err error) {
+func (c *container) write(files volumes.Files) error {
 	for name, text := range files {
 		path := filepath.Join(c.root, name)
-		err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path+".new", []byte(text), 0o600), os.Rename(path+".new", path))
+		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+			return err
+		}
+		if err := os.WriteFile(path+".new", []byte(text), 0o600); err != nil {
+			return err
+		}
+		if err := os.Rename(path+".new", path); err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }
 
 func (c *container) env() []string {
@@ -121,10 +129,14 @@ func (c *container) runOnce(ctx context.Context) error {
 		return err
 	}
 	defer log.Close()
-	image, ip := c.runtime.image, netip.MustParseAddr(c.ip)
+	image := c.runtime.image
+	ip := netip.MustParseAddr(c.ip)
 	address := netip.PrefixFrom(ip, Network().Bits()).String()
-	cmd := exec.CommandContext(ctx, "bash", "-c", setup, "setup", c.root, image.Uniffle, image.Hadoop, image.Java, c.runtime.HostsFile(), address)
-	cmd.Env, cmd.Stdout, cmd.Stderr = c.env(), log, log
+	cmd := exec.CommandContext(ctx, "bash", "-c", setup, "setup",
+		c.root, image.Uniffle, image.Hadoop, image.Java, c.runtime.HostsFile(), address)
+	cmd.Env = c.env()
+	cmd.Stdout = log
+	cmd.Stderr = log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWPID | syscall.CLONE_NEWNS | syscall.CLONE_NEWNET | syscall.CLONE_NEWUTS}
 	proceed, err := cmd.StdinPipe()
 	if err != nil {
@@ -136,7 +148,8 @@ func (c *container) runOnce(ctx context.Context) error {
 	c.pid1.Store(int64(cmd.Process.Pid))
 
 	// The MAC follows from the IP, so that a restart leaves no stale ARP entry.
-	link, mac := c.runtime.nextLink(), fmt.Sprintf("02:00:00:01:%02x:%02x", ip.As4()[2], ip.As4()[3])
+	link := c.runtime.nextLink()
+	mac := fmt.Sprintf("02:00:00:01:%02x:%02x", ip.As4()[2], ip.As4()[3])
 	err = errors.Join(
 		run(ctx, "ip", "link", "add", link, "type", "veth", "peer", "name", "eth0", "address", mac, "netns", strconv.Itoa(cmd.Process.Pid)),
 		run(ctx, "ip", "link", "set", link, "master", bridge, "up"),

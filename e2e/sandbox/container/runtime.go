@@ -52,17 +52,25 @@ type Runtime struct {
 
 // New makes the pods' bridge. dir gets each pod's root directory, with its logs.
 func New(ctx context.Context, image Image, dir string) (*Runtime, error) {
-	if links, err := net.Interfaces(); err != nil || len(links) == 0 || countUp(links) != 1 {
-		return nil, errors.Join(err, errors.New("real Uniffle runs only in a network namespace that has nothing but loopback"))
+	links, err := net.Interfaces()
+	if err != nil {
+		return nil, err
+	}
+	if countUp(links) != 1 {
+		return nil, errors.New("real Uniffle runs only in a network namespace that has nothing but loopback")
 	}
 	r := &Runtime{image: image, dir: dir, pods: map[types.UID]*container{}}
 	gateway := netip.PrefixFrom(Network().Addr().Next(), Network().Bits())
-	return r, errors.Join(
-		run(ctx, "ip", "link", "add", bridge, "address", "02:00:00:00:00:01", "type", "bridge"),
-		run(ctx, "ip", "address", "add", gateway.String(), "dev", bridge),
-		run(ctx, "ip", "link", "set", bridge, "up"),
-		r.writeHosts(),
-	)
+	for _, args := range [][]string{
+		{"link", "add", bridge, "address", "02:00:00:00:00:01", "type", "bridge"},
+		{"address", "add", gateway.String(), "dev", bridge},
+		{"link", "set", bridge, "up"},
+	} {
+		if err := run(ctx, "ip", args...); err != nil {
+			return nil, err
+		}
+	}
+	return r, r.writeHosts()
 }
 
 func countUp(links []net.Interface) (up int) {
@@ -120,9 +128,17 @@ func (r *Runtime) Run(ctx context.Context, pod *corev1.Pod, ip string) error {
 		return c.setState(ctx, pod.Annotations[knobs.PodState])
 	}
 	ctx, kill := context.WithCancel(ctx)
-	c := &container{runtime: r, pod: pod, ip: ip, root: filepath.Join(r.dir, pod.Name+"-"+string(pod.UID)), kill: kill, exited: make(chan struct{})}
+	c := &container{
+		runtime: r,
+		pod:     pod,
+		ip:      ip,
+		root:    filepath.Join(r.dir, pod.Name+"-"+string(pod.UID)),
+		kill:    kill,
+		exited:  make(chan struct{}),
+	}
 	var err error
-	if c.volumes, err = volumes.Mount(ctx, r.Kube, pod); err != nil {
+	c.volumes, err = volumes.Mount(ctx, r.Kube, pod)
+	if err != nil {
 		kill()
 		return err
 	}
@@ -145,8 +161,11 @@ func (r *Runtime) State(ctx context.Context, pod *corev1.Pod) string {
 		return knobs.Unready
 	}
 	_ = conn.Close()
-	if !c.inDNS.Swap(true) && r.writeHosts() != nil {
-		return knobs.Crashed
+	wasInDNS := c.inDNS.Swap(true)
+	if !wasInDNS {
+		if err := r.writeHosts(); err != nil {
+			return knobs.Crashed
+		}
 	}
 	return ""
 }
@@ -157,7 +176,8 @@ func (r *Runtime) Terminate(ctx context.Context, pod *corev1.Pod) bool {
 	if c == nil {
 		return true
 	}
-	if !c.terminating.Swap(true) {
+	wasTerminating := c.terminating.Swap(true)
+	if !wasTerminating {
 		c.inDNS.Store(false)
 		_ = r.writeHosts()
 		time.AfterFunc(time.Duration(*pod.DeletionGracePeriodSeconds)*time.Second, c.kill)

@@ -23,7 +23,7 @@ import (
 
 // Files in a sandbox's directory.
 const (
-	// Kubeconfig has the rights of keelson's ServiceAccount, and no more.
+	// Kubeconfig has the permissions of keelson's ServiceAccount, and no more.
 	Kubeconfig = "keelson.kubeconfig"
 	// Launches is a directory with the files that replicas mount.
 	Launches = "mounts"
@@ -49,26 +49,39 @@ type Process struct {
 func (l Launch) Start(ctx context.Context, binary, dir, name string, args ...string) (*Process, error) {
 	const anyPort = "127.0.0.1:0"
 	p := &Process{
-		endpoint: filepath.Join(dir, Endpoints, name), Log: filepath.Join(dir, name+".log"),
-		Exited: make(chan struct{}), addresses: map[string]string{},
+		endpoint:  filepath.Join(dir, Endpoints, name),
+		Log:       filepath.Join(dir, name+".log"),
+		Exited:    make(chan struct{}),
+		addresses: map[string]string{},
 	}
 	// The process outlives ctx, which only bounds the wait.
 	p.cmd = l.Command(context.WithoutCancel(ctx), binary, slices.Concat([]string{
-		"--metrics-bind-address", anyPort, "--health-probe-bind-address", anyPort, "--webhook-bind-address", anyPort,
+		"--metrics-bind-address", anyPort,
+		"--health-probe-bind-address", anyPort,
+		"--webhook-bind-address", anyPort,
 	}, args)...)
 	if err := p.launch(); err != nil {
 		return nil, err
 	}
-	err := wait.PollUntilContextTimeout(ctx, 25*time.Millisecond, 2*time.Minute, true, p.ready)
-	if address := p.Address("webhook"); err == nil && address != "" {
-		err = os.WriteFile(p.endpoint, []byte(address), 0o600)
-	}
-	if err = errors.Join(err, os.WriteFile(filepath.Join(dir, name+".pid"), []byte(strconv.Itoa(p.PID())), 0o600)); err != nil {
+	if err := p.publishWhenReady(ctx, filepath.Join(dir, name+".pid")); err != nil {
 		p.Kill()
 		log, _ := os.ReadFile(p.Log)
 		return nil, fmt.Errorf("keelson did not become ready: %w; the end of %s:\n%s", err, p.Log, log[max(0, len(log)-2000):])
 	}
 	return p, nil
+}
+
+// publishWhenReady waits until the replica is ready, adds it to the webhooks' Service, and writes its process ID.
+func (p *Process) publishWhenReady(ctx context.Context, pidFile string) error {
+	if err := wait.PollUntilContextTimeout(ctx, 25*time.Millisecond, 2*time.Minute, true, p.ready); err != nil {
+		return err
+	}
+	if address := p.Address("webhook"); address != "" {
+		if err := os.WriteFile(p.endpoint, []byte(address), 0o600); err != nil {
+			return err
+		}
+	}
+	return os.WriteFile(pidFile, []byte(strconv.Itoa(p.PID())), 0o600)
 }
 
 func (p *Process) launch() error {
@@ -81,22 +94,25 @@ func (p *Process) launch() error {
 		err = p.cmd.Start()
 	}
 	if err != nil {
-		return errors.Join(err, log.Close())
+		_ = log.Close()
+		return err
 	}
 	go func() {
-		p.follow(io.TeeReader(output, log))
-		p.err = errors.Join(p.cmd.Wait(), log.Close())
+		p.readAddresses(io.TeeReader(output, log))
+		p.err = p.cmd.Wait()
+		_ = log.Close()
 		p.Withdraw()
 		close(p.Exited)
 	}()
 	return nil
 }
 
-// follow learns the ports from the log. Picking free ones first would be a race.
-func (p *Process) follow(output io.Reader) {
+// readAddresses learns the ports from the log. Picking free ones first would be a race.
+func (p *Process) readAddresses(output io.Reader) {
 	// This fits both of the log's formats.
 	announcement := regexp.MustCompile(`"starting server".*name"?[:=]"?(metrics|webhook|health probe).*addr"?[:=]"?([0-9.:]+)`)
-	for lines := bufio.NewReader(output); ; {
+	lines := bufio.NewReader(output)
+	for {
 		line, err := lines.ReadString('\n')
 		if match := announcement.FindStringSubmatch(line); match != nil {
 			p.mu.Lock()
@@ -133,8 +149,16 @@ func (p *Process) ready(ctx context.Context) (bool, error) {
 	if err != nil {
 		return false, err
 	}
+	return answersOK(req), nil
+}
+
+func answersOK(req *http.Request) bool {
 	resp, err := http.DefaultClient.Do(req)
-	return err == nil && resp.Body.Close() == nil && resp.StatusCode == http.StatusOK, nil
+	if err != nil {
+		return false
+	}
+	defer resp.Body.Close()
+	return resp.StatusCode == http.StatusOK
 }
 
 // Withdraw takes the replica out of the webhooks' Service.

@@ -3,7 +3,6 @@ package daemon
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -29,15 +28,13 @@ func Prepare(ctx context.Context, kube kubernetes.Interface, pod *corev1.Pod, ro
 	}
 	moved := strings.NewReplacer(moves...)
 	for _, mount := range container.VolumeMounts {
-		volume := pod.Spec.Volumes[slices.IndexFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })]
-		files, err := contentOf(ctx, kube, pod.Namespace, volume, moved)
-		dir := filepath.Join(root, mount.MountPath)
-		err = errors.Join(err, os.MkdirAll(dir, 0o700))
-		for name, content := range files {
-			err = errors.Join(err, os.WriteFile(filepath.Join(dir, name), content, 0o600))
-		}
+		i := slices.IndexFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })
+		files, err := contentOf(ctx, kube, pod.Namespace, pod.Spec.Volumes[i], moved)
 		if err != nil {
-			return Launch{}, fmt.Errorf("volume %s: %w", volume.Name, err)
+			return Launch{}, fmt.Errorf("read volume %s: %w", mount.Name, err)
+		}
+		if err := writeFiles(filepath.Join(root, mount.MountPath), files); err != nil {
+			return Launch{}, fmt.Errorf("write volume %s: %w", mount.Name, err)
 		}
 	}
 	launch := Launch{Env: []string{"KUBECONFIG=" + kubeconfig}}
@@ -51,6 +48,18 @@ func Prepare(ctx context.Context, kube kubernetes.Interface, pod *corev1.Pod, ro
 		launch.Env = append(launch.Env, env.Name+"="+env.Value)
 	}
 	return launch, nil
+}
+
+func writeFiles(dir string, files map[string][]byte) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	for name, content := range files {
+		if err := os.WriteFile(filepath.Join(dir, name), content, 0o600); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func contentOf(ctx context.Context, kube kubernetes.Interface, namespace string, volume corev1.Volume, moved *strings.Replacer) (map[string][]byte, error) {
@@ -72,7 +81,10 @@ func contentOf(ctx context.Context, kube kubernetes.Interface, namespace string,
 // Save lets other processes start replicas of the sandbox in dir.
 func (l Launch) Save(dir string) error {
 	data, err := json.Marshal(l)
-	return errors.Join(err, os.WriteFile(filepath.Join(dir, Launches, "launch.json"), data, 0o600))
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(dir, Launches, "launch.json"), data, 0o600)
 }
 
 // Load reads what Save wrote.
@@ -84,9 +96,11 @@ func Load(dir string) (l Launch, _ error) {
 	return l, err
 }
 
-// Command gets Ctrl-C from us rather than from the terminal, and dies with us whatever happens.
+// Command returns the container's command. It runs in a process group of its own, so that the terminal's
+// Ctrl-C does not reach it, and it is killed if this process dies.
 func (l Launch) Command(ctx context.Context, binary string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, binary, slices.Concat(l.Args, args)...)
-	cmd.Env, cmd.SysProcAttr = slices.Concat(os.Environ(), l.Env), &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+	cmd.Env = slices.Concat(os.Environ(), l.Env)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 	return cmd
 }

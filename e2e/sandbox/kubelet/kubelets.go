@@ -4,7 +4,6 @@ package kubelet
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/netip"
 	"time"
@@ -43,7 +42,7 @@ type Options struct {
 	Network netip.Prefix
 }
 
-// Runtime is told of pods as they start, change and stop, to stand in for their programs.
+// Runtime runs something in place of a pod's programs. It is called when a pod starts, changes and stops.
 type Runtime interface {
 	Run(ctx context.Context, pod *corev1.Pod, ip string) error
 	Stop(ctx context.Context, pod *corev1.Pod)
@@ -74,19 +73,35 @@ type Kubelets struct {
 
 // New registers the nodes and their first reports. Call it before the factory starts.
 func New(ctx context.Context, opts Options, cfg *rest.Config, factory kubeinformers.SharedInformerFactory, runtimes ...Runtime) (*Kubelets, error) {
-	kube, kubeErr := kubernetes.NewForConfig(cfg)
-	dyn, dynErr := dynamic.NewForConfig(cfg)
-	addresses, netErr := claimNetwork(ctx, opts.Network)
-	if err := errors.Join(kubeErr, dynErr, netErr); err != nil {
+	kube, err := kubernetes.NewForConfig(cfg)
+	if err != nil {
+		return nil, err
+	}
+	dyn, err := dynamic.NewForConfig(cfg)
+	if err != nil {
+		return nil, err
+	}
+	addresses, err := claimNetwork(ctx, opts.Network)
+	if err != nil {
 		return nil, err
 	}
 	queue := func() workqueue.TypedRateLimitingInterface[string] {
-		return workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[string](20*time.Millisecond, 2*time.Second))
+		backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[string](20*time.Millisecond, 2*time.Second)
+		return workqueue.NewTypedRateLimitingQueue(backoff)
 	}
-	pods, nodes := factory.Core().V1().Pods().Informer(), factory.Core().V1().Nodes()
+	pods := factory.Core().V1().Pods().Informer()
+	nodes := factory.Core().V1().Nodes()
 	k := &Kubelets{
-		Options: opts, kube: kube, dynamic: dyn, pods: pods.GetIndexer(), nodeInfo: nodes.Lister(), runtimes: runtimes,
-		network: addresses, nodes: map[string]*node{}, work: queue(), reports: queue(),
+		Options:  opts,
+		kube:     kube,
+		dynamic:  dyn,
+		pods:     pods.GetIndexer(),
+		nodeInfo: nodes.Lister(),
+		runtimes: runtimes,
+		network:  addresses,
+		nodes:    map[string]*node{},
+		work:     queue(),
+		reports:  queue(),
 	}
 	registering, ctx := errgroup.WithContext(ctx)
 	registering.SetLimit(workers)
@@ -99,16 +114,30 @@ func New(ctx context.Context, opts Options, cfg *rest.Config, factory kubeinform
 		k.nodes[n.name] = n
 		registering.Go(func() error { return k.register(ctx, n) })
 	}
-	onPod := func(pod *corev1.Pod) { k.wake(pod.Spec.NodeName) }
-	onNode := func(node *corev1.Node) { k.wake(node.Name); k.reports.Add(node.Name) }
-	_, podErr := pods.AddEventHandler(informers.Handler(onPod, onPod))
-	_, nodeErr := nodes.Informer().AddEventHandler(informers.Handler(onNode, onNode))
-	return k, errors.Join(registering.Wait(), podErr, nodeErr, pods.AddIndexers(toolscache.Indexers{byNode: func(obj any) ([]string, error) {
-		return []string{obj.(*corev1.Pod).Spec.NodeName}, nil
-	}}))
+	if err := registering.Wait(); err != nil {
+		return nil, err
+	}
+	return k, k.watch(pods, nodes.Informer())
 }
 
-// wake ignores the nodes that a user made.
+func (k *Kubelets) watch(pods, nodes toolscache.SharedIndexInformer) error {
+	onPod := func(pod *corev1.Pod) { k.wake(pod.Spec.NodeName) }
+	if _, err := pods.AddEventHandler(informers.Handler(onPod, onPod)); err != nil {
+		return err
+	}
+	onNode := func(node *corev1.Node) {
+		k.wake(node.Name)
+		k.reports.Add(node.Name)
+	}
+	if _, err := nodes.AddEventHandler(informers.Handler(onNode, onNode)); err != nil {
+		return err
+	}
+	return pods.AddIndexers(toolscache.Indexers{byNode: func(obj any) ([]string, error) {
+		return []string{obj.(*corev1.Pod).Spec.NodeName}, nil
+	}})
+}
+
+// wake queues a sync of the node. It ignores the nodes that a user created.
 func (k *Kubelets) wake(name string) {
 	if k.nodes[name] != nil {
 		k.work.Add(name)
@@ -132,9 +161,11 @@ func (k *Kubelets) serve(ctx context.Context, queue workqueue.TypedRateLimitingI
 		if closed {
 			return
 		}
-		if n := k.nodes[name]; n == nil {
-			queue.Forget(name)
-		} else if err := handle(ctx, n); err != nil {
+		var err error
+		if n := k.nodes[name]; n != nil {
+			err = handle(ctx, n)
+		}
+		if err != nil {
 			klog.FromContext(ctx).Error(err, "Simulated kubelet failed; trying again", "node", name)
 			queue.AddRateLimited(name)
 		} else {

@@ -46,13 +46,14 @@ func (n *network) address(index int) netip.Addr {
 
 func (n *network) node(i int) string { return n.address(2 + i).String() }
 
-func (n *network) take() (string, error) {
+func (n *network) allocate() (string, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	const size = 1<<16 - 1 - firstPod
 	for range size {
 		ip := n.address(firstPod + n.next).String()
-		if n.next = (n.next + 1) % size; !n.inUse[ip] {
+		n.next = (n.next + 1) % size
+		if !n.inUse[ip] {
 			n.inUse[ip] = true
 			return ip, nil
 		}
@@ -60,7 +61,7 @@ func (n *network) take() (string, error) {
 	return "", errors.New("out of pod addresses")
 }
 
-func (n *network) give(ip string) {
+func (n *network) free(ip string) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	delete(n.inUse, ip)

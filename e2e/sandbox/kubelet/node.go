@@ -27,7 +27,7 @@ type node struct {
 	object   *corev1.Node
 	machine  *machine.Machine
 	pods     map[types.UID]*podState
-	// republished is the last value of that knob.
+	// republished is the last value of the node's knobs.Republish annotation.
 	republished string
 
 	mu     sync.Mutex
@@ -38,11 +38,11 @@ type podState struct {
 	pod       *corev1.Pod
 	ip        string
 	rejection *machine.Rejection
-	// active is true from admission until the pod's share is freed.
+	// active is true from admission until the pod's resources are freed.
 	active bool
 	// started is when its containers last started.
 	started metav1.Time
-	// written is the last phase and state in the API, which is then left to users.
+	// written is the condition that was last written to the pod's status. Until it changes, a test may edit that status.
 	written string
 }
 
@@ -56,13 +56,21 @@ func (k *Kubelets) register(ctx context.Context, n *node) (err error) {
 		}
 	}
 	n.object, err = k.kube.CoreV1().Nodes().Create(ctx, &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: n.name, Labels: map[string]string{corev1.LabelHostname: n.name, corev1.LabelOSStable: "linux"}},
+		ObjectMeta: metav1.ObjectMeta{
+			Name:   n.name,
+			Labels: map[string]string{corev1.LabelHostname: n.name, corev1.LabelOSStable: "linux"},
+		},
 		Status: corev1.NodeStatus{
-			Capacity: capacity.List(), Allocatable: allocatable.List(),
-			Addresses: []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: n.ip}},
-			NodeInfo:  corev1.NodeSystemInfo{KubeletVersion: "simulated", OperatingSystem: "linux"},
+			Capacity:    capacity.List(),
+			Allocatable: allocatable.List(),
+			Addresses:   []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: n.ip}},
+			NodeInfo:    corev1.NodeSystemInfo{KubeletVersion: "simulated", OperatingSystem: "linux"},
 			Conditions: []corev1.NodeCondition{{
-				Type: corev1.NodeReady, Status: corev1.ConditionTrue, Reason: "KubeletReady", LastHeartbeatTime: metav1.Now(), LastTransitionTime: metav1.Now(),
+				Type:               corev1.NodeReady,
+				Status:             corev1.ConditionTrue,
+				Reason:             "KubeletReady",
+				LastHeartbeatTime:  metav1.Now(),
+				LastTransitionTime: metav1.Now(),
 			}},
 		},
 	}, metav1.CreateOptions{})
@@ -89,7 +97,7 @@ func (k *Kubelets) sync(ctx context.Context, n *node) error {
 	n.republished = asked
 	for uid, state := range n.pods {
 		pod := present[uid]
-		if state.active && (pod == nil || ending(pod) && !k.stillTerminating(ctx, n, pod)) {
+		if state.active && (pod == nil || (ending(pod) && !k.stillTerminating(ctx, n, pod))) {
 			k.release(ctx, n, state)
 			changed = true
 		}
@@ -112,7 +120,8 @@ func (k *Kubelets) sync(ctx context.Context, n *node) error {
 		k.queueReport(n)
 	}
 	for _, pod := range pods {
-		if podErr := k.run(ctx, n, pod); !apierrors.IsNotFound(podErr) {
+		podErr := k.run(ctx, n, pod)
+		if !apierrors.IsNotFound(podErr) {
 			err = errors.Join(err, podErr)
 		}
 	}
@@ -120,7 +129,8 @@ func (k *Kubelets) sync(ctx context.Context, n *node) error {
 }
 
 func ending(pod *corev1.Pod) bool {
-	return pod.DeletionTimestamp != nil || podutil.IsPodTerminal(pod) || slices.Contains([]string{knobs.Succeeded, knobs.Failed}, pod.Annotations[knobs.PodState])
+	knob := pod.Annotations[knobs.PodState]
+	return pod.DeletionTimestamp != nil || podutil.IsPodTerminal(pod) || knob == knobs.Succeeded || knob == knobs.Failed
 }
 
 // stillTerminating reports whether a deleted pod's containers have yet to exit.
@@ -137,7 +147,7 @@ func (k *Kubelets) stillTerminating(ctx context.Context, n *node, pod *corev1.Po
 	return false
 }
 
-// supervised is the condition of a pod that would otherwise be ready.
+// supervised asks the supervisors for the condition of a pod that its annotations leave ready.
 func (k *Kubelets) supervised(ctx context.Context, n *node, pod *corev1.Pod) podCondition {
 	for _, runtime := range k.runtimes {
 		supervisor, ok := runtime.(Supervisor)
@@ -162,18 +172,22 @@ func (k *Kubelets) admit(ctx context.Context, n *node, pod *corev1.Pod) *podStat
 	}
 	others := framework.NewNodeInfo(n.machine.Pods()...)
 	others.SetNode(n.object)
-	if state.rejection = n.machine.Admit(ctx, pod); state.rejection != nil {
+	state.rejection = n.machine.Admit(ctx, pod)
+	if state.rejection != nil {
 		return state
 	}
-	var err error
-	if short := noderesources.Fits(pod, others, nil, noderesources.ResourceRequestsOptions{EnablePodLevelResources: true}); len(short) > 0 {
+	short := noderesources.Fits(pod, others, nil, noderesources.ResourceRequestsOptions{EnablePodLevelResources: true})
+	if len(short) > 0 {
 		state.rejection = &machine.Rejection{Reason: "OutOf" + string(short[0].ResourceName), Message: short[0].Reason}
 	} else if !pod.Spec.HostNetwork {
-		if state.ip, err = k.network.take(); err != nil {
+		ip, err := k.network.allocate()
+		state.ip = ip
+		if err != nil {
 			state.rejection = &machine.Rejection{Reason: "NetworkNotReady", Message: err.Error()}
 		}
 	}
-	if state.active = state.rejection == nil; state.active {
+	state.active = state.rejection == nil
+	if state.active {
 		n.machine.Start(pod.UID)
 	} else {
 		n.machine.Release(pod.UID)
@@ -184,7 +198,7 @@ func (k *Kubelets) admit(ctx context.Context, n *node, pod *corev1.Pod) *podStat
 func (k *Kubelets) release(ctx context.Context, n *node, state *podState) {
 	k.stop(ctx, state.pod)
 	n.machine.Release(state.pod.UID)
-	k.network.give(state.ip)
+	k.network.free(state.ip)
 	state.active = false
 }
 
@@ -194,14 +208,18 @@ func (k *Kubelets) stop(ctx context.Context, pod *corev1.Pod) {
 	}
 }
 
-// run brings one pod's program and status in line, and finishes its deletion.
+// run starts or stops one pod's program and writes its status, or finishes its deletion.
 func (k *Kubelets) run(ctx context.Context, n *node, pod *corev1.Pod) error {
-	state, pods := n.pods[pod.UID], k.kube.CoreV1().Pods(pod.Namespace)
+	state := n.pods[pod.UID]
+	pods := k.kube.CoreV1().Pods(pod.Namespace)
 	if pod.DeletionTimestamp != nil {
 		if state.active || ptr.Deref(pod.DeletionGracePeriodSeconds, 0) == 0 {
 			return nil
 		}
-		err := pods.Delete(ctx, pod.Name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: metav1.NewUIDPreconditions(string(pod.UID))})
+		err := pods.Delete(ctx, pod.Name, metav1.DeleteOptions{
+			GracePeriodSeconds: new(int64(0)),
+			Preconditions:      metav1.NewUIDPreconditions(string(pod.UID)),
+		})
 		if apierrors.IsConflict(err) {
 			return nil
 		}
@@ -217,7 +235,7 @@ func (k *Kubelets) run(ctx context.Context, n *node, pod *corev1.Pod) error {
 		}
 		for _, runtime := range k.runtimes {
 			if err := runtime.Run(ctx, pod, state.ip); err != nil {
-				// Wrapped, a missing Secret would read as a missing pod, and not be tried again.
+				// The error is not wrapped, or sync would take a missing Secret for a missing pod, and not try again.
 				return fmt.Errorf("start pod %s: %s", pod.Name, err.Error())
 			}
 		}
@@ -235,11 +253,13 @@ func (k *Kubelets) run(ctx context.Context, n *node, pod *corev1.Pod) error {
 		k.recordRejection(ctx, pod, state.rejection)
 	}
 	patch, err := statusPatch(pod, n.ip, state, condition)
-	if err == nil {
-		_, err = pods.Patch(ctx, pod.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "status")
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		state.written = string(condition)
+	_, err = pods.Patch(ctx, pod.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "status")
+	if err != nil {
+		return err
 	}
-	return err
+	state.written = string(condition)
+	return nil
 }

@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/keelson-io/keelson/e2e/sandbox/knobs"
@@ -24,9 +25,9 @@ type snapshot struct {
 
 func (k *Kubelets) snapshot(n *node) snapshot {
 	if k.Report == "cnr" {
-		return snapshot{time.Now(), n.machine.CNR(n.name)}
+		return snapshot{taken: time.Now(), report: n.machine.CNR(n.name)}
 	}
-	return snapshot{time.Now(), n.machine.NRT(n.name)}
+	return snapshot{taken: time.Now(), report: n.machine.NRT(n.name)}
 }
 
 func (k *Kubelets) queueReport(n *node) {
@@ -69,19 +70,32 @@ func (k *Kubelets) publish(ctx context.Context, n *node, s snapshot) error {
 	if err != nil {
 		return err
 	}
-	options := metav1.PatchOptions{FieldManager: "sandbox-exporter", Force: new(true)}
 	if k.Report == "cnr" {
-		reports := k.dynamic.Resource(katalyst.SchemeGroupVersion.WithResource("customnoderesources"))
-		if _, err = reports.Patch(ctx, n.name, types.ApplyPatchType, data, options, "status"); apierrors.IsNotFound(err) {
-			if _, err = reports.Patch(ctx, n.name, types.ApplyPatchType, data, options); err == nil {
-				_, err = reports.Patch(ctx, n.name, types.ApplyPatchType, data, options, "status")
-			}
-		}
+		err = k.publishCNR(ctx, n.name, data)
 	} else {
-		_, err = k.dynamic.Resource(nrt.SchemeGroupVersion.WithResource("noderesourcetopologies")).Patch(ctx, n.name, types.ApplyPatchType, data, options)
+		err = k.apply(ctx, nrt.SchemeGroupVersion.WithResource("noderesourcetopologies"), n.name, data)
 	}
 	if err != nil {
 		return fmt.Errorf("publish the report of %s: %w", n.name, err)
 	}
 	return nil
+}
+
+// publishCNR writes the status of a CustomNodeResource, and creates the object first if there is none.
+func (k *Kubelets) publishCNR(ctx context.Context, name string, data []byte) error {
+	resource := katalyst.SchemeGroupVersion.WithResource("customnoderesources")
+	err := k.apply(ctx, resource, name, data, "status")
+	if !apierrors.IsNotFound(err) {
+		return err
+	}
+	if err := k.apply(ctx, resource, name, data); err != nil {
+		return err
+	}
+	return k.apply(ctx, resource, name, data, "status")
+}
+
+func (k *Kubelets) apply(ctx context.Context, resource schema.GroupVersionResource, name string, data []byte, subresources ...string) error {
+	options := metav1.PatchOptions{FieldManager: "sandbox-exporter", Force: new(true)}
+	_, err := k.dynamic.Resource(resource).Patch(ctx, name, types.ApplyPatchType, data, options, subresources...)
+	return err
 }

@@ -28,7 +28,8 @@ const (
 func (c podCondition) running() bool { return c == ready || c == unready }
 
 func conditionOf(pod *corev1.Pod, state *podState) podCondition {
-	switch knob := pod.Annotations[knobs.PodState]; {
+	knob := pod.Annotations[knobs.PodState]
+	switch {
 	case state.rejection != nil:
 		return rejected
 	case knob == knobs.Failed:
@@ -55,11 +56,18 @@ func statusPatch(pod *corev1.Pod, hostIP string, state *podState, condition podC
 	container := corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: state.started}}
 	switch condition {
 	case rejected:
-		status = corev1.PodStatus{Phase: corev1.PodFailed, StartTime: &now, Reason: state.rejection.Reason, Message: "Pod was rejected: " + state.rejection.Message}
+		status = corev1.PodStatus{
+			Phase:     corev1.PodFailed,
+			StartTime: &now,
+			Reason:    state.rejection.Reason,
+			Message:   "Pod was rejected: " + state.rejection.Message,
+		}
 	case succeeded:
-		status.Phase, container = corev1.PodSucceeded, corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Reason: "Completed", FinishedAt: now}}
+		status.Phase = corev1.PodSucceeded
+		container = corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Reason: "Completed", FinishedAt: now}}
 	case failed:
-		status.Phase, container = corev1.PodFailed, corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Reason: "Error", ExitCode: 1, FinishedAt: now}}
+		status.Phase = corev1.PodFailed
+		container = corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Reason: "Error", ExitCode: 1, FinishedAt: now}}
 	case unpulled:
 		status.Phase = corev1.PodPending
 		fallthrough
@@ -78,15 +86,20 @@ func statusPatch(pod *corev1.Pod, hostIP string, state *podState, condition podC
 			{Type: corev1.PodReady, Status: readiness, LastTransitionTime: now},
 		}
 		for _, c := range pod.Spec.Containers {
-			status.ContainerStatuses = append(status.ContainerStatuses,
-				corev1.ContainerStatus{Name: c.Name, Image: c.Image, State: container, Ready: condition == ready, Started: new(condition.running())})
+			status.ContainerStatuses = append(status.ContainerStatuses, corev1.ContainerStatus{
+				Name:    c.Name,
+				Image:   c.Image,
+				State:   container,
+				Ready:   condition == ready,
+				Started: new(condition.running()),
+			})
 		}
 	}
 	// The UID keeps the patch off a later pod of the same name.
 	return json.Marshal(struct {
 		metav1.ObjectMeta `json:"metadata"`
 		Status            corev1.PodStatus `json:"status"`
-	}{metav1.ObjectMeta{UID: pod.UID}, status})
+	}{ObjectMeta: metav1.ObjectMeta{UID: pod.UID}, Status: status})
 }
 
 // recordRejection is best effort, as a kubelet's Events are.

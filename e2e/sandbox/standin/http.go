@@ -41,7 +41,7 @@ func (u *Uniffle) handler(p *process) http.Handler {
 	})
 }
 
-// serve is false while the process is frozen.
+// serve answers the request, or returns false while the process is frozen.
 func (u *Uniffle) serve(mux *http.ServeMux, p *process, w http.ResponseWriter, r *http.Request) bool {
 	u.mu.Lock()
 	defer u.mu.Unlock()
@@ -70,7 +70,8 @@ func (u *Uniffle) startApp(w http.ResponseWriter, r *http.Request, p *process) e
 	server := p
 	if p.isCoordinator() {
 		var err error
-		if server, err = u.world.startVia(p, app); err != nil {
+		server, err = u.world.startVia(p, app)
+		if err != nil {
 			return err
 		}
 	} else {

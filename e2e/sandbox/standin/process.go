@@ -58,8 +58,16 @@ type node struct {
 // newProcess fails where Uniffle's start script, or its JVM, would.
 func newProcess(pod *corev1.Pod, ip string, files func() volumes.Files) (*process, error) {
 	p := &process{
-		pod: pod, ip: ip, files: files, release: releaseOf(pod.Spec.Containers[0].Image), conf: map[string]string{}, due: map[string]time.Time{},
-		nodes: map[string]node{}, appsSeen: map[string]time.Time{}, partitions: map[string]int{}, status: "ACTIVE",
+		pod:        pod,
+		ip:         ip,
+		files:      files,
+		release:    releaseOf(pod.Spec.Containers[0].Image),
+		conf:       map[string]string{},
+		due:        map[string]time.Time{},
+		nodes:      map[string]node{},
+		appsSeen:   map[string]time.Time{},
+		partitions: map[string]int{},
+		status:     "ACTIVE",
 	}
 	// Before 0.10, the image's own rss-env.sh is in a directory that the mount does not hide.
 	setsHadoop := !p.atLeast(10) || strings.Contains(files()[path.Join(confDir, "rss-env.sh")], "HADOOP_HOME=")
@@ -71,8 +79,10 @@ func newProcess(pod *corev1.Pod, ip string, files func() volumes.Files) (*proces
 		file = "coordinator.conf"
 	}
 	// Java reads a line such as "=====" as an empty key, which the library refuses.
-	lines := slices.DeleteFunc(slices.Collect(strings.Lines(files()[path.Join(confDir, file)])), func(line string) bool { return line[0] == '=' })
-	parsed, err := (&properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}).LoadBytes([]byte(strings.Join(lines, "")))
+	lines := slices.Collect(strings.Lines(files()[path.Join(confDir, file)]))
+	lines = slices.DeleteFunc(lines, func(line string) bool { return line[0] == '=' })
+	loader := &properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
+	parsed, err := loader.LoadBytes([]byte(strings.Join(lines, "")))
 	if err != nil {
 		return nil, err
 	}
@@ -87,7 +97,7 @@ func newProcess(pod *corev1.Pod, ip string, files func() volumes.Files) (*proces
 	return p, nil
 }
 
-// releaseOf takes a tag that is no version for 0.10.0.
+// releaseOf returns the version in an image's tag, or 0.10.0 if the tag is not a version.
 func releaseOf(image string) *version.Version {
 	_, tag, _ := strings.Cut(image, ":")
 	if release, err := version.ParseSemantic(tag); err == nil {
@@ -169,14 +179,16 @@ func (p *process) tickCoordinator(now time.Time) {
 			}
 		}
 	}
-	if timeout := p.millis("rss.coordinator.server.heartbeat.timeout", 30000); p.isDue("nodes", now, timeout/3, timeout/3) {
+	timeout := p.millis("rss.coordinator.server.heartbeat.timeout", 30000)
+	if p.isDue("nodes", now, timeout/3, timeout/3) {
 		for id, n := range p.nodes {
 			if now.Sub(n.heard) > timeout {
 				delete(p.nodes, id)
 			}
 		}
 	}
-	if expiry := p.millis("rss.coordinator.app.expired", 60000); p.isDue("apps", now, expiry/2, expiry/2) {
+	expiry := p.millis("rss.coordinator.app.expired", 60000)
+	if p.isDue("apps", now, expiry/2, expiry/2) {
 		for id, seen := range p.appsSeen {
 			if now.Sub(seen) > expiry {
 				delete(p.appsSeen, id)
@@ -187,7 +199,8 @@ func (p *process) tickCoordinator(now time.Time) {
 
 // tickServer runs a server's periodic tasks.
 func (p *process) tickServer(now time.Time, others map[types.UID]*process) {
-	if period := p.millis("rss.server.app.expired.withoutHeartbeat", 60000) / 2; p.isDue("gauge", now, period, period) {
+	period := p.millis("rss.server.app.expired.withoutHeartbeat", 60000) / 2
+	if p.isDue("gauge", now, period, period) {
 		p.appGauge = len(p.partitions)
 	}
 	if !p.isDue("heartbeat", now, p.millis("rss.server.heartbeat.delay", 10000), p.millis("rss.server.heartbeat.interval", 10000)) {

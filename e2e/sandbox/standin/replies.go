@@ -50,7 +50,7 @@ func (p *process) uniffleAPI(mux *http.ServeMux) {
 	mux.HandleFunc("GET /api/app/userTotal", func(w http.ResponseWriter, _ *http.Request) {
 		users := []userReply{}
 		if len(p.appsSeen) > 0 {
-			users = append(users, userReply{"user", len(p.appsSeen)})
+			users = append(users, userReply{UserName: "user", AppNum: len(p.appsSeen)})
 		}
 		succeed(w, users)
 	})
@@ -61,19 +61,21 @@ func succeed[T any](w http.ResponseWriter, data []T) {
 		Code   int    `json:"code"`
 		Data   []T    `json:"data"`
 		ErrMsg string `json:"errMsg"`
-	}{0, data, "success"})
+	}{Code: 0, Data: data, ErrMsg: "success"})
 }
 
 func (p *process) metrics() []metricReply {
 	if p.isCoordinator() {
-		return []metricReply{{"exclude_server_num", float64(len(p.excluded))}}
+		return []metricReply{{Name: "exclude_server_num", Value: float64(len(p.excluded))}}
 	}
 	partitions := 0
 	for _, count := range p.partitions {
 		partitions += count
 	}
 	return []metricReply{
-		{"app_num_with_node", float64(p.appGauge)}, {"partition_num_with_node", float64(partitions)}, {"total_app_num", float64(p.totalApps)},
+		{Name: "app_num_with_node", Value: float64(p.appGauge)},
+		{Name: "partition_num_with_node", Value: float64(partitions)},
+		{Name: "total_app_num", Value: float64(p.totalApps)},
 	}
 }
 

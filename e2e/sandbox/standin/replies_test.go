@@ -197,7 +197,8 @@ func TestTheStandInRepliesAsRealUniffleDid(t *testing.T) {
 				if errors.Is(err, os.ErrNotExist) {
 					continue
 				}
-				mux, ours := http.NewServeMux(), httptest.NewRecorder()
+				mux := http.NewServeMux()
+				ours := httptest.NewRecorder()
 				request.to.uniffleAPI(mux)
 				mux.ServeHTTP(ours, httptest.NewRequestWithContext(t.Context(), http.MethodGet, request.path, nil))
 				want := summary(t, []byte(renamer(dir).Replace(string(theirs))), request.to.metrics())

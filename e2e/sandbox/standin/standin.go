@@ -84,7 +84,8 @@ func (u *Uniffle) Run(ctx context.Context, pod *corev1.Pod, ip string) error {
 	ctx, unmount := context.WithCancel(ctx)
 	c := &container{shut: func() {}, unmount: unmount}
 	var err error
-	if c.volumes, err = volumes.Mount(ctx, u.kube, pod); err == nil {
+	c.volumes, err = volumes.Mount(ctx, u.kube, pod)
+	if err == nil {
 		err = u.start(ctx, c, pod, ip)
 	}
 	if err != nil {
@@ -153,7 +154,8 @@ func killsJVM(main corev1.Container) bool {
 // Stop ends the pod's stand-in, and records an Event if that loses an app's data.
 func (u *Uniffle) Stop(ctx context.Context, pod *corev1.Pod) {
 	u.mu.Lock()
-	c, p := u.containers[pod.UID], u.world.processes[pod.UID]
+	c := u.containers[pod.UID]
+	p := u.world.processes[pod.UID]
 	delete(u.containers, pod.UID)
 	delete(u.world.processes, pod.UID)
 	var lost []string
@@ -176,12 +178,14 @@ func (u *Uniffle) Stop(ctx context.Context, pod *corev1.Pod) {
 }
 
 func (u *Uniffle) recordLoss(ctx context.Context, pod *corev1.Pod, apps []string) {
-	// In the default namespace, which outlives the pod's.
+	// The Event goes in the default namespace, as the pod's own may be being deleted.
 	event := &corev1.Event{
 		ObjectMeta:     metav1.ObjectMeta{GenerateName: pod.Name + "."},
 		InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: pod.Spec.NodeName},
-		Type:           corev1.EventTypeWarning, Reason: knobs.DataLost, LastTimestamp: metav1.Now(),
-		Message: fmt.Sprintf("%s/%s stopped while it held data of %s", pod.Namespace, pod.Name, strings.Join(apps, ", ")),
+		Type:           corev1.EventTypeWarning,
+		Reason:         knobs.DataLost,
+		LastTimestamp:  metav1.Now(),
+		Message:        fmt.Sprintf("%s/%s stopped while it held data of %s", pod.Namespace, pod.Name, strings.Join(apps, ", ")),
 	}
 	// A loss must not go unseen because the API server was restarting.
 	_ = wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {

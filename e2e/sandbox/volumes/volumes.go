@@ -43,7 +43,8 @@ func Mount(ctx context.Context, kube kubernetes.Interface, pod *corev1.Pod) (*Pr
 		return nil, err
 	}
 	go func() {
-		for ticks := time.Tick(syncPeriod); ; {
+		ticks := time.Tick(syncPeriod)
+		for {
 			select {
 			case <-ctx.Done():
 				return
@@ -96,7 +97,7 @@ func (p *Projection) refresh(ctx context.Context, pod *corev1.Pod) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if len(p.versions) == 0 || !maps.Equal(files, p.versions[len(p.versions)-1].files) {
-		p.versions = append(p.versions, version{files, time.Now()})
+		p.versions = append(p.versions, version{files: files, taken: time.Now()})
 	}
 	return nil
 }
