@@ -4,7 +4,7 @@ run:
   timeout: 20m
 linters:
   default: standard
-  enable: [bodyclose, errorlint, gocritic, misspell, nilerr, noctx, nolintlint, revive, unconvert, unparam, usestdlibvars]
+  enable: [bodyclose, depguard, errorlint, gocritic, misspell, nilerr, noctx, nolintlint, revive, unconvert, unparam, usestdlibvars]
   settings:
     revive:
       rules:

@@ -7,6 +7,16 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations: {summary: No replica of keelson is known to hold the Lease.}
+      - alert: KeelsonModuleDegraded
+        expr: max by (module) (keelson_module_degraded) == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations: {summary: "Module {{ $labels.module }} lacks a permission or an API."}
+      - alert: KeelsonObjectUndecodable
+        expr: max by (crd) (keelson_undecodable_objects) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $value }} objects of {{ $labels.crd }} have a field that keelson cannot decode."}
       - alert: KeelsonReconcilesFail
         expr: sum by (controller) (rate(controller_runtime_reconcile_errors_total{job="keelson-metrics"}[20m])) > 0
         for: 30m

@@ -17,9 +17,21 @@ app.kubernetes.io/name: keelson
 {{- merge $file .Values.config | toYaml }}
 {{- end }}
 
+{{/* The modules that have webhooks, separated by spaces. */}}
+{{- define "keelson.webhookModules" -}}
+ray shuffle
+{{- end }}
+
+{{/* The names of their webhook configurations, as a YAML list. */}}
+{{- define "keelson.webhookConfigurations" -}}
+[keelson-{{ include "keelson.webhookModules" . | splitList " " | join ", keelson-" }}]
+{{- end }}
+
 {{/* Not empty if a module with webhooks is on. */}}
 {{- define "keelson.webhooks" -}}
-{{ if or .Values.config.modules.shuffle.enabled .Values.config.modules.ray.enabled }}true{{ end }}
+{{- range include "keelson.webhookModules" . | splitList " " }}
+{{- if (index $.Values.config.modules .).enabled }}true{{ end }}
+{{- end }}
 {{- end }}
 
 {{- define "keelson.certManager" -}}

@@ -9,7 +9,7 @@ rules:
   # To set the CA bundle, and to empty those of a module that is off.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
-    resourceNames: [keelson-ray, keelson-shuffle]
+    resourceNames: {{ include "keelson.webhookConfigurations" . }}
     verbs: [get, update]
   {{- if include "keelson.metricsSecure" . }}
   # To check who asks for metrics.

@@ -34,7 +34,7 @@ rules:
     verbs: [list]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
-    resourceNames: [keelson-ray, keelson-shuffle]
+    resourceNames: {{ include "keelson.webhookConfigurations" . }}
     verbs: [get, delete]
   - apiGroups: [admissionregistration.k8s.io, coordination.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations, leases]
