@@ -92,7 +92,7 @@ func (k *Kind) Get(ctx context.Context, key client.ObjectKey, into client.Object
 }
 
 func (k *Kind) health() health.State {
-	state := health.State{Undecodable: k.undecodable.describe()}
+	var state health.State
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.failure != nil {

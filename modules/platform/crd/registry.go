@@ -91,5 +91,6 @@ func (w *Watcher) Kind(resource schema.GroupVersionResource, object client.Objec
 	w.view.Watch(informers.CRDMetadata())
 	w.view.DependOn(object)
 	w.health.AddSource(kind.health)
+	w.health.AddUndecodable(kind.undecodable.describe)
 	return kind, nil
 }

@@ -14,11 +14,9 @@ import (
 // State is what one source, such as the module's informers, has to say about a module.
 type State struct {
 	// Starting is true until the source has first done its work.
-	Starting bool `json:"-"`
+	Starting bool
 	// Problems are why the module is degraded.
-	Problems []string `json:"problems,omitempty"`
-	// Undecodable names objects that cannot be decoded. They do not degrade the module.
-	Undecodable []string `json:"undecodable,omitempty"`
+	Problems []string
 }
 
 // Module is the health of one module on this replica. The zero value is healthy.
@@ -27,6 +25,8 @@ type Module struct {
 	sources  []func() State
 	problems map[string]string
 	starting int
+	// undecodable is kept apart from the sources, as its length is up to tenants.
+	undecodable []func() []string
 }
 
 // AddSource adds a function that is asked whenever the module's health is. It must be quick, and do no I/O.
@@ -34,6 +34,26 @@ func (m *Module) AddSource(source func() State) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.sources = append(m.sources, source)
+}
+
+// AddUndecodable adds a function that names objects which cannot be decoded. They do not degrade the module.
+func (m *Module) AddUndecodable(list func() []string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.undecodable = append(m.undecodable, list)
+}
+
+func (m *Module) listUndecodable() []string {
+	m.mu.Lock()
+	lists := m.undecodable
+	m.mu.Unlock()
+
+	var all []string
+	for _, list := range lists {
+		all = append(all, list()...)
+	}
+	slices.Sort(all)
+	return all
 }
 
 // SetProblem degrades the module until it is called again with the same key and a nil error.
@@ -73,10 +93,8 @@ func (m *Module) State() State {
 		state := source()
 		sum.Starting = sum.Starting || state.Starting
 		sum.Problems = append(sum.Problems, state.Problems...)
-		sum.Undecodable = append(sum.Undecodable, state.Undecodable...)
 	}
 	slices.Sort(sum.Problems)
-	slices.Sort(sum.Undecodable)
 	return sum
 }
 

@@ -12,13 +12,12 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/prometheus/client_golang/prometheus"
-	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 const (
 	startPoll = 20 * time.Millisecond
-	logPoll   = time.Second
-	// A summary is stored in the Lease at each renewal, so it must be small.
+	poll      = time.Second
+	// The reports are stored in the Lease at each renewal, so they must be small.
 	maxLines      = 5
 	maxLineLength = 400
 )
@@ -28,11 +27,19 @@ type Registry struct {
 	modules map[string]*Module
 	log     logr.Logger
 	ready   atomic.Bool
+	reports atomic.Pointer[map[string]Report]
+}
+
+// Report is a short form of one module's health.
+type Report struct {
+	Problems    []string `json:"problems,omitempty"`
+	Undecodable []string `json:"undecodable,omitempty"`
 }
 
 // NewRegistry returns a Registry for the named modules, and adds their metric.
 func NewRegistry(names []string, log logr.Logger, metrics prometheus.Registerer) (*Registry, error) {
 	r := &Registry{modules: map[string]*Module{}, log: log}
+	r.reports.Store(&map[string]Report{})
 	for _, name := range names {
 		module := &Module{}
 		r.modules[name] = module
@@ -65,17 +72,8 @@ func (r *Registry) Ready(*http.Request) error {
 	return nil
 }
 
-// Summary returns a short form of the state of each module that has something to report.
-func (r *Registry) Summary() map[string]State {
-	summary := map[string]State{}
-	for name, module := range r.modules {
-		state := module.State()
-		if len(state.Problems)+len(state.Undecodable) > 0 {
-			summary[name] = State{Problems: shorten(state.Problems), Undecodable: shorten(state.Undecodable)}
-		}
-	}
-	return summary
-}
+// Reports has an entry for each module that had something to report within the last second. It never waits, so it cannot delay the Lease's renewal.
+func (r *Registry) Reports() map[string]Report { return *r.reports.Load() }
 
 func shorten(lines []string) []string {
 	var short []string
@@ -88,41 +86,55 @@ func shorten(lines []string) []string {
 	return short
 }
 
-// Run makes the replica ready once every module has started or is degraded, and then logs each change of health.
+// Run keeps the readiness check and the reports up to date, and logs each change of health.
 func (r *Registry) Run(ctx context.Context) error {
-	started := func(context.Context) (bool, error) { return r.allStarted(), nil }
-	if wait.PollUntilContextCancel(ctx, startPoll, true, started) == nil {
-		r.ready.Store(true)
-		// The runtime would keep the garbage of start-up for minutes.
-		debug.FreeOSMemory()
-	}
+	defer r.ready.Store(false)
 	logged := map[string][]string{}
-	wait.UntilWithContext(ctx, func(context.Context) { r.logChanges(logged) }, logPoll)
-	r.ready.Store(false)
-	return nil
+	for {
+		allStarted := r.refresh(logged)
+		if allStarted && !r.ready.Load() {
+			r.ready.Store(true)
+			// The runtime would keep the garbage of start-up for minutes.
+			debug.FreeOSMemory()
+		}
+		pause := startPoll
+		if r.ready.Load() {
+			pause = poll
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(pause):
+		}
+	}
 }
 
-func (r *Registry) allStarted() bool {
-	for _, module := range r.modules {
+// refresh reports whether every module has started or is degraded.
+func (r *Registry) refresh(logged map[string][]string) (allStarted bool) {
+	allStarted = true
+	reports := map[string]Report{}
+	for name, module := range r.modules {
 		state := module.State()
 		if state.Starting && len(state.Problems) == 0 {
-			return false
+			allStarted = false
+		}
+		if !slices.Equal(state.Problems, logged[name]) {
+			logged[name] = state.Problems
+			r.logChange(name, state.Problems)
+		}
+		report := Report{Problems: shorten(state.Problems), Undecodable: shorten(module.listUndecodable())}
+		if len(report.Problems)+len(report.Undecodable) > 0 {
+			reports[name] = report
 		}
 	}
-	return true
+	r.reports.Store(&reports)
+	return allStarted
 }
 
-func (r *Registry) logChanges(logged map[string][]string) {
-	for name, module := range r.modules {
-		problems := module.State().Problems
-		if slices.Equal(problems, logged[name]) {
-			continue
-		}
-		logged[name] = problems
-		if len(problems) > 0 {
-			r.log.Error(nil, "The module is degraded", "module", name, "problems", problems)
-		} else {
-			r.log.Info("The module has recovered", "module", name)
-		}
+func (r *Registry) logChange(module string, problems []string) {
+	if len(problems) > 0 {
+		r.log.Error(nil, "The module is degraded", "module", module, "problems", problems)
+	} else {
+		r.log.Info("The module has recovered", "module", module)
 	}
 }

@@ -44,11 +44,12 @@ func TestAReplicaIsReadyOnceEachModuleHasStartedOrIsDegraded(t *testing.T) {
 	})
 }
 
-func TestTheSummaryStaysSmallEnoughForTheLease(t *testing.T) {
+func TestTheReportsStaySmallEnoughForTheLease(t *testing.T) {
 	registry := newRegistry(t)
 	many := slices.Repeat([]string{strings.Repeat("x", 2000)}, 1000)
-	registry.Module("a").AddSource(func() State { return State{Undecodable: many} })
-	summary := registry.Summary()
+	registry.Module("a").AddUndecodable(func() []string { return many })
+	registry.refresh(map[string][]string{})
+	summary := registry.Reports()
 	text, err := json.Marshal(summary)
 	if err != nil || len(text) > 4096 {
 		t.Errorf("it takes %d bytes (%v)", len(text), err)

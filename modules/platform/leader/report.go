@@ -50,8 +50,8 @@ func Runs(lease *coordinationv1.Lease, module string) (runs, said bool) {
 }
 
 // Health returns the modules' health, as of the last renewal.
-func Health(lease *coordinationv1.Lease) (map[string]health.State, error) {
-	states := map[string]health.State{}
+func Health(lease *coordinationv1.Lease) (map[string]health.Report, error) {
+	states := map[string]health.Report{}
 	text, found := lease.Annotations[healthAnnotation]
 	if !found {
 		return states, nil
@@ -80,7 +80,7 @@ func (w healthWriter) Leases(string) coordinationclient.LeaseInterface { return 
 
 func (w healthWriter) Update(ctx context.Context, lease *coordinationv1.Lease, options metav1.UpdateOptions) (*coordinationv1.Lease, error) {
 	delete(lease.Annotations, healthAnnotation)
-	summary := w.modules.Summary()
+	summary := w.modules.Reports()
 	released := ptr.Deref(lease.Spec.HolderIdentity, "") == ""
 	if len(summary) > 0 && !released {
 		text, err := json.Marshal(summary)
