@@ -28,7 +28,7 @@ func TestRayPausesOnlyWhileCodeFlareSeesEveryCluster(t *testing.T) {
 	codeFlare := raytest.RegisterCodeFlare(t, c)
 
 	step(t, "a new cluster is left to CodeFlare", func(t *testing.T) {
-		awaitNewClusterIsOurs(t, false, "stands down", codeFlare.Name)
+		awaitNewClusterIsOurs(t, false, "keelson pauses", codeFlare.Name)
 	})
 	step(t, "nothing is written for an existing cluster", func(t *testing.T) {
 		Must(t, c.Delete(t.Context(), policy))

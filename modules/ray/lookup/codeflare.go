@@ -27,7 +27,7 @@ func (c CodeFlare) Installed() bool { return c.Configuration != "" }
 // String tells the administrator what an installed webhook means for keelson.
 func (c CodeFlare) String() string {
 	if c.InCharge {
-		return "keelson stands down while the CodeFlare operator's webhook configuration " + c.Configuration + " exists"
+		return "keelson pauses while the CodeFlare operator's webhook configuration " + c.Configuration + " exists"
 	}
 	return "the CodeFlare operator's webhook configuration " + c.Configuration + " changes some new clusters too; delete it"
 }
