@@ -1,6 +1,7 @@
 package shuffle_test
 
 import (
+	"context"
 	"fmt"
 	"net"
 	"net/http"
@@ -13,6 +14,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson-io/keelson/e2e/manifest"
@@ -26,16 +29,15 @@ import (
 type hangingPort struct {
 	host, port string
 
-	mu sync.Mutex
-	// waiting counts the requests that are open now, and mostWaiting is its highest value so far.
-	waiting, mostWaiting int
+	mu   sync.Mutex
+	open sets.Set[*http.Request]
 }
 
 func startHangingPort(t *testing.T) *hangingPort {
-	h := &hangingPort{}
+	h := &hangingPort{open: sets.New[*http.Request]()}
 	listener := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		h.add(1)
-		defer h.add(-1)
+		h.opened(r)
+		defer h.closed(r)
 		select {
 		case <-r.Context().Done():
 		case <-t.Context().Done():
@@ -48,17 +50,39 @@ func startHangingPort(t *testing.T) *hangingPort {
 	return h
 }
 
-func (h *hangingPort) add(requests int) {
+func (h *hangingPort) opened(r *http.Request) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.waiting += requests
-	h.mostWaiting = max(h.mostWaiting, h.waiting)
+	h.open.Insert(r)
 }
 
-func (h *hangingPort) most() int {
+func (h *hangingPort) closed(r *http.Request) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return h.mostWaiting
+	h.open.Delete(r)
+}
+
+func (h *hangingPort) openRequests() sets.Set[*http.Request] {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.open.Clone()
+}
+
+// awaitOpenAtOnce counts only the requests that are open in two samples in a row. A request that the client has
+// given up looks open for a moment longer, and would otherwise be counted together with its successor.
+func (h *hangingPort) awaitOpenAtOnce(t *testing.T, want int) {
+	t.Helper()
+	var previous sets.Set[*http.Request]
+	most := 0
+	err := wait.PollUntilContextTimeout(t.Context(), 500*time.Millisecond, 90*time.Second, true, func(context.Context) (bool, error) {
+		current := h.openRequests()
+		most = max(most, current.Intersection(previous).Len())
+		previous = current
+		return most >= want, nil
+	})
+	if err != nil {
+		t.Fatalf("at most %d polls were open at once, want %d", most, want)
+	}
 }
 
 // addService creates a service with a coordinator and a draining server that both hang. The service has no ConfigMap
@@ -100,7 +124,7 @@ func (h *hangingPort) run(s *shuffletest.Service, pod *corev1.Pod) {
 
 func TestServicesWithHangingPodsHoldUpNoOther(t *testing.T) {
 	const (
-		services = 85
+		services = 95
 		// A service pauses briefly between two polls, so not all of them hang at the same moment.
 		atOnce = 65
 	)
@@ -112,10 +136,7 @@ func TestServicesWithHangingPodsHoldUpNoOther(t *testing.T) {
 	}
 
 	// If polls shared a pool of workers, no more of them than there are workers could be open at once.
-	Eventually(t, func() error {
-		most := hanging.most()
-		return Want(fmt.Sprintf("whether %d polls at once are at least %d", most, atOnce), most >= atOnce, true)
-	})
+	hanging.awaitOpenAtOnce(t, atOnce)
 	healthy := shuffletest.NewService(t, c).Apply().Settle()
 	healthy.Recycle(0)
 	Must(t, Want("lost data", len(healthy.LostData()), 0))
