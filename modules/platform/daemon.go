@@ -12,7 +12,6 @@ import (
 	"go.uber.org/dig"
 	"go.uber.org/fx"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
@@ -94,7 +93,7 @@ func (d *daemon) build(enabled module.List) error {
 	if err != nil {
 		return err
 	}
-	d.webhooks, err = webhooks.NewServer(d.cfg, d.unfenced, d.log, clock.RealClock{})
+	d.webhooks, err = webhooks.NewServer(d.cfg, d.unfenced, d.health, d.log, clock.RealClock{})
 	if err != nil {
 		return err
 	}
@@ -102,11 +101,7 @@ func (d *daemon) build(enabled module.List) error {
 		return err
 	}
 	d.tasks = tasks.NewRunner(d.manager)
-	apis, err := discovery.NewDiscoveryClientForConfigAndClient(d.manager.GetConfig(), d.manager.GetHTTPClient())
-	if err != nil {
-		return err
-	}
-	d.crds = crd.NewRegistry(d.cache, apis, d.tasks, d.manager.GetEventRecorder(self.Name), d.log, d.metrics)
+	d.crds = crd.NewRegistry(d.cache, d.tasks, d.manager.GetEventRecorder(self.Name), d.log, d.metrics)
 
 	for _, task := range []func(context.Context) error{d.health.Run, d.permissions.Run, d.webhooks.DisableUnused} {
 		if err := d.tasks.OnEveryReplica(task); err != nil {

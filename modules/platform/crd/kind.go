@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	toolscache "k8s.io/client-go/tools/cache"
@@ -24,6 +23,9 @@ const (
 	firstRetry   = 50 * time.Millisecond
 	longestRetry = 30 * time.Second
 )
+
+// failureCheck is how often to ask whether a kind is still served, while its informer fails.
+const failureCheck = 5 * time.Second
 
 // Kind is a custom kind whose informer runs while its CRD is installed.
 type Kind struct {
@@ -109,7 +111,7 @@ func (k *Kind) follow(ctx context.Context) error {
 		return err
 	}
 	pause := firstRetry
-	for {
+	for ctx.Err() == nil {
 		_, defined, _ := definitions.GetStore().GetByKey(k.name())
 		served, err := k.sync(ctx, defined)
 		k.recordSync(err)
@@ -120,12 +122,28 @@ func (k *Kind) follow(ctx context.Context) error {
 			retry = time.After(pause)
 			pause = min(2*pause, longestRetry)
 		}
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-changed:
+		if k.awaitChange(ctx, changed, retry) {
 			pause = firstRetry
+		}
+	}
+	return nil
+}
+
+// awaitChange returns when it is time to ask again whether the kind is served, and reports whether the CRD has changed.
+func (k *Kind) awaitChange(ctx context.Context, changed <-chan struct{}, retry <-chan time.Time) bool {
+	for {
+		select {
+		case <-changed:
+			return true
+		case <-ctx.Done():
+			return false
 		case <-retry:
+			return false
+		case <-time.After(failureCheck):
+			// The CRD may have stopped serving our version just after discovery was asked.
+			if k.registry.cache.IsFailing(k.object) {
+				return false
+			}
 		}
 	}
 }
@@ -160,7 +178,7 @@ func (k *Kind) watchDefinition(ctx context.Context, changed chan<- struct{}) (to
 // sync starts or stops the informer, and reports whether the kind is served.
 func (k *Kind) sync(ctx context.Context, defined bool) (served bool, err error) {
 	if defined {
-		served, err = k.isServed()
+		served, err = k.registry.cache.Serves(k.object)
 		if err != nil {
 			return false, err
 		}
@@ -173,17 +191,6 @@ func (k *Kind) sync(ctx context.Context, defined bool) (served bool, err error) 
 	}
 	installed.Set(1)
 	return true, k.startInformer(ctx)
-}
-
-func (k *Kind) isServed() (bool, error) {
-	list, err := k.registry.discovery.ServerResourcesForGroupVersion(k.resource.GroupVersion().String())
-	if apierrors.IsNotFound(err) {
-		return false, nil
-	}
-	if err != nil {
-		return false, err
-	}
-	return slices.ContainsFunc(list.APIResources, func(r metav1.APIResource) bool { return r.Name == k.resource.Resource }), nil
 }
 
 func (k *Kind) startInformer(ctx context.Context) error {

@@ -6,7 +6,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -17,11 +16,10 @@ import (
 
 // Registry has one Kind for each CRD, however many modules use it.
 type Registry struct {
-	cache     *informers.Shared
-	discovery discovery.ServerResourcesInterface
-	tasks     tasks.Runner
-	events    events.EventRecorder
-	log       logr.Logger
+	cache  *informers.Shared
+	tasks  tasks.Runner
+	events events.EventRecorder
+	log    logr.Logger
 
 	installed   *prometheus.GaugeVec
 	undecodable *prometheus.GaugeVec
@@ -29,15 +27,14 @@ type Registry struct {
 }
 
 // NewRegistry returns an empty Registry.
-func NewRegistry(cache *informers.Shared, apis discovery.ServerResourcesInterface, runner tasks.Runner,
+func NewRegistry(cache *informers.Shared, runner tasks.Runner,
 	recorder events.EventRecorder, log logr.Logger, metrics prometheus.Registerer,
 ) *Registry {
 	return &Registry{
-		cache:     cache,
-		discovery: apis,
-		tasks:     runner,
-		events:    recorder,
-		log:       log,
+		cache:  cache,
+		tasks:  runner,
+		events: recorder,
+		log:    log,
 		installed: promauto.With(metrics).NewGaugeVec(prometheus.GaugeOpts{
 			Name: "keelson_crd_installed", Help: "1 if a CRD that a module uses is installed, 0 while it is awaited.",
 		}, []string{"crd"}),

@@ -6,6 +6,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
@@ -40,13 +41,14 @@ func (k *Kind) WhenInstalled(requests func(context.Context) ([]reconcile.Request
 		k.mu.Lock()
 		defer k.mu.Unlock()
 		k.onInstall = append(k.onInstall, func() {
-			all, err := requests(ctx)
-			if err != nil {
-				k.log.Error(err, "Cannot list the work that waited for the CRD")
-			}
-			for _, request := range all {
-				queue.Add(request)
-			}
+			// The list fails while its own informer does, which the module's health shows.
+			_ = wait.PollUntilContextCancel(ctx, failureCheck, true, func(ctx context.Context) (bool, error) {
+				all, err := requests(ctx)
+				for _, request := range all {
+					queue.Add(request)
+				}
+				return err == nil, nil
+			})
 		})
 		return nil
 	})

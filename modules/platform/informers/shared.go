@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -22,7 +23,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 )
 
-const syncPoll = 20 * time.Millisecond
+const (
+	syncPoll = 20 * time.Millisecond
+	// electionDelay bounds how long one slow informer keeps the replica, and so every module, from leading.
+	electionDelay = 20 * time.Second
+)
 
 // Shared is controller-runtime's cache, changed so that an informer that fails affects only those who read from it.
 type Shared struct {
@@ -32,6 +37,7 @@ type Shared struct {
 
 	scheme     *runtime.Scheme
 	mapper     meta.RESTMapper
+	discovery  discovery.ServerResourcesInterface
 	restConfig *rest.Config
 	httpClient *http.Client
 
@@ -66,6 +72,10 @@ func NewShared(restConfig *rest.Config, options cache.Options, needs []Needs) (*
 	// A stray read must not open a watch that no module asked for.
 	options.ReaderFailOnMissingInformer = true
 	var err error
+	s.discovery, err = discovery.NewDiscoveryClientForConfigAndClient(restConfig, options.HTTPClient)
+	if err != nil {
+		return nil, err
+	}
 	s.Cache, err = cache.New(restConfig, options)
 	return s, err
 }
@@ -135,15 +145,16 @@ func (s *Shared) RemoveInformer(ctx context.Context, kind client.Object) error {
 	return s.Cache.RemoveInformer(ctx, kind)
 }
 
-// WaitForCacheSync waits until each informer has synced or has a problem. The manager
-// calls it before it stands for election, so a replica that is still loading does not lead.
+// WaitForCacheSync waits until each informer so far has synced or has a problem. The manager calls it before
+// it stands for election, so that a replica which has only just started leaves the Lease to one that is warm.
 func (s *Shared) WaitForCacheSync(ctx context.Context) bool {
-	return wait.PollUntilContextCancel(ctx, syncPoll, true, func(context.Context) (bool, error) {
+	_ = wait.PollUntilContextTimeout(ctx, syncPoll, electionDelay, true, func(context.Context) (bool, error) {
 		s.mu.RLock()
 		all := slices.Collect(maps.Values(s.statuses))
 		s.mu.RUnlock()
 		return !slices.ContainsFunc(all, (*status).loading), nil
-	}) == nil
+	})
+	return ctx.Err() == nil
 }
 
 // Get implements client.Reader. It fails while the kind's informer does, because the cache is then out of date.
@@ -160,6 +171,31 @@ func (s *Shared) List(ctx context.Context, into client.ObjectList, options ...cl
 		return err
 	}
 	return s.Cache.List(ctx, into, options...)
+}
+
+// ListLastKnown lists even while the informer fails, and lists nothing before it has synced. It is for
+// finding the objects that an event affects: these stay queued until they can be read, where the event would be lost.
+func (s *Shared) ListLastKnown(ctx context.Context, into client.ObjectList, options ...client.ListOption) error {
+	if st := s.statusOf(s.keyOf(into)); st == nil || !st.isSynced() {
+		return nil
+	}
+	return s.Cache.List(ctx, into, options...)
+}
+
+// IsFailing reports whether the kind has an informer, and that has a problem.
+func (s *Shared) IsFailing(kind client.Object) bool {
+	st := s.statusOf(s.keyOf(kind))
+	return st != nil && st.problem() != nil
+}
+
+// Serves asks the API server whether it serves a kind.
+func (s *Shared) Serves(kind client.Object) (bool, error) {
+	gvk := s.keyOf(kind).gvk
+	list, err := s.discovery.ServerResourcesForGroupVersion(gvk.GroupVersion().String())
+	if err != nil {
+		return false, client.IgnoreNotFound(err)
+	}
+	return slices.ContainsFunc(list.APIResources, func(r metav1.APIResource) bool { return r.Kind == gvk.Kind }), nil
 }
 
 func (s *Shared) awaitCurrent(ctx context.Context, kind runtime.Object) error {

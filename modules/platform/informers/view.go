@@ -53,9 +53,25 @@ func (v *View) DependOn(kind client.Object) {
 
 // Informer is Shared.Informer, for this module.
 func (v *View) Informer(ctx context.Context, kind client.Object) (toolscache.SharedIndexInformer, error) {
+	// controller-runtime looks for a missing kind while it holds the lock that all reads need, so do not make it look in vain.
+	if lastErr := v.startErr(kind); lastErr != nil {
+		if served, _ := v.Serves(kind); !served {
+			return nil, lastErr
+		}
+	}
 	informer, err := v.Shared.Informer(ctx, kind)
 	v.record(&use{kind: kind, startErr: err})
 	return informer, err
+}
+
+func (v *View) startErr(kind client.Object) error {
+	key := v.keyOf(kind)
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	if u := v.used[key]; u != nil {
+		return u.startErr
+	}
+	return nil
 }
 
 // GetInformer implements cache.Informers. It never waits: a controller waits for its own event handler to sync.
@@ -107,8 +123,8 @@ func (v *View) Stale() error {
 		if st == nil {
 			continue
 		}
-		if failure := st.failure.Load(); failure != nil {
-			return *failure
+		if problem := st.problem(); problem != nil {
+			return problem
 		}
 	}
 	return nil

@@ -56,6 +56,11 @@ func TestAnObjectLosesOnlyTheFieldsThatCannotBeDecoded(t *testing.T) {
 			kept:    `"overhead":{}`,
 			faults:  []string{`overhead.cpu: Invalid value: "1e-999999999": ` + quantity},
 		},
+		"the same between Unicode spaces": {
+			podSpec: "\"overhead\":{\"cpu\":\"\u00a01e-999999999\u3000\"}",
+			kept:    `"overhead":{}`,
+			faults:  []string{`overhead.cpu: Invalid value: "\u00a01e-999999999\u3000": ` + quantity},
+		},
 		"the same text where it is no quantity": {podSpec: `"hostname":"12e45678"`, kept: `"hostname":"12e45678"`},
 	} {
 		t.Run(name, func(t *testing.T) {

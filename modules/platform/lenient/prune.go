@@ -16,17 +16,24 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
-// hugeExponent matches text such as "1e-999999999", which takes hours to parse as a quantity.
-var hugeExponent = regexp.MustCompile(`"[ +-]*[0-9.]+[eE][+-]?[0-9]{4,} *"`)
+// hugeExponent matches text such as "1e-999999999", which takes hours to parse as a quantity. That parser first trims any Unicode space.
+var hugeExponent = regexp.MustCompile(`"[\p{Z}\x{85}+-]*[0-9.]*[eE][+-]?[0-9]{4,}[\p{Z}\x{85}]*"`)
+
+// MaskHugeExponents replaces each JSON string that would take too long to parse as a quantity with one that is no quantity.
+// Such text is harmless in a string field, where it may be a commit's hash. So if the masked data can be decoded, the data is safe to decode.
+func MaskHugeExponents(data []byte) (masked []byte, found bool) {
+	if !hugeExponent.Match(data) {
+		return data, false
+	}
+	return hugeExponent.ReplaceAll(data, []byte(`"too large"`)), true
+}
 
 // decodeWhole replaces into with data, or fails.
 func decodeWhole(data []byte, into runtime.Object) error {
 	target := reflect.ValueOf(into).Elem()
-	// The same text is harmless in a string, where it may be a commit's hash. A trial with
-	// other text in its place fails only if it stands where a quantity belongs.
-	if hugeExponent.Match(data) {
+	if masked, found := MaskHugeExponents(data); found {
 		target.SetZero()
-		if err := utiljson.Unmarshal(hugeExponent.ReplaceAll(data, []byte(`"too large"`)), into); err != nil {
+		if err := utiljson.Unmarshal(masked, into); err != nil {
 			return err
 		}
 	}

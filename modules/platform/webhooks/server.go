@@ -14,6 +14,8 @@ import (
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/certwatcher"
@@ -22,6 +24,7 @@ import (
 
 	"github.com/keelson-io/keelson/config"
 	"github.com/keelson-io/keelson/modules/platform/clients"
+	"github.com/keelson-io/keelson/modules/platform/health"
 	"github.com/keelson-io/keelson/modules/platform/pki"
 )
 
@@ -45,18 +48,22 @@ type Server struct {
 	// kube is not fenced, since a follower needs the certificate too.
 	kube         clients.Unfenced
 	certificates certificates
+	health       *health.Registry
 
-	// published is true once the webhook configurations have had our CA.
-	published atomic.Bool
+	// published names the modules whose webhook configurations have had our CA. Only maintain uses it.
+	published sets.Set[string]
+	ready     atomic.Bool
 }
 
 // NewServer returns a server that is not yet listening.
-func NewServer(cfg *config.Configuration, kube clients.Unfenced, log logr.Logger, clk clock.PassiveClock) (*Server, error) {
+func NewServer(cfg *config.Configuration, kube clients.Unfenced, modules *health.Registry, log logr.Logger, clk clock.PassiveClock) (*Server, error) {
 	s := &Server{
-		Server: webhook.NewServer(webhook.Options{WebhookMux: http.NewServeMux()}),
-		cfg:    cfg,
-		log:    log.WithName("webhooks"),
-		kube:   kube,
+		Server:    webhook.NewServer(webhook.Options{WebhookMux: http.NewServeMux()}),
+		cfg:       cfg,
+		log:       log.WithName("webhooks"),
+		kube:      kube,
+		health:    modules,
+		published: sets.New[string](),
 	}
 	dir := cfg.Webhook.CertDir
 	if dir == "" || !s.Needed() {
@@ -76,7 +83,7 @@ func (s *Server) Needed() bool { return len(s.cfg.Modules.Enabled().WithWebhooks
 
 // Ready is a readiness check. It fails until the API server can call this replica.
 func (s *Server) Ready(*http.Request) error {
-	if s.Needed() && !s.published.Load() {
+	if s.Needed() && !s.ready.Load() {
 		return errors.New("the certificate is not set up yet")
 	}
 	return nil
@@ -123,8 +130,6 @@ func (s *Server) maintain(ctx context.Context) {
 		if err != nil {
 			s.log.Error(err, "Cannot set up the webhooks; trying again")
 			pause = time.Second
-		} else {
-			s.published.Store(true)
 		}
 		select {
 		case <-ctx.Done():
@@ -134,22 +139,41 @@ func (s *Server) maintain(ctx context.Context) {
 	}
 }
 
+// publish makes the replica ready once each module's configurations have been set up, or the API server forbids that.
+// That degrades the one module. Keeping the replica unready would stop the other modules' webhooks too.
 func (s *Server) publish(ctx context.Context, edit bundleEdit) error {
-	// Once this replica is running, an empty configuration means that a newer replica has switched the module off.
-	starting := !s.published.Load()
 	var errs []error
+	settled := true
 	for _, module := range s.cfg.Modules.Enabled().WithWebhooks() {
-		errs = append(errs, editConfigurations(ctx, s.kube, module.Name, func(c *configuration) error {
-			if starting {
-				if err := c.restore(); err != nil {
-					return err
-				}
-			}
-			c.editBundles(edit)
-			return nil
-		}))
+		err := s.publishFor(ctx, module.Name, edit)
+		errs = append(errs, err)
+		if err == nil || apierrors.IsForbidden(err) {
+			s.health.Module(module.Name).SetProblem("webhooks", err)
+		} else {
+			settled = false
+		}
+	}
+	if settled {
+		s.ready.Store(true)
 	}
 	return errors.Join(errs...)
+}
+
+func (s *Server) publishFor(ctx context.Context, module string, edit bundleEdit) error {
+	err := editConfigurations(ctx, s.kube, module, func(c *configuration) error {
+		// Later on, an empty configuration means that a newer replica has switched the module off.
+		if !s.published.Has(module) {
+			if err := c.restore(); err != nil {
+				return err
+			}
+		}
+		c.editBundles(edit)
+		return nil
+	})
+	if err == nil {
+		s.published.Insert(module)
+	}
+	return err
 }
 
 // DisableUnused empties the webhook configurations of the modules that are off, which would block the requests that they match.
