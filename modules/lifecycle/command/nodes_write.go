@@ -111,7 +111,7 @@ func (n nodeCommands) update() *cobra.Command {
 	var status bool
 	cmd := &cobra.Command{
 		Use:   "update -f FILE",
-		Short: "Replace a Node but for its status, or with --status but for its spec",
+		Short: "Update a Node's metadata and spec, or with --status its metadata and status",
 		Args:  cobra.NoArgs,
 	}
 	file.bind(cmd)

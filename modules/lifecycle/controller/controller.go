@@ -26,7 +26,7 @@ const (
 	// retryAfter is the wait after a failed request, and between looks at a failed informer.
 	retryAfter = time.Second
 	// catchUpTime is how long the controller waits after it last saw an informer fail. An informer
-	// counts as working as soon as its request is accepted, which is before it has caught up.
+	// counts as working once it has received a new list, which is a moment before its cache holds that.
 	catchUpTime = 3 * time.Second
 )
 

@@ -1,8 +1,11 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/ray-project/kuberay/ray-operator/controllers/ray/utils"
@@ -17,8 +20,12 @@ import (
 	"github.com/keelson-io/keelson/modules/ray/resources"
 )
 
-// reviewLifetime is how long the result of a SubjectAccessReview is used.
-const reviewLifetime = time.Minute
+const (
+	// reviewLifetime is how long the result of a SubjectAccessReview is used.
+	reviewLifetime = time.Minute
+	// maxReviews bounds the reviews in one reconcile. A tenant can label any number of pods, each with an account of its own.
+	maxReviews = 10
+)
 
 // hasOperatorLabel proves nothing, because anyone can set the label.
 func hasOperatorLabel(pod client.Object) bool {
@@ -43,7 +50,7 @@ type review struct {
 
 type foundOperators struct {
 	namespaces []string
-	// askAgainAfter is set if pods have the operator's label but none has its permission, which may be on its way.
+	// askAgainAfter is set if some accounts have not been reviewed yet, or if none has the permission, which may be on its way.
 	askAgainAfter time.Duration
 }
 
@@ -54,23 +61,22 @@ func (f *operatorFinder) find(ctx context.Context, namespace string) (foundOpera
 
 	var pods corev1.PodList
 	listErr := f.client.List(ctx, &pods, client.MatchingFields{operatorIndex: "true"}, client.UnsafeDisableDeepCopy)
-	accounts := sets.New[types.NamespacedName]()
-	for i := range pods.Items {
-		accounts.Insert(lookup.ServiceAccountOf(&pods.Items[i]))
-	}
-	// An account stays a candidate without a pod, so that the policies do not change while that pod is replaced.
-	for account, last := range previous {
-		if last.allowed {
-			accounts.Insert(account)
-		}
-	}
+	accounts := candidates(pods.Items, previous)
 
 	errs := []error{listErr}
 	current := accountReviews{}
 	namespaces := sets.New[string]()
-	for account := range accounts {
-		result, err := f.refresh(ctx, previous[account], account, namespace)
-		errs = append(errs, err)
+	reviews := 0
+	unreviewed := false
+	for _, account := range accounts {
+		result := previous[account]
+		if f.clock.Since(result.at) >= reviewLifetime && reviews < maxReviews {
+			reviews++
+			var err error
+			result, err = f.refresh(ctx, result, account, namespace)
+			errs = append(errs, err)
+		}
+		unreviewed = unreviewed || result.at.IsZero()
 		current[account] = result
 		if result.allowed {
 			namespaces.Insert(account.Namespace)
@@ -79,19 +85,45 @@ func (f *operatorFinder) find(ctx context.Context, namespace string) (foundOpera
 	f.reviews.Add(namespace, current)
 
 	found := foundOperators{namespaces: sets.List(namespaces)}
-	if namespaces.Len() == 0 && accounts.Len() > 0 {
+	switch {
+	case namespaces.Len() == 0 && unreviewed:
+		found.askAgainAfter = time.Second
+	case unreviewed || (namespaces.Len() == 0 && len(accounts) > 0):
 		found.askAgainAfter = reviewLifetime
 	}
 	return found, errors.Join(errs...)
+}
+
+// candidates returns the accounts to review, most urgent first: those that were allowed, then
+// those that have waited longest for a review, and among those the accounts of the oldest pods.
+func candidates(pods []corev1.Pod, previous accountReviews) []types.NamespacedName {
+	since := map[types.NamespacedName]time.Time{}
+	for i := range pods {
+		account := lookup.ServiceAccountOf(&pods[i])
+		created := pods[i].CreationTimestamp.Time
+		if earliest, seen := since[account]; !seen || created.Before(earliest) {
+			since[account] = created
+		}
+	}
+	// An account stays a candidate without a pod, so that the policies do not change while that pod is replaced.
+	var allowed []types.NamespacedName
+	for account, last := range previous {
+		if last.allowed {
+			allowed = append(allowed, account)
+			delete(since, account)
+		}
+	}
+	byReview := func(a, b types.NamespacedName) int {
+		return cmp.Or(previous[a].at.Compare(previous[b].at), since[a].Compare(since[b]))
+	}
+	slices.SortFunc(allowed, byReview)
+	return append(allowed, slices.SortedFunc(maps.Keys(since), byReview)...)
 }
 
 // refresh repeats a review that has expired. If that fails, the last result stands.
 func (f *operatorFinder) refresh(
 	ctx context.Context, last review, account types.NamespacedName, namespace string,
 ) (review, error) {
-	if f.clock.Since(last.at) < reviewLifetime {
-		return last, nil
-	}
 	allowed, err := lookup.IsOperatorAccount(ctx, f.client, account, namespace)
 	if err != nil {
 		return last, err

@@ -3,10 +3,10 @@
 package controller
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"time"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
@@ -20,6 +20,7 @@ import (
 	"github.com/keelson-io/keelson/modules/platform/children"
 	"github.com/keelson-io/keelson/modules/platform/clients"
 	"github.com/keelson-io/keelson/modules/platform/crd"
+	"github.com/keelson-io/keelson/modules/platform/informers"
 	"github.com/keelson-io/keelson/modules/platform/self"
 	"github.com/keelson-io/keelson/modules/ray/lookup"
 	"github.com/keelson-io/keelson/modules/ray/profile"
@@ -43,6 +44,7 @@ type RayClusterReconciler struct {
 
 	client     clients.Cached
 	live       clients.Live
+	view       *informers.View
 	children   *children.Writer
 	lookups    lookup.Interface
 	clusters   *crd.Kind
@@ -157,7 +159,7 @@ func (r *RayClusterReconciler) protect(
 	publishAfter, err := r.syncIngresses(ctx, cluster, exposure)
 
 	// These delays are listed from the shortest to the longest, and each is zero if it does not apply.
-	requeueAfter = cmp.Or(checkDashboardAfter, publishAfter, operators.askAgainAfter, renewCAAfter)
+	requeueAfter = soonest(checkDashboardAfter, publishAfter, operators.askAgainAfter, renewCAAfter)
 	return requeueAfter, errors.Join(err, operatorsErr, jobsErr)
 }
 
@@ -169,4 +171,13 @@ func (r *RayClusterReconciler) applyOrRemove(
 		return r.children.Apply(ctx, cluster, child)
 	}
 	return r.children.Remove(ctx, cluster, child)
+}
+
+// soonest returns the shortest of the waits that are set, or zero if none is.
+func soonest(waits ...time.Duration) time.Duration {
+	waits = slices.DeleteFunc(waits, func(wait time.Duration) bool { return wait == 0 })
+	if len(waits) == 0 {
+		return 0
+	}
+	return slices.Min(waits)
 }

@@ -52,6 +52,7 @@ type params struct {
 	Config    *settings.Config
 	Cached    clients.Cached
 	Live      clients.Live
+	View      *informers.View
 	Children  *children.Writer
 	Lookups   lookup.Interface
 	CRDs      *crd.Watcher
@@ -75,6 +76,7 @@ func newReconciler(p params) (*RayClusterReconciler, error) {
 		IsOpenShift: p.Lookups.IsOpenShift,
 		client:      p.Cached,
 		live:        p.Live,
+		view:        p.View,
 		children:    p.Children,
 		lookups:     p.Lookups,
 		clusters:    clusters,

@@ -84,11 +84,13 @@ func requestFor(namespace, name string) []reconcile.Request {
 }
 
 func (r *RayClusterReconciler) requestsForAll(ctx context.Context, namespace string) []reconcile.Request {
-	// An event handler cannot return an error, and the module's health already shows why the list fails.
-	clusters, _ := r.listClusters(ctx, namespace)
+	var list rayv1.RayClusterList
+	if r.view.ListLastKnown(ctx, &list, client.InNamespace(namespace), client.UnsafeDisableDeepCopy) != nil {
+		return nil
+	}
 	var requests []reconcile.Request
-	for i := range clusters {
-		requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&clusters[i])})
+	for i := range list.Items {
+		requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&list.Items[i])})
 	}
 	return requests
 }

@@ -195,7 +195,8 @@ func (c *Clusters) update(ctx context.Context, req request) admission.Response {
 // inject is the last step of the mutating webhook.
 func (c *Clusters) inject(ctx context.Context, req request, prof profile.Profile, naming profile.Patch) admission.Response {
 	limitRanges, err := c.Lookups.LimitRanges(ctx, req.Namespace)
-	if err != nil {
+	// An existing cluster must stay editable while the module is degraded. It is protected all the same.
+	if err != nil && req.old == nil {
 		return admission.Errored(http.StatusInternalServerError, err)
 	}
 	injector := profile.Injector{Cluster: req.cluster, Old: req.old, Profile: prof, Config: c.Config, LimitRanges: limitRanges}
