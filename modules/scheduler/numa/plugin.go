@@ -164,7 +164,8 @@ func (p *TopologyMatch) Reserve(_ context.Context, cycle fwk.CycleState, pod *co
 	return nil
 }
 
-// Unreserve gives the zones back, and has the pod tried again.
+// Unreserve gives the zones back, and has the pod tried again. kube-scheduler calls it after any failure
+// from Reserve on. If the API has shown the pod bound all the same, the ledger keeps the pod.
 func (p *TopologyMatch) Unreserve(_ context.Context, cycle fwk.CycleState, pod *corev1.Pod, node string) {
 	defer ledger.ExitOnPanic()
 	if dataOf(cycle).demand != nil {
@@ -182,7 +183,7 @@ func (*TopologyMatch) PreBindPreFlight(
 	return &fwk.PreBindPreFlightResult{}, nil
 }
 
-// PreBind holds the bind of a pod that is safe only if the kubelet admits it after the node's other pods.
+// PreBind waits while the bind is held: if the kubelet admitted the pod early, it could reject it or an earlier pod.
 func (*TopologyMatch) PreBind(ctx context.Context, cycle fwk.CycleState, _ *corev1.Pod, _ string) *fwk.Status {
 	gate := dataOf(cycle).bindGate
 	if gate == nil {

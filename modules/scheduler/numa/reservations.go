@@ -27,6 +27,7 @@ func (t *Tracker) RemovePod(pod *corev1.Pod) (maybeRejected bool) {
 }
 
 // forgetAttempt ends the pod's wait, and its reservation unless the ledger has seen that become a bind.
+// So it is safe to call after a successful bind: Unreserve then does nothing to the ledger.
 func (t *Tracker) forgetAttempt(pod *corev1.Pod) {
 	t.activator.remove(pod.UID)
 	node, reserved := t.reservedNodes.LoadAndDelete(pod.UID)

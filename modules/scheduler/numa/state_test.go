@@ -369,7 +369,16 @@ func TestAPodThatMoreRoomCouldUndoWaitsWhilePodsAreLeaving(t *testing.T) {
 	r.fits(exposed)
 	r.delete(r.start(r.bind(shapes.Pod("passing", "8"))))
 	r.refuses(exposed, "pods are leaving the node")
-	r.fits(probe("2", "4"))
-	r.pass(20 * time.Second)
+	r.fits(shapes.Pod("safe", "2", "4"))
+	r.pass(5 * time.Second)
+	r.wakeNow()
+	if len(r.woken) > 0 {
+		t.Errorf("%v is woken while it would be refused again", r.woken)
+	}
+	r.pass(15 * time.Second)
+	r.wakeNow()
+	if !slices.Contains(r.woken, exposed.Name) {
+		t.Error("the pod is not woken once pods have stopped leaving")
+	}
 	r.fits(exposed)
 }

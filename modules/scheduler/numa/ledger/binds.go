@@ -31,7 +31,7 @@ func (l *Ledger) Reserve(name string, pod *corev1.Pod, demand *kubelet.Demand) (
 		}
 		v = n.verdict(demand, scenario{held: n.held}, nil, l.now())
 		if !v.Fits() {
-			n.refusedShapes[demand.Shape] = demand
+			n.refusedShapes[demand.Shape] = refusedShape{demand: demand}
 			return
 		}
 		if n.pods[pod.UID] != nil {
@@ -76,26 +76,27 @@ func (l *Ledger) MarkBindUnconfirmed(name string, uid types.UID) (mustResolve bo
 			n.drop(p)
 			return
 		}
-		n.unresolved++
+		n.pendingLookups++
 		mustResolve = true
 	})
 	return mustResolve
 }
 
-// tryRelease takes a held pod that fits if it is admitted last. If the kubelet can also admit it before the
-// pods in flight with no harm to any pod, tryRelease records it as bound. It leaves closing the gate to the caller.
+// tryRelease takes a held pod that fits if it is admitted last, and releases it if it can do no harm
+// when admitted earlier. It tentatively marks the pod as released, replays the node, and undoes
+// the mark if some order now rejects a pod. It leaves closing the gate to the caller.
 func (n *node) tryRelease(p *podRecord, now timestamp) (released bool) {
 	// Among pods of one shape, the order makes no difference.
 	orderMatters := n.anyPod(func(other *podRecord) bool {
-		return !other.bindHeld() && other.inFlight() && n.aligns(other) && other.demand.Shape != p.demand.Shape
+		return other.inFlight() && n.aligns(other) && other.demand.Shape != p.demand.Shape
 	})
 	// This must come first, while the pod is still held and so is left out of the replay.
-	without := n.forecast()
+	forecastWithoutPod := n.forecast()
 
 	gate := p.bindGate
 	p.bindGate = nil
 	p.boundAt = now
-	if orderMatters && !n.addsNoRejection(without) {
+	if orderMatters && !n.addsNoRejection(forecastWithoutPod) {
 		p.bindGate = gate
 		return false
 	}

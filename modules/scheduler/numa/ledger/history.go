@@ -10,9 +10,11 @@ import (
 
 // history is the order in which pods came to a node and left it, as the API showed it.
 //
-// The kubelet follows both orders, but it admits a pod after the API shows the bind, and frees it
-// before the API shows it gone. So the two can be out of step by any amount, and what the node held
-// at any one moment is always
+// Matching a report assumes that the kubelet keeps both orders. It usually does, and if it has not, the
+// fingerprint only fails to match. The replay, on which safety rests, makes no such assumption.
+//
+// The kubelet admits a pod after the API shows the bind, and frees it before the API shows it gone.
+// So arrivals and departures can be out of step by any amount, and what the node held at one moment is
 //
 //	the first i arrivals, less the first j departures
 //

@@ -25,24 +25,25 @@ type interpretation struct {
 	*Report
 	receivedAt timestamp
 	includes   podSet
-	// fallback marks an interpretation that the report's own figures do not bear out.
+	// fallback marks a guess about a report that may lag behind the pods. The next report discards it.
 	fallback bool
 }
 
+// settled says that the node has been quiet for so long that its report must have caught up.
 func (n *node) settled(now timestamp) bool { return now.since(n.lastChangeAt) > settleTime }
 
 // interpret works out which pods the latest report includes. Until that succeeds, the
 // interpretations of an earlier report stay in use, with more history to replay on top of them.
 func (n *node) interpret(now timestamp) {
-	// Interpreting is lazy, so even a method that only asks can get here.
+	// News of a pod has the report interpreted again when it is next needed, so even a method that only asks can get here.
 	defer ExitOnPanic()
 	settled := n.settled(now)
 	matches, usable := n.matchReport(settled)
 	if !usable {
 		return
 	}
-	// On a quiet node with no pod in flight, the latest match is the right one.
-	if settled && len(matches) > 1 && !n.anyPod(func(p *podRecord) bool { return p.inFlight() && n.aligns(p) }) {
+	// On a quiet node where no pod awaits admission, the latest match is the right one.
+	if settled && len(matches) > 1 && !n.anyPod(func(p *podRecord) bool { return p.awaitsAdmission() && n.aligns(p) }) {
 		matches = matches[:1]
 	}
 	if len(matches) > maxInterpretations {
@@ -63,7 +64,7 @@ func (n *node) interpret(now timestamp) {
 	}
 	n.interpretations = all
 	n.cachedForecast = nil
-	n.ambiguous = len(all) > 1 || n.report.Consumers != nil
+	n.mayReinterpret = len(all) > 1 || n.report.Consumers != nil
 	n.prune(now)
 }
 
@@ -118,8 +119,14 @@ func (n *node) matchByConsumers() []podSet {
 // may be missing from it are charged on top of it, and the last good interpretations still count.
 func (n *node) fallbackInterpretations(settled bool) []interpretation {
 	likely := n.assumeIncluded(func(p *podRecord) bool { return p.reported || p.admitted() })
-	cameOrWentUnreported := n.anyPod(func(p *podRecord) bool { return n.aligns(p) && p.live() != p.reported })
-	if settled || !cameOrWentUnreported {
+	reportMayLag := n.anyPod(func(p *podRecord) bool {
+		cameUnreported := p.live() && !p.reported
+		wentSinceReported := !p.live() && p.reported
+		return n.aligns(p) && (cameUnreported || wentSinceReported)
+	})
+	if settled || !reportMayLag {
+		// The report is current, so what the pods do not explain belongs to something that
+		// we cannot see. That makes this the good interpretation for later reports to build on.
 		likely.fallback = false
 		return []interpretation{likely}
 	}

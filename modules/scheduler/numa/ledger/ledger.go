@@ -111,7 +111,7 @@ func (l *Ledger) SetReport(name string, r *Report) {
 		n.report = r
 		n.noReport = nil
 		n.receivedAt = l.now()
-		n.ambiguous = true
+		n.mayReinterpret = true
 		n.invalidate()
 		if l.synced.Load() {
 			n.refresh(l.now())
@@ -143,7 +143,7 @@ func (l *Ledger) Sweep() {
 	maps.DeleteFunc(l.nodes, func(_ string, n *node) bool {
 		n.mu.Lock()
 		defer n.mu.Unlock()
-		return errors.Is(n.noReport, ErrNoReport) && len(n.pods) == 0 && len(n.refusedShapes) == 0 && n.unresolved == 0
+		return errors.Is(n.noReport, ErrNoReport) && len(n.pods) == 0 && len(n.refusedShapes) == 0 && n.pendingLookups == 0
 	})
 }
 
@@ -153,7 +153,7 @@ func (n *node) sweep(now timestamp) {
 	listsNoConsumers := n.report != nil && n.report.Consumers == nil
 	if listsNoConsumers && n.settled(now) && n.settledAt < n.lastChangeAt {
 		n.settledAt = now
-		n.ambiguous = true
+		n.mayReinterpret = true
 		n.dirty = true
 		n.refresh(now)
 	}

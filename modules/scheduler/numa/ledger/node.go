@@ -20,7 +20,8 @@ type node struct {
 	held []*podRecord
 	// lastChangeAt is when a pod with a demand last came, started or went.
 	lastChangeAt timestamp
-	// churnUntil is churnTime after the last departure of such a pod.
+	// churnUntil is churnTime after the last news of such a pod leaving. So the time
+	// starts when a pod's deletion begins, and starts again when the pod is gone.
 	churnUntil timestamp
 
 	// report is the latest report. If it is nil, aligned pods wait with the reason
@@ -33,14 +34,18 @@ type node struct {
 	interpretations []interpretation
 	// firstMatched is the report that was matched by its totals with no earlier one to compare with.
 	firstMatched *Report
-	// ambiguous says that news of a pod may change the interpretations, and dirty that there has been news.
-	ambiguous, dirty bool
+	// mayReinterpret says that news of a pod may change the interpretations. It is true for a new report,
+	// and stays true until the report has just one interpretation and lists no consumers.
+	mayReinterpret bool
+	// dirty says that there has been such news.
+	dirty bool
 	// settledAt is when the report was last interpreted because the node had become quiet.
 	settledAt timestamp
 
-	// unresolved counts the pods whose end may turn out to be a rejection, or whose failed bind a success.
-	unresolved int
-	backoff    rejectionBackoff
+	// pendingLookups counts the pods about which the API server is being asked, because
+	// their end may turn out to be a rejection, or their failed bind a success.
+	pendingLookups int
+	backoff        rejectionBackoff
 
 	// cachedForecast is nil after every change to the node.
 	cachedForecast *forecast
@@ -49,7 +54,7 @@ type node struct {
 	// placementsByShape caches kubelet.Machine.PossiblePlacements.
 	placementsByShape map[string][]kubelet.Placement
 	// refusedShapes has the shapes that the node has refused, for NewlyFittingShapes.
-	refusedShapes map[string]*kubelet.Demand
+	refusedShapes map[string]refusedShape
 }
 
 func newNode(now timestamp) *node {
@@ -58,7 +63,7 @@ func newNode(now timestamp) *node {
 		lastChangeAt:      now,
 		noReport:          ErrNoReport,
 		placementsByShape: map[string][]kubelet.Placement{},
-		refusedShapes:     map[string]*kubelet.Demand{},
+		refusedShapes:     map[string]refusedShape{},
 	}
 }
 
@@ -87,7 +92,7 @@ func (n *node) podChanged(p *podRecord, now timestamp) {
 
 // refresh brings the interpretations up to date.
 func (n *node) refresh(now timestamp) {
-	if n.dirty && n.ambiguous && n.report != nil {
+	if n.dirty && n.mayReinterpret && n.report != nil {
 		n.interpret(now)
 	}
 	n.dirty = false

@@ -15,6 +15,9 @@ import (
 //
 //	the kubelet admits the pod         between boundAt and admittedAt, and
 //	the kubelet frees its resources    between terminatingAt and goneAt.
+//
+// Each time is when this process saw the event, by its own clock. They are not the API's timestamps,
+// which come from other machines' clocks, in whole seconds.
 type podRecord struct {
 	uid types.UID
 	// nameHash is the pod's part in a fingerprint.
@@ -22,15 +25,17 @@ type podRecord struct {
 	// demand is nil if no node would align the pod.
 	demand *kubelet.Demand
 
-	// boundAt is when we let the bind go, or saw another scheduler's. It is 0 if that was before our time.
+	// boundAt is the earliest that the kubelet can have heard of the pod: when we released the bind,
+	// or saw another scheduler's. It is 0 if that was before our time, and means nothing while the bind is held.
 	boundAt timestamp
-	// seenBoundAt is when the API showed the bind. It orders pods as the kubelet hears of them.
+	// seenBoundAt is when we saw the bind in the API. It orders pods as the kubelet hears of them.
+	// Only for a bind that we did not see happen is it the API's timestamp.
 	seenBoundAt timestamp
-	// admittedAt is when the pod had a status.startTime, and runningAt when it was Running.
+	// admittedAt is when we saw a status.startTime, and runningAt when we saw the pod Running.
 	admittedAt, runningAt timestamp
-	// terminatingAt is when the pod had a deletionTimestamp, or just before it finished by itself.
+	// terminatingAt is when we saw a deletionTimestamp, or just before the pod finished by itself.
 	terminatingAt timestamp
-	// goneAt is when the pod had finished, or was deleted from the API.
+	// goneAt is when we saw the pod finished, or deleted from the API.
 	goneAt timestamp
 
 	// bindGate is set while the bind is held. It is closed to let the bind go, or gets an error to cancel it.
@@ -102,7 +107,10 @@ func (p *podRecord) terminating() bool { return p.terminatingAt != never }
 
 func (p *podRecord) live() bool { return p.goneAt == never }
 
-func (p *podRecord) inFlight() bool { return p.live() && !p.admitted() }
+func (p *podRecord) awaitsAdmission() bool { return p.live() && !p.admitted() }
+
+// inFlight says that the kubelet may admit the pod at any moment.
+func (p *podRecord) inFlight() bool { return p.awaitsAdmission() && !p.bindHeld() }
 
 // admissionDeadline is the latest time at which the kubelet can have admitted or rejected the pod.
 func (p *podRecord) admissionDeadline() timestamp { return min(p.admittedAt, p.goneAt, afterInFlight) }

@@ -59,7 +59,7 @@ func (l *Ledger) RemovePod(pod *corev1.Pod) (maybeRejected bool) {
 			maybeRejected = !p.admitted() && p.demand != nil
 		}
 		if maybeRejected {
-			n.unresolved++
+			n.pendingLookups++
 		}
 		n.podChanged(p, now)
 	})
@@ -70,7 +70,7 @@ func (l *Ledger) RemovePod(pod *corev1.Pod) (maybeRejected bool) {
 // If the kubelet did reject a pod, the node's back-off starts.
 func (l *Ledger) Resolve(name string, rejected bool) {
 	l.update(name, func(n *node) {
-		n.unresolved--
+		n.pendingLookups--
 		if rejected {
 			n.backoff.rejected(l.now())
 		}

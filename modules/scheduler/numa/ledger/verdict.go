@@ -14,7 +14,7 @@ const maxCachedRefusals = 256
 
 // These are the values of Verdict.Blocked, along with the reason that ClearReport was given.
 var (
-	errUnresolved    = errors.New("what became of a pod on the node is not known yet")
+	errLookupPending = errors.New("what became of a pod on the node is not known yet")
 	errBackingOff    = errors.New("the node's kubelet rejected a pod a moment ago")
 	errUnmatched     = errors.New("the node's topology report does not match its pods yet")
 	errContradiction = errors.New("the node's topology report contradicts its pods")
@@ -73,11 +73,13 @@ func (l *Ledger) Fit(name string, demand *kubelet.Demand, options FitOptions) *V
 	}
 	s := scenario{removed: options.Removed, held: n.held, added: options.Nominated}
 	v := n.verdict(demand, s, options.Cache, now)
+	refused := refusedShape{demand: demand}
 	if v.Fits() && options.AvoidChurn && now < n.churnUntil && n.failsIfSpaceFrees(demand, s) {
 		v = blocked(errChurn)
+		refused.churnedUnder = n.cachedForecast
 	}
 	if !v.Fits() && len(options.Removed) == 0 {
-		n.refusedShapes[demand.Shape] = demand
+		n.refusedShapes[demand.Shape] = refused
 	}
 	return v
 }
@@ -86,16 +88,33 @@ func (l *Ledger) Fit(name string, demand *kubelet.Demand, options FitOptions) *V
 // It stops following a shape for which wanted is false.
 func (l *Ledger) NewlyFittingShapes(wanted func(shape string) bool) (shapes []string) {
 	l.eachNode(func(n *node) {
-		for shape, demand := range n.refusedShapes {
+		for shape, refused := range n.refusedShapes {
 			if !wanted(shape) {
 				delete(n.refusedShapes, shape)
-			} else if n.verdict(demand, scenario{held: n.held}, nil, l.now()).Fits() {
+			} else if n.mayFitNow(refused, l.now()) {
 				delete(n.refusedShapes, shape)
 				shapes = append(shapes, shape)
 			}
 		}
 	})
 	return shapes
+}
+
+// refusedShape is a shape for which pods may be waiting.
+type refusedShape struct {
+	demand *kubelet.Demand
+	// churnedUnder is set if the shape was refused only because pods are leaving. It is the forecast of that time.
+	churnedUnder *forecast
+}
+
+// mayFitNow does not repeat the check for churn, which is slow. That
+// would give the same answer until the node changes or the churn is over.
+func (n *node) mayFitNow(refused refusedShape, now timestamp) bool {
+	if !n.verdict(refused.demand, scenario{held: n.held}, nil, now).Fits() {
+		return false
+	}
+	sameForecast := refused.churnedUnder != nil && refused.churnedUnder == n.cachedForecast
+	return !sameForecast || now >= n.churnUntil
 }
 
 // verdict first looks for a reason why the node takes no aligned pod, and then asks the model. cache may be nil.
@@ -106,8 +125,8 @@ func (n *node) verdict(demand *kubelet.Demand, s scenario, cache *VerdictCache, 
 		return blocked(n.noReport)
 	case n.report == nil || !n.report.Machine.Aligns(demand):
 		return &Verdict{}
-	case n.unresolved > 0:
-		return blocked(errUnresolved)
+	case n.pendingLookups > 0:
+		return blocked(errLookupPending)
 	case n.backingOff(now):
 		return blocked(errBackingOff)
 	case !n.interpreted():
