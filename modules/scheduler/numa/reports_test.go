@@ -61,6 +61,7 @@ func TestAMalformedReportIsNeverNoConstraint(t *testing.T) {
 		"zones: ":                       edited(func(r *NodeResourceTopology) { r.Zones = []byte(`[{"resources":[{"capacity":"1e1.5"}]}]`) }),
 		"status: quantities must match": cnr(`{"type":"Numa","name":"0","resources":{"capacity":{"cpu":"1e-999999999"}}}`),
 		"zones: quantities must match":  edited(func(r *NodeResourceTopology) { r.Zones = []byte(`[{"resources":[{"capacity":"1e-999999999"}]}]`) }),
+		"quantities must match":         cnr(`{"type":"Numa","name":"0","resources":{"capacity":{"cpu":"` + "\u00a0" + `1e-999999999"}}}`),
 		"no resources":                  cnr(`{"type":"Numa","name":"0"}, null`),
 		"cannot unmarshal":              cnr(`7`),
 		"namespace/name/uid":            cnr(`{"type":"Numa","name":"0","allocations":[{"consumer":"pod"}]}`),
