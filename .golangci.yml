@@ -46,7 +46,7 @@ linters:
         pure-core:
           files:
             - "**/modules/*/settings/**"
-            - "**/modules/shuffle/{drain,rollout}/**"
+            - "**/modules/shuffle/{drain,rollout,render,observed,exclusion,validation,server,coordinator,workload,properties}/**"
             - "**/modules/scheduler/numa/{kubelet,ledger}/**"
             - "**/modules/lifecycle/{health,handler}/**"
             - "**/modules/ray/{profile,resources}/**"

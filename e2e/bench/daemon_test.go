@@ -102,7 +102,8 @@ func BenchmarkRestAndAdmission(b *testing.B) {
 	}
 	Eventually(b, func() error {
 		m := c.Scrape(b, keelson)
-		return errors.Join(Want("queued work", m.Sum("workqueue_depth")+m.Sum("controller_runtime_active_workers"), 0),
+		running := m.Sum("controller_runtime_active_workers") + m.Sum("keelson_shuffle_reconciles_running")
+		return errors.Join(Want("queued work", m.Sum("workqueue_depth")+running, 0),
 			Want("whether all is reconciled", m.Sum("controller_runtime_reconcile_total") >= services+clusters, true))
 	})
 	time.Sleep(restTime)

@@ -7,6 +7,7 @@ import (
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -55,8 +56,12 @@ func undecodableCases() map[string]undecodableCase {
 				deployment := Read[appsv1.Deployment](s.T, s.Cluster, s.Namespace, fmt.Sprint("rss-coordinator-demo-", index))
 				Must(s.T, Want("a coordinator's image", deployment.Spec.Template.Spec.Containers[0].Image, shuffletest.FirstImage))
 			}
-			budget := Read[policyv1.PodDisruptionBudget](s.T, s.Cluster, s.Namespace, "rss-coordinator-demo")
-			Must(s.T, Want("the coordinators in the budget", len(budget.Spec.Selector.MatchExpressions[0].Values), 2))
+			// A budget that is no longer kept up to date could block evictions for good.
+			budget := &policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: "rss-coordinator-demo"}}
+			Eventually(s.T, func() error {
+				err := s.Cluster.Get(s.Context(), client.ObjectKeyFromObject(budget), budget)
+				return Want("whether the coordinators' budget is gone", apierrors.IsNotFound(err), true)
+			})
 		}},
 		"its servers stay guarded, and a drain finishes": {check: func(s *shuffletest.Service) {
 			busy := s.Hold(0, "app")

@@ -61,7 +61,7 @@ func (r *reconciler) applyCoordinatorBudget(ctx context.Context, o *observation)
 	}
 	ours := coordinator.GeneratePDB(o.rss, evictions)
 	// A budget that is no longer kept up to date could block evictions for good.
-	if o.Teardown || !coordinatorsSynced(o.rss) {
+	if o.Teardown || o.undecodable || !coordinatorsSynced(o.rss) {
 		return r.children.Remove(ctx, o.rss, ours)
 	}
 

@@ -23,10 +23,10 @@ import (
 // applyWorkloads writes the objects that the spec calls for, and deletes the rest. One failure does not stop the
 // other writes.
 func (r *reconciler) applyWorkloads(ctx context.Context, o *observation, p *plan) error {
-	if o.undecodable && !o.Teardown {
-		return r.keepServers(ctx, o, p)
-	}
 	errs := []error{r.applyCoordinatorBudget(ctx, o)}
+	if o.undecodable && !o.Teardown {
+		return errors.Join(append(errs, r.keepServers(ctx, o, p))...)
+	}
 	if o.Teardown {
 		// Jobs need their coordinators for as long as any server is left to take work.
 		if len(p.drains.Admitted()) == len(p.drains) {

@@ -128,6 +128,8 @@ func exclusionProblem(o *observation) *problem {
 	switch {
 	case !slices.ContainsFunc(o.deployments, rollout.HasAdoptedTemplate):
 		return versionProblem(o)
+	case o.undecodable:
+		return problemf("CoordinatorsAdopted", cause+"No drain can end until the field that cannot be decoded is corrected")
 	case coordinatorsSynced(o.rss):
 		return problemf("CoordinatorsAdopted", cause+"They restart, one at a time, before the first drain")
 	default:

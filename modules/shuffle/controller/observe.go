@@ -157,7 +157,9 @@ func (r *reconciler) holdSpec(ctx context.Context, o *observation, fault error) 
 	o.specProblem = problemf(reasonUndecodable, "No part of the spec is applied until this is corrected: %v", fault)
 	autoscaler := &autoscalingv2.HorizontalPodAutoscaler{}
 	err := r.client.Get(ctx, client.ObjectKey{Namespace: o.rss.Namespace, Name: server.GenerateName(o.rss)}, autoscaler)
-	o.hasAutoscaler = err == nil && metav1.IsControlledBy(autoscaler, o.rss)
+	// The spec may have lost its autoscaler in decoding, and the object may have been deleted. Either one is proof enough.
+	autoscalerExists := err == nil && metav1.IsControlledBy(autoscaler, o.rss)
+	o.hasAutoscaler = autoscalerExists || o.rss.Spec.ShuffleServer.Autoscaled()
 	return client.IgnoreNotFound(err)
 }
 

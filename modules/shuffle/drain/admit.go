@@ -41,23 +41,23 @@ func Admit(drains List, st *State, target Target, now time.Time) {
 	for _, s := range st.Servers {
 		servers[s.UID] = s
 	}
-	b := newBudget(drains, servers, st, target)
+	c := newCapacity(drains, servers, st, target)
 	slices.SortFunc(drains, func(x, y v1alpha1.Drain) int { return comparePriority(x, y, servers) })
 	for i := range drains {
 		d := &drains[i]
 		s := servers[d.UID]
-		result := b.decide(*d, s, now)
+		result := c.decide(*d, s, now)
 		if result != admitted {
-			moveToQueue(d, b.explain(result, s), now)
+			moveToQueue(d, c.explain(result, s), now)
 			continue
 		}
 		if d.Step == v1alpha1.StepQueued {
 			d.Step = v1alpha1.StepExcluding
 			d.Since = metav1.NewTime(now)
-			b.inProgress++
+			c.inProgress++
 		}
 		if canTakeWork(s) {
-			b.working--
+			c.working--
 		}
 	}
 	slices.SortFunc(drains, func(x, y v1alpha1.Drain) int {
@@ -65,8 +65,8 @@ func Admit(drains List, st *State, target Target, now time.Time) {
 	})
 }
 
-// budget is what is left for the drains that Admit has yet to consider.
-type budget struct {
+// capacity is what is left for the drains that Admit has yet to consider.
+type capacity struct {
 	target             Target
 	jobsMayNeedServers bool
 	minAvailable       int
@@ -78,13 +78,13 @@ type budget struct {
 	replacing int
 }
 
-func newBudget(drains List, servers map[types.UID]observed.Server, st *State, target Target) *budget {
+func newCapacity(drains List, servers map[types.UID]observed.Server, st *State, target Target) *capacity {
 	total := len(servers)
 	if target.Replicas != nil {
 		// Servers that are missing, perhaps because their nodes were drained, count as unavailable.
 		total = int(*target.Replicas)
 	}
-	b := &budget{
+	c := &capacity{
 		target:             target,
 		jobsMayNeedServers: st.jobsMayNeedServers(),
 		minAvailable:       target.Config.MinAvailable(total),
@@ -95,18 +95,18 @@ func newBudget(drains List, servers map[types.UID]observed.Server, st *State, ta
 		hasDrain[d.UID] = true
 		switch {
 		case d.Step == v1alpha1.StepExcluding || d.Step == v1alpha1.StepEmptying:
-			b.inProgress++
+			c.inProgress++
 		case d.Step == v1alpha1.StepReleased && target.Outdated[d.UID]:
-			b.replacing++
+			c.replacing++
 		}
 	}
 	for _, s := range servers {
 		// A server whose drain was cancelled counts only once a coordinator assigns it again.
 		if canTakeWork(s) && (hasDrain[s.UID] || s.Registration.TakesWork) {
-			b.working++
+			c.working++
 		}
 	}
-	return b
+	return c
 }
 
 // canTakeWork reports whether the server takes work unless keelson excludes it.
@@ -114,34 +114,34 @@ func canTakeWork(s observed.Server) bool {
 	return s.Registration.Active && !s.Registration.ExcludedByUser
 }
 
-// decide changes nothing in the budget.
-func (b *budget) decide(d v1alpha1.Drain, s observed.Server, now time.Time) admission {
+// decide changes nothing in the capacity.
+func (c *capacity) decide(d v1alpha1.Drain, s observed.Server, now time.Time) admission {
 	if s.NothingToProtect() {
 		return admitted
 	}
 	if d.Cause == v1alpha1.CauseTeardown {
 		// A teardown drains all servers at once, so each of them is among the last.
-		if b.jobsMayNeedServers {
+		if c.jobsMayNeedServers {
 			return neededByJobs
 		}
 		return admitted
 	}
-	result := b.checkCapacity(d, s, now)
+	result := c.checkWorkingServers(d, s, now)
 	if result == admitted && d.Step == v1alpha1.StepQueued {
-		return b.checkPace(d, s)
+		return c.checkPace(d, s)
 	}
 	return result
 }
 
-// checkCapacity asks whether the service can do without the server.
-func (b *budget) checkCapacity(d v1alpha1.Drain, s observed.Server, now time.Time) admission {
+// checkWorkingServers asks whether the service can do without the server.
+func (c *capacity) checkWorkingServers(d v1alpha1.Drain, s observed.Server, now time.Time) admission {
 	if !canTakeWork(s) {
 		return admitted
 	}
-	if d.Cause == v1alpha1.CauseNode && b.working <= b.minAvailable {
+	if d.Cause == v1alpha1.CauseNode && c.working <= c.minAvailable {
 		return belowMinAvailable
 	}
-	if b.working > b.target.Config.DataReplicas() {
+	if c.working > c.target.Config.DataReplicas() {
 		return admitted
 	}
 
@@ -149,11 +149,11 @@ func (b *budget) checkCapacity(d v1alpha1.Drain, s observed.Server, now time.Tim
 	// each other.
 	requestExpired := d.Cause == v1alpha1.CauseRequested && now.Sub(s.RemovalRequestedAt()) > LastServerRequestTTL
 	switch {
-	case b.jobsMayNeedServers:
+	case c.jobsMayNeedServers:
 		return neededByJobs
 	case s.Load == nil:
 		return lastWithUnknownLoad
-	case requestExpired && !b.target.Outdated[s.UID]:
+	case requestExpired && !c.target.Outdated[s.UID]:
 		// An outdated server needs nobody to repeat the request, because the upgrade deletes it.
 		return lastAndRequestExpired
 	default:
@@ -162,25 +162,25 @@ func (b *budget) checkCapacity(d v1alpha1.Drain, s observed.Server, now time.Tim
 }
 
 // checkPace asks whether another drain may start now.
-func (b *budget) checkPace(d v1alpha1.Drain, s observed.Server) admission {
-	limit := b.target.Config.MaxParallel()
-	if b.inProgress >= limit {
+func (c *capacity) checkPace(d v1alpha1.Drain, s observed.Server) admission {
+	limit := c.target.Config.MaxParallel()
+	if c.inProgress >= limit {
 		return atMaxParallel
 	}
 	// A broken server does not wait, because the StatefulSet may create no other pod until that one is replaced.
-	if d.Cause == v1alpha1.CauseUpgrade && s.Registration.Active && b.inProgress+b.replacing >= limit {
+	if d.Cause == v1alpha1.CauseUpgrade && s.Registration.Active && c.inProgress+c.replacing >= limit {
 		return awaitingReplacements
 	}
 	return admitted
 }
 
 // explain returns the message of a drain that was not admitted.
-func (b *budget) explain(result admission, s observed.Server) string {
+func (c *capacity) explain(result admission, s observed.Server) string {
 	const lastServers = "it is among the last servers that take work, and is excluded only "
 	switch result {
 	case belowMinAvailable:
 		return fmt.Sprintf("draining it would leave fewer than %d servers taking work (drain.minAvailable); "+
-			"evict it to drain it anyway", b.minAvailable)
+			"evict it to drain it anyway", c.minAvailable)
 	case neededByJobs:
 		return lastServers + "once no job runs"
 	case lastWithUnknownLoad:
@@ -188,7 +188,7 @@ func (b *budget) explain(result admission, s observed.Server) string {
 	case lastAndRequestExpired:
 		return lastServers + "while its deletion or eviction is being repeated"
 	case atMaxParallel:
-		return fmt.Sprintf("waiting its turn: drain.maxParallel is %d", b.target.Config.MaxParallel())
+		return fmt.Sprintf("waiting its turn: drain.maxParallel is %d", c.target.Config.MaxParallel())
 	default:
 		return "waiting for upgraded servers to be Ready and to register"
 	}

@@ -114,10 +114,10 @@ func exclusionConfirmed(d *v1alpha1.Drain, s observed.Server, st *State, confirm
 	for _, c := range st.Coordinators {
 		entries := c.EntriesFor(s)
 		assignsIt := slices.ContainsFunc(entries, func(entry uniffle.Node) bool { return !entry.Excluded })
-		// It is not enough that the coordinator excludes the server. It may be going by an old file, and be about to
-		// read one that lacks the server. But once it has read our version, every later version has the server too.
-		hasOurVersion := st.Exclusions.ReadBy(c) || (confirmedBefore && len(entries) > 0)
-		if assignsIt || !hasOurVersion {
+		// The coordinator must have read the latest file, because an older file that is on its way could lack this server.
+		// Once that is confirmed, every later file has the server, so it is enough that the coordinator still lists it.
+		cannotLoseExclusion := st.Exclusions.ReadBy(c) || (confirmedBefore && len(entries) > 0)
+		if assignsIt || !cannotLoseExclusion {
 			return false, fmt.Sprintf("waiting for coordinator %s to read the exclusion file", c.Name)
 		}
 	}

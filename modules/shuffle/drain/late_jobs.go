@@ -56,7 +56,8 @@ func (w *lateJobWait) update(s observed.Server, st *State, config *v1alpha1.Shuf
 	if s.Load != nil {
 		w.totalApps = s.Load.TotalApps
 	}
-	// A server that starts to hang after every late job has arrived, or has got stuck elsewhere, holds up none of them.
+	// Update hanging only until a poll has started settleSeconds after since. By then every
+	// late job has arrived, or is stuck on a server that is already in the set.
 	if w.lastPoll.Sub(w.since) < config.Settle() {
 		w.hanging = hangingNow
 	}

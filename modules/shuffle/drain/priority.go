@@ -24,7 +24,8 @@ func comparePriority(x, y v1alpha1.Drain, servers map[types.UID]observed.Server)
 	)
 }
 
-// leavingNodeRank makes a leaving node, which is only a hint, give way to every other cause.
+// leavingNodeRank puts NodeLeaving drains last, since a leaving node is only a hint. They are the first to return
+// to the queue when too few servers take work. One that is under way keeps its place within maxParallel.
 func leavingNodeRank(d v1alpha1.Drain) int {
 	if d.Cause == v1alpha1.CauseNode {
 		return 1
@@ -38,6 +39,7 @@ func stepRank(d v1alpha1.Drain) int {
 	return slices.Index(order, d.Step)
 }
 
+// causeRank is the order in which drains leave the queue. Unlike in strongestCause, Requested comes before ScaleDown.
 func causeRank(d v1alpha1.Drain) int {
 	order := []v1alpha1.DrainCause{
 		v1alpha1.CauseTeardown,

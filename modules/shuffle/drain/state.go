@@ -6,6 +6,8 @@
 //  2. Admit moves drains from Queued to Excluding, or back, so that enough servers keep taking work.
 //  3. Advance moves each admitted drain between Excluding, Emptying and Released.
 //
+// A drain is "admitted" once it has left the queue. That has nothing to do with admission webhooks.
+//
 // The controller polls the coordinators before Wanted, and the servers between Wanted and Admit.
 // docs/shuffle.md has the state diagram.
 package drain

@@ -12,8 +12,8 @@ import (
 )
 
 func (v *validator) coordinator(at *field.Path, c *v1alpha1.CoordinatorConfig) {
-	count := c.Deployments()
-	v.check(at.Child("count"), count, utilvalidation.IsInRange(count, 1, maxCoordinators))
+	count := c.WantedCount()
+	v.check(at.Child("count"), count, utilvalidation.IsInRange(count, 1, v1alpha1.MaxCoordinators))
 
 	file := c.ExcludeNodesFilePath
 	inOwnDirectory := path.IsAbs(file) && path.Clean(file) == file && path.Dir(file) != "/"

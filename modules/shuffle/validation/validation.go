@@ -16,9 +16,8 @@ import (
 
 const (
 	// maxNameLength leaves room in a label for the servers' prefix and a revision hash.
-	maxNameLength   = 33
-	maxCoordinators = 100
-	maxServers      = 1000
+	maxNameLength = 33
+	maxServers    = 1000
 )
 
 // Role is the part of the spec that coordinators and servers have in common.

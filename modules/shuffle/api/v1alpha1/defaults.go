@@ -26,8 +26,14 @@ func (c *RoleConfig) Size() int32 { return ptr.Deref(c.Replicas, 1) }
 // OnHostNetwork reports whether the role's pods use the host's network.
 func (c *RoleConfig) OnHostNetwork() bool { return ptr.Deref(c.HostNetwork, true) }
 
-// Deployments is the number of coordinators.
-func (c *CoordinatorConfig) Deployments() int { return int(ptr.Deref(c.Count, 2)) }
+// MaxCoordinators is the highest valid count.
+const MaxCoordinators = 100
+
+// WantedCount is the count as the spec states it, which may be invalid.
+func (c *CoordinatorConfig) WantedCount() int { return int(ptr.Deref(c.Count, 2)) }
+
+// Deployments is the number of coordinator Deployments. It is bounded, since keelson reads each one even if the spec is invalid.
+func (c *CoordinatorConfig) Deployments() int { return min(c.WantedCount(), MaxCoordinators) }
 
 // ExcludeFile is the path of the exclusion file in a coordinator.
 func (c *CoordinatorConfig) ExcludeFile() string {

@@ -88,11 +88,11 @@ type Drain struct {
 // DrainCause is why a server drains.
 type DrainCause string
 
-// The causes, from the strongest.
+// The causes. A server that has several shows the first.
 const (
 	CauseTeardown  DrainCause = "Teardown"
-	CauseRequested DrainCause = "Requested"
 	CauseScaleDown DrainCause = "ScaleDown"
+	CauseRequested DrainCause = "Requested"
 	CauseUpgrade   DrainCause = "Upgrade"
 	CausePreempted DrainCause = "Preempted"
 	CauseNode      DrainCause = "NodeLeaving"
