@@ -51,7 +51,7 @@ modules:
       # Kubelet settings that topology reports do not show. Each node uses the first entry that selects it.
       # kubelets:
       #   - nodeSelector: pool=latency
-      #     cpuManagerPolicy: static # static or none
+      #     cpuManagerPolicy: static # static or none. The default is static if the report's zones have CPUs to allocate.
       #     memoryManagerPolicy: Static # Static or None. The default is Static if the report's zones list memory.
       #     fullPCPUsOnly: true
       #     threadsPerCore: 2

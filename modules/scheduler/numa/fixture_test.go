@@ -42,6 +42,8 @@ type rig struct {
 	plugin *TopologyMatch
 	clock  *clocktesting.FakeClock
 	woken  []string
+	// info is the node as kube-scheduler has it.
+	info fwk.NodeInfo
 }
 
 func newRig(t *testing.T, edits ...func(*settings.NUMA)) *rig {
@@ -49,7 +51,7 @@ func newRig(t *testing.T, edits ...func(*settings.NUMA)) *rig {
 	for _, edit := range edits {
 		edit(&args)
 	}
-	r := &rig{T: t, clock: clocktesting.NewFakeClock(time.Unix(1e9, 0))}
+	r := &rig{T: t, info: nodeInfo(), clock: clocktesting.NewFakeClock(time.Unix(1e9, 0))}
 	tracker, err := NewTracker(args, r.clock)
 	if err != nil {
 		t.Fatal(err)
@@ -219,7 +221,7 @@ func (r *rig) filter(pod *corev1.Pod, suppose ...func(fwk.CycleState)) (fwk.Cycl
 	for _, change := range suppose {
 		change(supposed)
 	}
-	return cycle, r.plugin.Filter(r.Context(), supposed, pod, nodeInfo())
+	return cycle, r.plugin.Filter(r.Context(), supposed, pod, r.info)
 }
 
 func (r *rig) evicting(pod *corev1.Pod) func(fwk.CycleState) {

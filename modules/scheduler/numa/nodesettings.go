@@ -49,6 +49,7 @@ func (s *nodeSettings) forNode(nodeLabels labels.Set) report.Settings {
 		Dynamic:          s.numa.ResourcePluginPolicy == settings.PolicyDynamic,
 		AlignedResources: s.numa.AlignedResources,
 		CPUManagerOff:    kubelet.CPUManagerPolicy == "none",
+		CPUManagerOn:     kubelet.CPUManagerPolicy == "static",
 		MemoryManagerOff: kubelet.MemoryManagerPolicy == "None",
 		PreferClosest:    kubelet.PreferClosestNUMANodes,
 		PacksCores:       kubelet.ThreadsPerCore <= 2 && !kubelet.PreferAlignCPUsByUncoreCache,

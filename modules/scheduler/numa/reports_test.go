@@ -167,3 +167,30 @@ func TestQueueingHints(t *testing.T) {
 		}
 	}
 }
+
+func TestADefaultKubeletAlignsNoCPUs(t *testing.T) {
+	for _, policy := range []string{"None", single} {
+		newRig(t).report(nrtOf(policy, "0/0/8", "0/0/8")).fits(probe("12"))
+	}
+	// Node Feature Discovery lists CPUs only in a zone that has nothing else.
+	r := newRig(t).report(nrtOf(single, "gpu=2", "0/0/8"))
+	r.fits(probe("12 gpu=2"))
+	r.refuses(probe("12 gpu=3"), "3 example.com/gpu")
+
+	static := func(args *settings.NUMA) { args.Kubelets = []settings.Kubelet{{CPUManagerPolicy: "static"}} }
+	newRig(t, static).report(nrtOf(single, "0/0/8", "0/0/8")).refuses(probe("2"), "2 cpu")
+}
+
+func TestAnEmptyPolicyOrScopeIsTheDefault(t *testing.T) {
+	withAttributes := func(policy, scope string) *rig {
+		topology := nrtOf("", "4", "4")
+		topology.Attributes = nrt.AttributeList{
+			{Name: "topologyManagerPolicy", Value: policy},
+			{Name: "topologyManagerScope", Value: scope},
+		}
+		return newRig(t).report(topology)
+	}
+	withAttributes("", "").fits(probe("6"))
+	withAttributes("single-numa-node", "").fits(probe("4", "4"))
+	withAttributes("single-numa-node", "").refuses(probe("6"), "container c0")
+}

@@ -20,6 +20,8 @@ type Settings struct {
 	AlignedResources []corev1.ResourceName
 	// These say that the kubelet does not align the resource, even if the report lists it.
 	CPUManagerOff, MemoryManagerOff bool
+	// CPUManagerOn says that the kubelet aligns CPUs, even if the report has none to allocate.
+	CPUManagerOn bool
 	// These are as in kubelet.Machine.
 	FullCoreThreads int64
 	PreferClosest   bool
@@ -53,8 +55,7 @@ func (t *Topology) machine(settings Settings) *kubelet.Machine {
 	}
 	for _, name := range t.resourceNames() {
 		kind := kubelet.KindOf(name)
-		managerOff := (kind == kubelet.CPU && settings.CPUManagerOff) || (kind == kubelet.Memory && settings.MemoryManagerOff)
-		if managerOff && !m.Dynamic {
+		if !m.Dynamic && t.managerOff(kind, settings) {
 			continue
 		}
 		r := kubelet.Resource{Name: name, Kind: kind, Aligned: slices.Contains(settings.AlignedResources, name)}
@@ -66,6 +67,28 @@ func (t *Topology) machine(settings Settings) *kubelet.Machine {
 		m.Resources = append(m.Resources, r)
 	}
 	return m
+}
+
+// managerOff reports whether the kubelet leaves a kind of resource unaligned although the report lists it.
+func (t *Topology) managerOff(kind kubelet.Kind, settings Settings) bool {
+	switch kind {
+	case kubelet.CPU:
+		// Without the static policy, the kubelet tells exporters that no CPU is allocatable.
+		noCPUs := t.allocatable(corev1.ResourceCPU) == 0
+		return settings.CPUManagerOff || (noCPUs && !settings.CPUManagerOn)
+	case kubelet.Memory:
+		return settings.MemoryManagerOff
+	default:
+		return false
+	}
+}
+
+// allocatable sums a resource over the zones.
+func (t *Topology) allocatable(name corev1.ResourceName) (sum int64) {
+	for _, node := range t.Zones {
+		sum += amountOf(node.Allocatable, name)
+	}
+	return sum
 }
 
 func (t *Topology) zone(node NUMANode) kubelet.Zone {

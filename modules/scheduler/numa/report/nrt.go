@@ -57,7 +57,8 @@ func (t *Topology) readDeprecatedPolicy(obj *nrt.NodeResourceTopology) (err erro
 		return nil
 	}
 	t.Policy, t.PodScope, err = parsePolicyName(names[0])
-	if slices.ContainsFunc(obj.Attributes, func(a nrt.AttributeInfo) bool { return a.Name == "topologyManagerPolicy" }) {
+	overrides := func(a nrt.AttributeInfo) bool { return a.Name == "topologyManagerPolicy" && a.Value != "" }
+	if slices.ContainsFunc(obj.Attributes, overrides) {
 		return nil
 	}
 	return err
@@ -65,6 +66,10 @@ func (t *Topology) readDeprecatedPolicy(obj *nrt.NodeResourceTopology) (err erro
 
 func (t *Topology) readAttribute(attribute nrt.AttributeInfo) error {
 	value := attribute.Value
+	if value == "" {
+		// resource-topology-exporter copies the kubelet's file, in which a setting that is left out has its default.
+		return nil
+	}
 	switch attribute.Name {
 	case "topologyManagerPolicy":
 		known := []kubelet.Policy{kubelet.None, kubelet.BestEffort, kubelet.Restricted, kubelet.SingleNUMANode}
