@@ -46,6 +46,9 @@ modules:
         type: LeastAllocated # LeastAllocated, MostAllocated, BalancedAllocation or LeastNUMANodes
         # Each resource's weight in the score, from 0 to 100. A weight of 0, or no entry, counts as 1.
         # resources: [{name: cpu, weight: 2}]
+      # Devices that always belong to a NUMA zone. If a Node has one that its topology report lacks, the report is
+      # out of date, and pods that need the device do not go there. Any other such device is taken to have no zone.
+      zonedDevices: [nvidia.com/gpu, amd.com/gpu]
       # A label selector for nodes that may get NUMA-aligned pods even if they have no topology report.
       # unconstrainedNodes: pool=general
       # Kubelet settings that topology reports do not show. Each node uses the first entry that selects it.

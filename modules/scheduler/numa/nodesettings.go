@@ -48,6 +48,7 @@ func (s *nodeSettings) forNode(nodeLabels labels.Set) report.Settings {
 	result := report.Settings{
 		Dynamic:          s.numa.ResourcePluginPolicy == settings.PolicyDynamic,
 		AlignedResources: s.numa.AlignedResources,
+		ZonedDevices:     s.numa.ZonedDevices,
 		CPUManagerOff:    kubelet.CPUManagerPolicy == "none",
 		CPUManagerOn:     kubelet.CPUManagerPolicy == "static",
 		MemoryManagerOff: kubelet.MemoryManagerPolicy == "None",

@@ -39,7 +39,9 @@ type Tracker struct {
 type sources struct {
 	nodeExists bool
 	labels     labels.Set
-	cnr, nrt   parsedReport
+	// devices is the Node's allocatable amount of each device.
+	devices  map[corev1.ResourceName]int64
+	cnr, nrt parsedReport
 }
 
 // parsedReport is a topology or an error. It is zero if there is no such report.
@@ -82,23 +84,35 @@ func NewTracker(args settings.NUMA, clk clock.PassiveClock) (*Tracker, error) {
 	}, nil
 }
 
-// SetNode notes a node's labels.
+// SetNode notes a node's labels and devices.
 func (t *Tracker) SetNode(node *corev1.Node) {
-	// Most updates of a Node are to its status.
-	if t.hasLabels(node.Name, node.Labels) {
+	devices := devicesOf(node)
+	// Most updates of a Node change neither.
+	if t.knowsNode(node, devices) {
 		return
 	}
 	t.update(node.Name, func(s *sources) {
 		s.nodeExists = true
 		s.labels = node.Labels
+		s.devices = devices
 	})
 }
 
-func (t *Tracker) hasLabels(node string, nodeLabels labels.Set) bool {
+func devicesOf(node *corev1.Node) map[corev1.ResourceName]int64 {
+	devices := map[corev1.ResourceName]int64{}
+	for name, quantity := range node.Status.Allocatable {
+		if kubelet.KindOf(name) == kubelet.Device {
+			devices[name], _ = kubelet.Amount(name, quantity)
+		}
+	}
+	return devices
+}
+
+func (t *Tracker) knowsNode(node *corev1.Node, devices map[corev1.ResourceName]int64) bool {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	s := t.sources[node]
-	return s != nil && s.nodeExists && maps.Equal(s.labels, nodeLabels)
+	s := t.sources[node.Name]
+	return s != nil && s.nodeExists && maps.Equal(s.labels, node.Labels) && maps.Equal(s.devices, devices)
 }
 
 // RemoveNode notes that a node is gone.
@@ -106,6 +120,7 @@ func (t *Tracker) RemoveNode(node *corev1.Node) {
 	t.update(node.Name, func(s *sources) {
 		s.nodeExists = false
 		s.labels = nil
+		s.devices = nil
 	})
 }
 
@@ -166,7 +181,9 @@ func (t *Tracker) update(node string, change func(*sources)) {
 	case chosen.err != nil:
 		t.ClearReport(node, fmt.Errorf("the node's topology report is malformed (%w)", chosen.err))
 	case chosen.hasZones():
-		t.SetReport(node, chosen.topology.LedgerReport(t.settings.forNode(s.labels)))
+		unreported := t.settings.forNode(s.labels)
+		unreported.NodeDevices = s.devices
+		t.SetReport(node, chosen.topology.LedgerReport(unreported))
 	case s.nodeExists && t.settings.unconstrained.Matches(s.labels):
 		t.MarkUnconstrained(node)
 	default:

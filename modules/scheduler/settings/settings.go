@@ -22,6 +22,8 @@ type NUMA struct {
 	ResourcePluginPolicy string                `json:"resourcePluginPolicy"`
 	AlignedResources     []corev1.ResourceName `json:"alignedResources"`
 	ScoringStrategy      ScoringStrategy       `json:"scoringStrategy"`
+	// ZonedDevices are the devices that always have a zone, so that a report which lacks one is out of date.
+	ZonedDevices []corev1.ResourceName `json:"zonedDevices"`
 	// UnconstrainedNodes selects the nodes that need no topology report.
 	UnconstrainedNodes string    `json:"unconstrainedNodes,omitempty"`
 	Kubelets           []Kubelet `json:"kubelets,omitempty"`
@@ -69,6 +71,7 @@ func Default() Scheduler {
 	return Scheduler{NUMA: NUMA{
 		ResourcePluginPolicy: PolicyDynamic,
 		AlignedResources:     []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory},
+		ZonedDevices:         []corev1.ResourceName{"nvidia.com/gpu", "amd.com/gpu"},
 		ScoringStrategy:      ScoringStrategy{Type: LeastAllocated},
 	}}
 }

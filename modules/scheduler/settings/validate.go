@@ -22,6 +22,9 @@ func (n NUMA) Validate(path *field.Path) field.ErrorList {
 		errs.Name(at.Child("name"), string(r.Name), validation.IsQualifiedName)
 		validate.Require(errs, r.Weight >= 0 && r.Weight <= 100, at.Child("weight"), r.Weight, "must be from 0 to 100")
 	}
+	for i, name := range n.ZonedDevices {
+		errs.Name(path.Child("zonedDevices").Index(i), string(name), validation.IsQualifiedName)
+	}
 	errs.Selector(path.Child("unconstrainedNodes"), n.UnconstrainedNodes)
 	for i, k := range n.Kubelets {
 		at := path.Child("kubelets").Index(i)

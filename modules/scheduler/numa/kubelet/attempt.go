@@ -56,11 +56,25 @@ func (a *attempt) startRun(m *Machine, used Usage, options searchOptions) {
 			available[zone] = exactly(amount)
 			available.setTotal(available.total().plus(exactly(amount)))
 		}
+		if drift := m.Resources[r].Drift; drift != 0 {
+			applyDrift(available, drift)
+		}
 		for i, amount := range m.amountsOf(used, r) {
 			available[i] = available[i].minus(amount).intersect(upTo(available[i].Hi))
 		}
 		a.tighten(available)
 	}
+}
+
+// applyDrift widens each zone's amount, as any zone may be the one that gained or lost the devices.
+func applyDrift(allocatable zoneAmounts, drift int64) {
+	change := Interval{Lo: min(0, drift), Hi: max(0, drift)}
+	// A device that has failed may be one that is in use, and then no fewer are free than before.
+	total := allocatable.total().plus(Interval{Lo: drift, Hi: change.Hi})
+	for i, amount := range allocatable {
+		allocatable[i] = amount.plus(change).nonNegative()
+	}
+	allocatable.setTotal(total)
 }
 
 func (a *attempt) scratchUsage() Usage { return Usage{amounts: a.intervals.take(a.usageSize())} }

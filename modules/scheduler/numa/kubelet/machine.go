@@ -36,6 +36,15 @@ type Machine struct {
 	PacksCores bool
 	// Dynamic says that Katalyst's agent grants CPU and memory, in place of the kubelet's managers.
 	Dynamic bool
+	// StaleDevices has the devices of which the Node has more than its report shows.
+	StaleDevices []StaleDevice
+}
+
+// StaleDevice is a device for which only small requests can be predicted.
+type StaleDevice struct {
+	Name corev1.ResourceName
+	// Most is the most that any zone is known to have. It is 0 if the report lacks the device.
+	Most int64
 }
 
 // Zone is one NUMA node.
@@ -53,6 +62,9 @@ type Resource struct {
 	// Aligned says that the resource is one of Katalyst's alignedResources, which must all come
 	// from the same zones. It matters only on a Dynamic machine.
 	Aligned bool
+	// Drift is how many more devices the Node has than the zones list, or fewer if it
+	// is negative. Nothing says in which zones they came or went.
+	Drift int64
 }
 
 // Kind says which of the kubelet's managers grants a resource.

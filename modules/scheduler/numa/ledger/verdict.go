@@ -12,7 +12,8 @@ import (
 // maxCachedRefusals bounds forecast.refusals.
 const maxCachedRefusals = 256
 
-// These are the values of Verdict.Blocked, along with the reason that ClearReport was given.
+// These are the values of Verdict.Blocked, along with the reason
+// that ClearReport was given, and the errors of Machine.CheckSupported.
 var (
 	errLookupPending = errors.New("what became of a pod on the node is not known yet")
 	errBackingOff    = errors.New("the node's kubelet rejected a pod a moment ago")
@@ -120,6 +121,11 @@ func (n *node) mayFitNow(refused refusedShape, now timestamp) bool {
 // verdict first looks for a reason why the node takes no aligned pod, and then asks the model. cache may be nil.
 func (n *node) verdict(demand *kubelet.Demand, s scenario, cache *VerdictCache, now timestamp) *Verdict {
 	n.refresh(now)
+	if n.report != nil {
+		if err := n.report.Machine.CheckSupported(demand); err != nil {
+			return blocked(err)
+		}
+	}
 	switch {
 	case n.report == nil && n.noReport != nil:
 		return blocked(n.noReport)

@@ -13,7 +13,7 @@ import (
 // unknownDistance is the kernel's value for a zone that cannot be reached.
 const unknownDistance = 255
 
-// Settings is what no report says about a node. It comes from keelson's configuration.
+// Settings is what no report says about a node. It comes from keelson's configuration, and from the Node.
 type Settings struct {
 	// Dynamic is resourcePluginPolicy dynamic. It applies only to a CustomNodeResource.
 	Dynamic          bool
@@ -22,6 +22,9 @@ type Settings struct {
 	CPUManagerOff, MemoryManagerOff bool
 	// CPUManagerOn says that the kubelet aligns CPUs, even if the report has none to allocate.
 	CPUManagerOn bool
+	// NodeDevices is how many of each device the Node says are allocatable.
+	NodeDevices  map[corev1.ResourceName]int64
+	ZonedDevices []corev1.ResourceName
 	// These are as in kubelet.Machine.
 	FullCoreThreads int64
 	PreferClosest   bool
@@ -66,6 +69,7 @@ func (t *Topology) machine(settings Settings) *kubelet.Machine {
 		}
 		m.Resources = append(m.Resources, r)
 	}
+	t.reconcileDevices(m, settings)
 	return m
 }
 

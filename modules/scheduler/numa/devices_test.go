@@ -1,0 +1,51 @@
+package numa
+
+import (
+	"fmt"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/keelson-io/keelson/modules/scheduler/numa/numatest/shapes"
+)
+
+// nodeHas sets the Node's allocatable amount of one device.
+func (r *rig) nodeHas(device corev1.ResourceName, count string) *rig {
+	node := r.info.Node().DeepCopy()
+	node.Status.Allocatable = corev1.ResourceList{device: resource.MustParse(count)}
+	r.SetNode(node)
+	return r
+}
+
+func TestAGPUThatTheReportLacksIsUnknownWhereZonesMatter(t *testing.T) {
+	const gpu = "amd.com/gpu"
+	for _, policy := range []string{single, singlePod, restricted} {
+		r := newRig(t).report(nrtOf(policy, "8", "8")).nodeHas(gpu, "8")
+		r.refuses(probe("1 amd.com/gpu=1"), "amd.com/gpu that its topology report lacks")
+		r.refuses(shapes.Burstable(probe("1 amd.com/gpu=1")), "restart the exporter")
+		r.fits(probe("4"))
+		r.report(nrtOf(policy, "8 amd.com/gpu=4", "8 amd.com/gpu=4")).fits(probe("1 amd.com/gpu=4"))
+	}
+	newRig(t).report(nrtOf("None", "8", "8")).nodeHas(gpu, "8").fits(probe("1 amd.com/gpu=6"))
+	newRig(t).report(nrtOf("BestEffort", "8", "8")).nodeHas(gpu, "8").fits(probe("1 amd.com/gpu=6"))
+	newRig(t).report(nrtOf(single, "8")).nodeHas(gpu, "8").fits(probe("1 amd.com/gpu=6"))
+	newRig(t).report(nrtOf(single, "8", "8")).nodeHas(shapes.NIC, "8").fits(probe("1 nic=6"))
+}
+
+func TestAFailedDeviceMayBeInAnyZone(t *testing.T) {
+	r := newRig(t).report(nrtOf(single, "8 gpu=4", "8 gpu=4"))
+	r.nodeHas(shapes.GPU, "7").fits(probe("1 gpu=4"))
+	r.nodeHas(shapes.GPU, "6").refuses(probe("1 gpu=4"), "4 example.com/gpu")
+	r.fits(probe("1 gpu=3"))
+	r.nodeHas(shapes.GPU, "8").fits(probe("1 gpu=4", "1 gpu=4"))
+}
+
+func TestTimeSlicedDevicesAreUsedAsFarAsIsCertain(t *testing.T) {
+	r := newRig(t).report(nrtOf(restricted, "gpu=1", "gpu=1")).nodeHas(shapes.GPU, "8")
+	r.refuses(probe("1 gpu=2"), "restart the exporter")
+	for i := range 8 {
+		r.bind(shapes.Pod(fmt.Sprint("pod-", i), "1 gpu=1"))
+	}
+	r.refuses(probe("1 gpu=1"), "1 example.com/gpu")
+}

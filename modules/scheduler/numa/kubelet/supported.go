@@ -1,0 +1,34 @@
+package kubelet
+
+import (
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// CheckSupported returns an error if the pod cannot go to this machine however much of it is free.
+func (m *Machine) CheckSupported(d *Demand) error {
+	for _, device := range m.StaleDevices {
+		if m.largestRequest(d, device.Name) > device.Most {
+			return fmt.Errorf("the node has %s that its topology report lacks; restart the exporter, "+
+				"or see numa.zonedDevices", device.Name)
+		}
+	}
+	return nil
+}
+
+// largestRequest is at least the most of a resource that the kubelet chooses zones for at once.
+func (m *Machine) largestRequest(d *Demand, name corev1.ResourceName) (largest int64) {
+	for _, c := range d.containers {
+		for _, request := range c.requests {
+			switch {
+			case request.name != name:
+			case m.PodScope:
+				largest += request.amount
+			default:
+				largest = max(largest, request.amount)
+			}
+		}
+	}
+	return largest
+}

@@ -1,0 +1,39 @@
+package report
+
+import (
+	"slices"
+
+	"github.com/keelson-io/keelson/modules/scheduler/numa/kubelet"
+)
+
+// reconcileDevices holds the report's devices against the Node's. Node Feature Discovery counts them only
+// when it starts, so it misses a plugin that registers later, a device that fails, and time-slicing.
+func (t *Topology) reconcileDevices(m *kubelet.Machine, settings Settings) {
+	for i, r := range m.Resources {
+		if onNode, listed := settings.NodeDevices[r.Name]; listed {
+			m.Resources[i].Drift = onNode - t.allocatable(r.Name)
+		}
+	}
+	if !zonesCanRejectDevices(m) {
+		// Only the Node's total matters, and NodeResourcesFit checks that.
+		m.Resources = slices.DeleteFunc(m.Resources, func(r kubelet.Resource) bool { return r.Drift != 0 })
+		return
+	}
+	for _, r := range m.Resources {
+		if r.Drift > 0 {
+			// For a larger request, we cannot tell how many zones the kubelet would prefer.
+			m.StaleDevices = append(m.StaleDevices, kubelet.StaleDevice{Name: r.Name, Most: slices.Max(r.Capacity)})
+		}
+	}
+	for _, name := range settings.ZonedDevices {
+		if settings.NodeDevices[name] > 0 && m.ResourceIndex(name) < 0 {
+			m.StaleDevices = append(m.StaleDevices, kubelet.StaleDevice{Name: name})
+		}
+	}
+}
+
+func zonesCanRejectDevices(m *kubelet.Machine) bool {
+	// Katalyst's agent reports no policy by default, so there None proves nothing.
+	admitsAnyZones := m.Policy == kubelet.BestEffort || (m.Policy == kubelet.None && !m.Dynamic)
+	return len(m.Zones) > 1 && !admitsAnyZones
+}
