@@ -19,6 +19,7 @@ type cycleData struct {
 	// demand is nil if only taints matter for the pod.
 	demand   *kubelet.Demand
 	verdicts *ledger.VerdictCache
+	reasons  *reasons
 	// The framework sets these two on a clone, to ask what would be if a node had other pods.
 	victims   map[types.UID]*corev1.Pod
 	nominated []*corev1.Pod
@@ -27,7 +28,7 @@ type cycleData struct {
 }
 
 func newCycleData(demand *kubelet.Demand, verdicts *ledger.VerdictCache) *cycleData {
-	return &cycleData{demand: demand, verdicts: verdicts, victims: map[types.UID]*corev1.Pod{}}
+	return &cycleData{demand: demand, verdicts: verdicts, reasons: &reasons{}, victims: map[types.UID]*corev1.Pod{}}
 }
 
 // Clone implements fwk.StateData.
@@ -35,6 +36,7 @@ func (d *cycleData) Clone() fwk.StateData {
 	return &cycleData{
 		demand:    d.demand,
 		verdicts:  d.verdicts,
+		reasons:   d.reasons,
 		victims:   maps.Clone(d.victims),
 		nominated: slices.Clone(d.nominated),
 	}

@@ -42,6 +42,7 @@ var _ interface {
 	fwk.PreFilterPlugin
 	fwk.PreFilterExtensions
 	fwk.FilterPlugin
+	fwk.PostFilterPlugin
 	fwk.PreScorePlugin
 	fwk.ScorePlugin
 	fwk.ReservePlugin
@@ -118,10 +119,14 @@ func (p *TopologyMatch) Filter(
 ) (status *fwk.Status) {
 	defer panics.Recover(ctx, func(err error) { status = fwk.AsStatus(err) })
 	node := info.Node().Name
-	if err := p.tracker.CheckTaints(node, pod); err != nil {
-		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, err.Error())
-	}
 	data := dataOf(cycle)
+	if data.reasons == nil {
+		// PreFilter skipped the pod.
+		return nil
+	}
+	if err := p.tracker.CheckTaints(node, pod); err != nil {
+		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, data.reasons.forError(err))
+	}
 	if data.demand == nil {
 		return nil
 	}
@@ -134,14 +139,18 @@ func (p *TopologyMatch) Filter(
 	if verdict.Fits() {
 		return nil
 	}
+	reason := data.reasons.forVerdict(verdict, pod)
+	if verdict.Refusal != nil && len(data.victims) == 0 {
+		data.reasons.addMiss(node, verdict)
+	}
 	if verdict.Unresolvable {
-		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, verdict.Explain(pod))
+		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reason)
 	}
 	// The node as a whole has room, or an earlier filter would have refused it.
 	if len(data.victims) == 0 {
 		p.tracker.activator.markFragmented(pod.UID)
 	}
-	return fwk.NewStatus(fwk.Unschedulable, verdict.Explain(pod))
+	return fwk.NewStatus(fwk.Unschedulable, reason)
 }
 
 // Reserve charges the pod to the node's ledger. It checks the fit again, as the node may have changed since Filter.
@@ -154,6 +163,7 @@ func (p *TopologyMatch) Reserve(_ context.Context, cycle fwk.CycleState, pod *co
 	}
 	// The cycle's data lives until the bind, and thousands of binds may be queued.
 	data.verdicts = nil
+	data.reasons = nil
 	verdict, gate := p.tracker.Reserve(node, pod, data.demand)
 	if !verdict.Fits() {
 		return fwk.NewStatus(fwk.Unschedulable, verdict.Explain(pod))

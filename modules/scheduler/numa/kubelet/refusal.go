@@ -19,6 +19,16 @@ type Refusal struct {
 	Container int
 	// Cause builds its text only when it is called, because most refusals are never shown.
 	Cause func() string
+	// shareFree is nil if the refusal is not for want of room.
+	shareFree func() float64
+}
+
+// ShareFree says how near the miss is: the share of the request, from 0 to 1, that the best zone has free.
+func (r *Refusal) ShareFree() float64 {
+	if r.shareFree == nil {
+		return 0
+	}
+	return r.shareFree()
 }
 
 // TooManyCases refuses a pod for which a prediction would take too long.
@@ -50,7 +60,22 @@ func (a *attempt) cannotAlign(container int, want []int64) *Refusal {
 	return &Refusal{
 		Container: container,
 		Cause:     sync.OnceValue(func() string { return snapshot.describeShortage(wanted) }),
+		shareFree: func() float64 { return snapshot.shareFreeInBestZone(wanted) },
 	}
+}
+
+// shareFreeInBestZone rates each zone by the resource that it is shortest of.
+func (a *attempt) shareFreeInBestZone(want []int64) (best float64) {
+	for zone := range a.Zones {
+		share := 1.0
+		for r, amount := range want {
+			if amount > 0 {
+				share = min(share, float64(a.amountsOf(a.available, r)[zone].Lo)/float64(amount))
+			}
+		}
+		best = max(best, share)
+	}
+	return best
 }
 
 // describeShortage names the resources that some zone is short of, and says what each zone has free.

@@ -15,7 +15,8 @@ import (
 )
 
 // ErrNoReport is why an aligned pod waits for a node of which nothing is known.
-var ErrNoReport = errors.New("the node has no topology report")
+var ErrNoReport = errors.New(
+	"the node has no topology report; run an exporter on it, or select it with numa.unconstrainedNodes")
 
 var errOnlyAsReported = errors.New("as reported; the report does not match the node's pods yet")
 
