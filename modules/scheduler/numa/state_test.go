@@ -310,16 +310,17 @@ func TestNothingIsRememberedOfWhatIsGone(t *testing.T) {
 	})
 }
 
-func TestANodeBacksOffAfterARejection(t *testing.T) {
+func TestARejectionPausesOnlyThatShapeOnTheNode(t *testing.T) {
 	r := newRig(t).report(nrtOf(single, "8", "8"))
 	for i, pause := range []time.Duration{10 * time.Second, 20 * time.Second} {
 		r.RemovePod(r.bind(shapes.Pod(fmt.Sprint("rejected-", i), "4")))
 		r.refuses(probe("1"), "not known yet")
 		r.Resolve(testNode, true)
 		r.report(nrtOf(single, fmt.Sprint(7-i, "/8"), "8")).pass(pause - time.Second)
-		r.refuses(probe("1"), "rejected a pod")
+		r.refuses(probe("4"), "rejected a pod")
+		r.fits(probe("2"))
 		r.pass(2 * time.Second)
-		r.fits(probe("1"))
+		r.fits(probe("4"))
 	}
 }
 

@@ -7,7 +7,7 @@ const (
 	maxBackoff   = 5 * time.Minute
 )
 
-// rejectionBackoff keeps aligned pods off a node whose kubelet has rejected one of ours.
+// rejectionBackoff keeps pods of one shape off a node whose kubelet has rejected such a pod of ours.
 type rejectionBackoff struct {
 	rejectedAt timestamp
 	// length is 0 until the first rejection.
@@ -16,11 +16,15 @@ type rejectionBackoff struct {
 
 // rejected doubles the back-off, or starts over if the last rejection was long ago.
 func (b *rejectionBackoff) rejected(now timestamp) {
-	if now.since(b.rejectedAt) > 2*maxBackoff {
+	if b.forgotten(now) {
 		b.length = 0
 	}
 	b.rejectedAt = now
 	b.length = min(max(2*b.length, firstBackoff), maxBackoff)
+}
+
+func (b *rejectionBackoff) forgotten(now timestamp) bool {
+	return now.since(b.rejectedAt) > 2*maxBackoff
 }
 
 // active reports whether the back-off still runs, given when the report in use was received.
@@ -35,10 +39,22 @@ func (b *rejectionBackoff) active(now, reportReceivedAt timestamp) bool {
 	return now < b.rejectedAt.add(maxBackoff)
 }
 
-func (n *node) backingOff(now timestamp) bool {
+// pauseSuspects starts the back-off of the shapes that the kubelet may have rejected.
+func (n *node) pauseSuspects(now timestamp) {
+	for shape := range n.suspects {
+		backoff := n.backoffs[shape]
+		backoff.rejected(now)
+		n.backoffs[shape] = backoff
+	}
+	// Replicas that were rejected together count as one rejection.
+	clear(n.suspects)
+}
+
+func (n *node) backingOff(shape string, now timestamp) bool {
+	backoff := n.backoffs[shape]
 	var receivedAt timestamp
 	if len(n.interpretations) > 0 {
 		receivedAt = n.interpretations[0].receivedAt
 	}
-	return n.backoff.active(now, receivedAt)
+	return backoff.active(now, receivedAt)
 }

@@ -164,6 +164,7 @@ func (n *node) sweep(now timestamp) {
 		n.firstMatched = nil
 		n.cachedForecast = nil
 	}
+	maps.DeleteFunc(n.backoffs, func(_ string, b rejectionBackoff) bool { return b.forgotten(now) })
 	before := len(n.pods)
 	n.prune(now)
 	if len(n.pods) != before {

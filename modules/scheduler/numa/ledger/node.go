@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/keelson-io/keelson/modules/scheduler/numa/kubelet"
 )
@@ -45,7 +46,10 @@ type node struct {
 	// pendingLookups counts the pods about which the API server is being asked, because
 	// their end may turn out to be a rejection, or their failed bind a success.
 	pendingLookups int
-	backoff        rejectionBackoff
+	// suspects has the shapes of the pods whose end may turn out to be a rejection.
+	suspects sets.Set[string]
+	// backoffs is by shape.
+	backoffs map[string]rejectionBackoff
 
 	// cachedForecast is nil after every change to the node.
 	cachedForecast *forecast
@@ -62,6 +66,8 @@ func newNode(now timestamp) *node {
 		pods:              map[types.UID]*podRecord{},
 		lastChangeAt:      now,
 		noReport:          ErrNoReport,
+		suspects:          sets.New[string](),
+		backoffs:          map[string]rejectionBackoff{},
 		placementsByShape: map[string][]kubelet.Placement{},
 		refusedShapes:     map[string]refusedShape{},
 	}

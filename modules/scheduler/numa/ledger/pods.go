@@ -60,6 +60,7 @@ func (l *Ledger) RemovePod(pod *corev1.Pod) (maybeRejected bool) {
 		}
 		if maybeRejected {
 			n.pendingLookups++
+			n.suspects.Insert(p.demand.Shape)
 		}
 		n.podChanged(p, now)
 	})
@@ -67,12 +68,16 @@ func (l *Ledger) RemovePod(pod *corev1.Pod) (maybeRejected bool) {
 }
 
 // Resolve ends the wait that RemovePod or MarkBindUnconfirmed began.
-// If the kubelet did reject a pod, the node's back-off starts.
+// If the kubelet did reject a pod, the node is paused for that pod's shape. If
+// several pods vanished at the same time, it is paused for the shapes of all of them.
 func (l *Ledger) Resolve(name string, rejected bool) {
 	l.update(name, func(n *node) {
 		n.pendingLookups--
 		if rejected {
-			n.backoff.rejected(l.now())
+			n.pauseSuspects(l.now())
+		}
+		if n.pendingLookups == 0 {
+			clear(n.suspects)
 		}
 	})
 }

@@ -16,7 +16,7 @@ const maxCachedRefusals = 256
 // that ClearReport was given, and the errors of Machine.CheckSupported.
 var (
 	errLookupPending = errors.New("what became of a pod on the node is not known yet")
-	errBackingOff    = errors.New("the node's kubelet rejected a pod a moment ago")
+	errBackingOff    = errors.New("the node's kubelet rejected a pod a moment ago that asked for the same")
 	errUnmatched     = errors.New("the node's topology report does not match its pods yet")
 	errContradiction = errors.New("the node's topology report contradicts its pods")
 	errTooManyHeld   = errors.New("too many pods already wait for the node's kubelet")
@@ -133,7 +133,7 @@ func (n *node) verdict(demand *kubelet.Demand, s scenario, cache *VerdictCache, 
 		return &Verdict{}
 	case n.pendingLookups > 0:
 		return blocked(errLookupPending)
-	case n.backingOff(now):
+	case n.backingOff(demand.Shape, now):
 		return blocked(errBackingOff)
 	case !n.interpreted():
 		return blocked(errUnmatched)
