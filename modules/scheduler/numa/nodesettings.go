@@ -36,15 +36,18 @@ func newNodeSettings(numa settings.NUMA) (*nodeSettings, error) {
 	return s, nil
 }
 
-// forNode uses the first of numa.Kubelets that selects the node.
-func (s *nodeSettings) forNode(nodeLabels labels.Set) report.Settings {
-	var kubelet settings.Kubelet
+// kubeletOf is the first of numa.Kubelets that selects the node.
+func (s *nodeSettings) kubeletOf(nodeLabels labels.Set) settings.Kubelet {
 	for i, selector := range s.kubelets {
 		if selector.Matches(nodeLabels) {
-			kubelet = s.numa.Kubelets[i]
-			break
+			return s.numa.Kubelets[i]
 		}
 	}
+	return settings.Kubelet{}
+}
+
+func (s *nodeSettings) forNode(nodeLabels labels.Set) report.Settings {
+	kubelet := s.kubeletOf(nodeLabels)
 	result := report.Settings{
 		Dynamic:          s.numa.ResourcePluginPolicy == settings.PolicyDynamic,
 		AlignedResources: s.numa.AlignedResources,

@@ -383,3 +383,17 @@ func TestAPodThatMoreRoomCouldUndoWaitsWhilePodsAreLeaving(t *testing.T) {
 	}
 	r.fits(exposed)
 }
+
+func TestAnSMTRejectionTeachesThatTheNodeGrantsOnlyFullCores(t *testing.T) {
+	r := newRig(t).report(nrtOf(single, "8", "8"))
+	r.LearnFromRejection(testNode, "TopologyAffinityError")
+	r.fits(probe("3"))
+	r.LearnFromRejection(testNode, "SMTAlignmentError")
+	r.pass(time.Hour)
+	r.refuses(probe("3"), "full-pcpus-only")
+	r.fits(probe("4"))
+
+	r.RemoveNode(r.info.Node())
+	r.SetNode(r.info.Node())
+	r.fits(probe("3"))
+}

@@ -17,6 +17,9 @@ import (
 	"github.com/keelson-io/keelson/modules/scheduler/settings"
 )
 
+// usualThreadsPerCore is assumed for a kubelet that turns out to grant only full cores.
+const usualThreadsPerCore = 2
+
 // Tracker turns nodes, reports and pods into the ledger that the plugin reads.
 // All profiles of a scheduler share one, since they share the nodes.
 type Tracker struct {
@@ -40,8 +43,10 @@ type sources struct {
 	nodeExists bool
 	labels     labels.Set
 	// devices is the Node's allocatable amount of each device.
-	devices  map[corev1.ResourceName]int64
-	cnr, nrt parsedReport
+	devices map[corev1.ResourceName]int64
+	// fullCoresOnly says that a rejection has shown the kubelet to have full-pcpus-only on.
+	fullCoresOnly bool
+	cnr, nrt      parsedReport
 }
 
 // parsedReport is a topology or an error. It is zero if there is no such report.
@@ -121,7 +126,16 @@ func (t *Tracker) RemoveNode(node *corev1.Node) {
 		s.nodeExists = false
 		s.labels = nil
 		s.devices = nil
+		s.fullCoresOnly = false
 	})
+}
+
+// LearnFromRejection notes what the status.reason of a rejected pod proves about its node's kubelet.
+func (t *Tracker) LearnFromRejection(node, reason string) {
+	// Only full-pcpus-only gives this reason.
+	if reason == "SMTAlignmentError" {
+		t.update(node, func(s *sources) { s.fullCoresOnly = true })
+	}
 }
 
 // SetNRT stores a report. If it is malformed, SetNRT returns the error, unless the last version had the same one.
@@ -183,6 +197,9 @@ func (t *Tracker) update(node string, change func(*sources)) {
 	case chosen.hasZones():
 		unreported := t.settings.forNode(s.labels)
 		unreported.NodeDevices = s.devices
+		if s.fullCoresOnly && unreported.FullCoreThreads == 0 {
+			unreported.FullCoreThreads = max(usualThreadsPerCore, t.settings.kubeletOf(s.labels).ThreadsPerCore)
+		}
 		t.SetReport(node, chosen.topology.LedgerReport(unreported))
 	case s.nodeExists && t.settings.unconstrained.Matches(s.labels):
 		t.MarkUnconstrained(node)
