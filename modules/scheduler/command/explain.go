@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson-io/keelson/modules/cli/kubeflags"
+	"github.com/keelson-io/keelson/modules/scheduler/numa"
 	"github.com/keelson-io/keelson/modules/scheduler/numa/kubelet"
 	"github.com/keelson-io/keelson/modules/scheduler/numa/ledger"
 )
@@ -65,18 +66,36 @@ func (s *snapshot) explain(pod *corev1.Pod) explanation {
 	if pod.Spec.NodeName != "" {
 		e.Notes = append(e.Notes, fmt.Sprintf("it is bound to %s; the verdicts are for placing it anew", pod.Spec.NodeName))
 	}
+	loads := s.loadsWithout(pod)
 	for i := range s.nodes {
-		fits, reason := s.tryOnNode(pod, &s.nodes[i])
+		fits, reason := s.tryOnNode(pod, &s.nodes[i], loads[s.nodes[i].Name])
 		e.Nodes = append(e.Nodes, nodeVerdict{Node: s.nodes[i].Name, Fits: fits, Reason: reason})
 	}
 	return e
 }
 
-func (s *snapshot) tryOnNode(pod *corev1.Pod, node *corev1.Node) (fits bool, reason string) {
+// loadsWithout sums the other pods, by the name of their node.
+func (s *snapshot) loadsWithout(pod *corev1.Pod) map[string]numa.Load {
+	loads := map[string]numa.Load{}
+	for i := range s.pods {
+		if other := &s.pods[i]; other.UID != pod.UID {
+			load := loads[other.Spec.NodeName]
+			load.Add(other)
+			loads[other.Spec.NodeName] = load
+		}
+	}
+	return loads
+}
+
+func (s *snapshot) tryOnNode(pod *corev1.Pod, node *corev1.Node, present numa.Load) (fits bool, reason string) {
 	if matches, _ := nodeaffinity.GetRequiredNodeAffinity(pod).Match(node); !matches {
 		return false, "the node does not match the pod's node selector or affinity"
 	}
 	if err := s.tracker.CheckTaints(node.Name, pod); err != nil {
+		return false, err.Error()
+	}
+	load := numa.LoadOf(pod)
+	if err := s.tracker.CheckReclaimed(node, pod.UID, load, present); err != nil {
 		return false, err.Error()
 	}
 	demand := kubelet.DemandOf(pod)

@@ -80,6 +80,12 @@ func loadProfiles(cfg settings.Scheduler) (_ *Profiles, errs field.ErrorList) {
 		return nil, field.ErrorList{field.Invalid(base.Child("profiles"), field.OmitValueType{}, err.Error())}
 	}
 	p.SpreadByOwner = spreadsByOwner(internal)
+	for i, profile := range internal.Profiles {
+		if !filtersByResources(profile.Plugins) {
+			errs = append(errs, field.Forbidden(base.Child("profiles").Index(i).Child("plugins"),
+				names.NodeResourcesFit+" must stay enabled for preFilter and filter, as nothing else checks a node's totals"))
+		}
+	}
 	if invalid := validation.ValidateKubeSchedulerConfiguration(internal); invalid != nil {
 		for _, err := range invalid.Errors() {
 			fieldErr, ok := errors.AsType[*field.Error](err)
@@ -176,7 +182,37 @@ func internalize(versioned configv1.KubeSchedulerConfiguration) (*schedulerconfi
 	}
 	internal := decoded.(*schedulerconfig.KubeSchedulerConfiguration)
 	internal.APIVersion = versioned.APIVersion
+	ignoreReclaimedResources(internal)
 	return internal, nil
+}
+
+// ignoreReclaimedResources leaves Katalyst's reclaimed resources to our plugin, which
+// finds them in the CustomNodeResource. NodeResourcesFit would find none on any Node.
+func ignoreReclaimedResources(cfg *schedulerconfig.KubeSchedulerConfiguration) {
+	for _, profile := range cfg.Profiles {
+		for _, entry := range profile.PluginConfig {
+			args, ok := entry.Args.(*schedulerconfig.NodeResourcesFitArgs)
+			if !ok {
+				continue
+			}
+			for _, name := range numa.ReclaimedResources() {
+				args.IgnoredResources = append(args.IgnoredResources, string(name))
+			}
+		}
+	}
+}
+
+// filtersByResources takes plugins to which the defaults have been added.
+func filtersByResources(all *schedulerconfig.Plugins) bool {
+	has := func(list []schedulerconfig.Plugin, name string) bool {
+		return slices.ContainsFunc(list, func(p schedulerconfig.Plugin) bool { return p.Name == name })
+	}
+	enabledAt := func(point schedulerconfig.PluginSet) bool {
+		disabled := has(point.Disabled, names.NodeResourcesFit) || has(point.Disabled, "*")
+		byMultiPoint := has(all.MultiPoint.Enabled, names.NodeResourcesFit) && !disabled
+		return byMultiPoint || has(point.Enabled, names.NodeResourcesFit)
+	}
+	return enabledAt(all.PreFilter) && enabledAt(all.Filter)
 }
 
 func spreadsByOwner(cfg *schedulerconfig.KubeSchedulerConfiguration) bool {

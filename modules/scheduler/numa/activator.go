@@ -46,7 +46,7 @@ type pendingPod struct {
 	// once says to forget the pod when it has been activated.
 	once bool
 	// These say why some node refused the pod in its last attempt.
-	tainted, fragmented bool
+	tainted, fragmented, awaitsCNR bool
 }
 
 func newActivator(clk clock.PassiveClock) *activator {
@@ -93,6 +93,14 @@ func (a *activator) markTainted(uid types.UID) {
 	}
 }
 
+func (a *activator) markAwaitsCNR(uid types.UID) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if p := a.pods[uid]; p != nil {
+		p.awaitsCNR = true
+	}
+}
+
 func (a *activator) markFragmented(uid types.UID) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -113,6 +121,14 @@ func (a *activator) each(visit func(*pendingPod)) {
 func (a *activator) taintsChanged() {
 	a.each(func(p *pendingPod) {
 		if p.tainted {
+			p.due = true
+		}
+	})
+}
+
+func (a *activator) cnrChanged() {
+	a.each(func(p *pendingPod) {
+		if p.awaitsCNR {
 			p.due = true
 		}
 	})

@@ -16,8 +16,9 @@ const stateKey fwk.StateKey = TopologyMatchName
 
 // cycleData is what the plugin keeps during one pod's scheduling cycle.
 type cycleData struct {
-	// demand is nil if only taints matter for the pod.
+	// demand is nil if only taints or load matter for the pod.
 	demand   *kubelet.Demand
+	load     Load
 	verdicts *ledger.VerdictCache
 	reasons  *reasons
 	// The framework sets these two on a clone, to ask what would be if a node had other pods.
@@ -27,14 +28,15 @@ type cycleData struct {
 	bindGate <-chan error
 }
 
-func newCycleData(demand *kubelet.Demand, verdicts *ledger.VerdictCache) *cycleData {
-	return &cycleData{demand: demand, verdicts: verdicts, reasons: &reasons{}, victims: map[types.UID]*corev1.Pod{}}
+func newCycleData(demand *kubelet.Demand, load Load, verdicts *ledger.VerdictCache) *cycleData {
+	return &cycleData{demand: demand, load: load, verdicts: verdicts, reasons: &reasons{}, victims: map[types.UID]*corev1.Pod{}}
 }
 
 // Clone implements fwk.StateData.
 func (d *cycleData) Clone() fwk.StateData {
 	return &cycleData{
 		demand:    d.demand,
+		load:      d.load,
 		verdicts:  d.verdicts,
 		reasons:   d.reasons,
 		victims:   maps.Clone(d.victims),

@@ -10,6 +10,7 @@ package numa
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -27,8 +28,9 @@ const TopologyMatchName = "NodeResourceTopology"
 
 const (
 	// holdLimit is how long a bind waits for earlier pods. The pod is then scheduled again.
-	holdLimit    = 30 * time.Second
-	signatureKey = "keelson.io/numa"
+	holdLimit        = 30 * time.Second
+	signatureKey     = "keelson.io/numa"
+	loadSignatureKey = "keelson.io/load"
 )
 
 // TopologyMatch filters, scores and reserves by NUMA zone.
@@ -68,11 +70,12 @@ func (p *TopologyMatch) PreFilter(
 		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "its last bind may have gone through")
 	}
 	demand := kubelet.DemandOf(pod)
-	if demand == nil && !p.tracker.anyTaints() {
+	load := LoadOf(pod)
+	if demand == nil && !load.reclaims() && !p.tracker.anyTaints() {
 		return nil, fwk.NewStatus(fwk.Skip)
 	}
 	p.tracker.activator.add(pod, shapeOf(demand), p.queue)
-	cycle.Write(stateKey, newCycleData(demand, p.tracker.NewVerdictCache()))
+	cycle.Write(stateKey, newCycleData(demand, load, p.tracker.NewVerdictCache()))
 	return nil, nil
 }
 
@@ -126,6 +129,11 @@ func (p *TopologyMatch) Filter(
 	}
 	if err := p.tracker.CheckTaints(node, pod); err != nil {
 		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, data.reasons.forError(err))
+	}
+	if data.load.reclaims() {
+		if err := p.tracker.CheckReclaimed(info.Node(), pod.UID, data.load, p.tracker.loadOn(info)); err != nil {
+			return fwk.NewStatus(fwk.Unschedulable, data.reasons.forError(err))
+		}
 	}
 	if data.demand == nil {
 		return nil
@@ -218,6 +226,7 @@ func (*TopologyMatch) SignPod(ctx context.Context, pod *corev1.Pod) (_ []fwk.Sig
 	defer panics.Recover(ctx, func(err error) { status = fwk.AsStatus(err) })
 	return []fwk.SignFragment{
 		{Key: signatureKey, Value: shapeOf(kubelet.DemandOf(pod)) + string(nodes.QoSLevel(pod))},
+		{Key: loadSignatureKey, Value: fmt.Sprint(LoadOf(pod))},
 		{Key: fwk.TolerationsSignerName, Value: fwk.TolerationsSigner(pod)},
 	}, nil
 }

@@ -30,7 +30,8 @@ func afterOtherPodLeft(_ klog.Logger, pod *corev1.Pod, old, _ any) (_ fwk.Queuei
 	if left == nil {
 		return fwk.Queue, nil
 	}
-	return queueIf(kubelet.DemandOf(pod) != nil && kubelet.DemandOf(left) != nil), nil
+	bothAligned := kubelet.DemandOf(pod) != nil && kubelet.DemandOf(left) != nil
+	return queueIf(bothAligned || LoadOf(pod).competesWith(LoadOf(left))), nil
 }
 
 // afterOwnChange queues a pod for any resize, because growing can make a pod fit too.
@@ -46,7 +47,8 @@ func afterOwnChange(_ klog.Logger, pod *corev1.Pod, old, current any) (_ fwk.Que
 	}
 	// Tolerations can only be added.
 	toleratesMore := len(before.Spec.Tolerations) != len(after.Spec.Tolerations)
-	return queueIf(toleratesMore || shapeOf(kubelet.DemandOf(before)) != shapeOf(kubelet.DemandOf(after))), nil
+	loadChanged := LoadOf(before) != LoadOf(after)
+	return queueIf(toleratesMore || loadChanged || shapeOf(kubelet.DemandOf(before)) != shapeOf(kubelet.DemandOf(after))), nil
 }
 
 func queueIf(mayFitNow bool) fwk.QueueingHint {

@@ -3,6 +3,7 @@ package numa
 import (
 	"fmt"
 	"maps"
+	"reflect"
 	"sync"
 
 	katalyst "github.com/kubewharf/katalyst-api/pkg/apis/node/v1alpha1"
@@ -31,6 +32,8 @@ type Tracker struct {
 	activator *activator
 	// reservedNodes maps the UID of each reserved pod to its node's name, until the API shows the bind.
 	reservedNodes sync.Map
+	// nodeLoads maps the name of a node to a nodeLoad.
+	nodeLoads sync.Map
 
 	// mu guards both maps, which are by node name.
 	mu      sync.RWMutex
@@ -122,6 +125,7 @@ func (t *Tracker) knowsNode(node *corev1.Node, devices map[corev1.ResourceName]i
 
 // RemoveNode notes that a node is gone.
 func (t *Tracker) RemoveNode(node *corev1.Node) {
+	t.nodeLoads.Delete(node.Name)
 	t.update(node.Name, func(s *sources) {
 		s.nodeExists = false
 		s.labels = nil
@@ -163,6 +167,9 @@ func (t *Tracker) SetCNR(obj *nodes.CustomNodeResource) (newErr error) {
 	t.update(obj.Name, func(s *sources) {
 		if !parsed.failsLike(s.cnr) {
 			newErr = parsed.err
+		}
+		if !reflect.DeepEqual(s.cnr.topology, parsed.topology) {
+			t.activator.cnrChanged()
 		}
 		s.cnr = parsed
 		t.setTaints(obj.Name, obj.Spec.Taints)

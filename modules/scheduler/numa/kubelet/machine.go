@@ -24,6 +24,8 @@ type Machine struct {
 	Policy Policy
 	// PodScope is true for the topology manager's pod scope, and false for its container scope.
 	PodScope bool
+	// PolicyAssumed says that neither the policy nor the scope is known, and that Policy is the strictest.
+	PolicyAssumed bool
 	// Zones is in order of ID. Everything else refers to a zone by its index here.
 	Zones []Zone
 	// Resources is what the node aligns. Everything else refers to a resource by its index here.

@@ -46,8 +46,7 @@ func AnyOf(placements []Placement) Placement {
 // PossiblePlacements lists the placements that a pod can have, whatever else
 // was on the machine when the pod came. The list is never empty.
 func (m *Machine) PossiblePlacements(d *Demand) []Placement {
-	full := m.NewUsage(func(r, zone int) int64 { return m.Resources[r].Allocatable[zone] })
-	p := m.explore(full.OrNothing(), d, searchOptions{placements: true})
+	p := m.explore(m.AnyUsage(), d, searchOptions{placements: true})
 	switch {
 	case p.Incomplete || len(p.Placements) == 0:
 		groups := AnyOf(p.Placements).Used.MemoryGroups().OrNothing()

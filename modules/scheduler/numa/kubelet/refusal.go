@@ -112,6 +112,9 @@ func (a *attempt) describeShortage(want []int64) string {
 	for zone := range tiedTo.Zones() {
 		reasons = append(reasons, fmt.Sprintf("an init container ties it to zone %d", a.Zones[zone].ID))
 	}
+	if a.PolicyAssumed {
+		reasons = append(reasons, policyUnknown)
+	}
 	return strings.Join(reasons, "; ")
 }
 

@@ -1,13 +1,22 @@
 package kubelet
 
 import (
+	"errors"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
 )
 
+const policyUnknown = "the node reports no topology policy; run Katalyst's agent with --enable-report-topology-policy"
+
+var errScopeUnknown = errors.New(policyUnknown)
+
 // CheckSupported returns an error if the pod cannot go to this machine however much of it is free.
 func (m *Machine) CheckSupported(d *Demand) error {
+	if m.PolicyAssumed && m.AlignsContainersSeparately(d) {
+		// Neither scope admits all of the pods that the other does.
+		return errScopeUnknown
+	}
 	for _, device := range m.StaleDevices {
 		if m.largestRequest(d, device.Name) > device.Most {
 			return fmt.Errorf("the node has %s that its topology report lacks; restart the exporter, "+

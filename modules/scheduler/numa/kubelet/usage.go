@@ -35,6 +35,12 @@ func (m *Machine) NewUsage(amount func(resource, zone int) int64) Usage {
 	return u
 }
 
+// AnyUsage covers all amounts, from an empty machine to a full one.
+func (m *Machine) AnyUsage() Usage {
+	full := m.NewUsage(func(r, zone int) int64 { return m.Resources[r].Allocatable[zone] })
+	return full.OrNothing()
+}
+
 // InUnknownZones builds a usage of which only each resource's total is known.
 func (m *Machine) InUnknownZones(totals []int64) Usage {
 	u := m.emptyUsage()

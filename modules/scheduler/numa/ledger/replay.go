@@ -148,6 +148,10 @@ func (r *replayer) admitNext(from *replayState, g int, deadline timestamp, nextR
 	// Both read the pods' places, so they must come before the loop that adds to those.
 	usages := r.withoutGonePods(from, when.opens).sorted()
 	uncertain := r.uncertainUsage(when, func(pod *timelinePod) bool { return r.mayBeAdmittedIn(from, pod) })
+	admittedBeforeOurTime := admission.opens == 0 && admission.closes != afterInFlight
+	if admittedBeforeOurTime {
+		uncertain = uncertain.Plus(r.unknownPast)
+	}
 	for _, used := range usages {
 		prediction := r.machine.Admit(used.Plus(uncertain), group.demand)
 		r.effortLeft -= prediction.Effort

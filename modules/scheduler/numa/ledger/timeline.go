@@ -22,6 +22,9 @@ type timeline struct {
 	groups []shapeGroup
 	// orphaned is what the report lists for pods that the API no longer has. It may have been freed.
 	orphaned kubelet.Usage
+	// unknownPast is what pods that we never saw may have used when an older pod was admitted. It is
+	// set only where a report can hide pods, as Katalyst's agent does with those that the kubelet pins.
+	unknownPast kubelet.Usage
 }
 
 // shapeGroup is the replayed pods of one shape. It makes no difference to the machine
@@ -57,6 +60,9 @@ type timelinePod struct {
 
 func (n *node) timeline(in interpretation) *timeline {
 	t := &timeline{machine: in.Machine, start: in.Used}
+	if in.Consumers != nil && !in.Machine.Dynamic {
+		t.unknownPast = in.Machine.AnyUsage()
+	}
 	for uid, used := range in.Consumers {
 		if n.pods[uid] == nil {
 			t.orphaned = t.orphaned.Plus(used)

@@ -15,7 +15,7 @@ import (
 )
 
 // FromCNRStatus reads the status of a CustomNodeResource, which may be empty.
-// It decodes only the two fields that it needs, so an error in any other does no harm.
+// It decodes only the fields that it needs, so an error in any other does no harm.
 func FromCNRStatus(data json.RawMessage) (*Topology, error) {
 	var status struct {
 		TopologyZone   []*katalyst.TopologyZone `json:"topologyZone"`
@@ -33,10 +33,27 @@ func FromCNRStatus(data json.RawMessage) (*Topology, error) {
 		return nil, err
 	}
 	t := &Topology{Policy: policy, PodScope: podScope, Zones: zones, fromKatalyst: true}
+	// The CRD's default is "none". An agent that does report this policy writes "None".
+	t.policyUnknown = status.TopologyPolicy == "" || status.TopologyPolicy == "none"
+	t.Reclaimed = readAllocatable(data)
 	if err := t.checkResources(); err != nil {
 		return nil, err
 	}
 	return t, nil
+}
+
+// readAllocatable returns nothing for amounts that cannot be read. That keeps
+// reclaimed pods off the node, and is no reason to keep other pods off too.
+func readAllocatable(data json.RawMessage) corev1.ResourceList {
+	var status struct {
+		Resources struct {
+			Allocatable corev1.ResourceList `json:"allocatable"`
+		} `json:"resources"`
+	}
+	if Unmarshal(data, &status) != nil || checkAmounts(status.Resources.Allocatable) != nil {
+		return nil
+	}
+	return status.Resources.Allocatable
 }
 
 // TopologyZonesToNUMANodeList reads the NUMA zones of a CustomNodeResource, which are the children of its sockets.

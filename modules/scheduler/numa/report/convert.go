@@ -53,6 +53,11 @@ func (t *Topology) machine(settings Settings) *kubelet.Machine {
 		PacksCores:      settings.PacksCores,
 		Dynamic:         t.fromKatalyst && settings.Dynamic,
 	}
+	if t.policyUnknown && !m.Dynamic && len(t.Zones) > 1 {
+		// Every policy admits a container that the strictest one admits.
+		m.Policy = kubelet.SingleNUMANode
+		m.PolicyAssumed = true
+	}
 	for _, node := range t.Zones {
 		m.Zones = append(m.Zones, t.zone(node))
 	}

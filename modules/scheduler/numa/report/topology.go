@@ -26,7 +26,11 @@ type Topology struct {
 	Policy   kubelet.Policy
 	PodScope bool
 	Zones    NUMANodeList
+	// Reclaimed is the allocatable resources of the whole node in a CustomNodeResource, which has the reclaimed ones.
+	Reclaimed corev1.ResourceList
 
+	// policyUnknown says that Katalyst's agent has not reported the kubelet's policy. Policy is then None.
+	policyUnknown bool
 	// fromKatalyst says that the report is a CustomNodeResource, which lists each zone's consumers.
 	fromKatalyst bool
 	// These two are as in ledger.Report. Only a NodeResourceTopology has them.
