@@ -98,14 +98,24 @@ func (s *snapshot) tryOnNode(pod *corev1.Pod, node *corev1.Node, present numa.Lo
 	if err := s.tracker.CheckReclaimed(node, pod.UID, load, present); err != nil {
 		return false, err.Error()
 	}
-	demand := kubelet.DemandOf(pod)
-	if demand == nil {
-		return true, "the pod has nothing to align"
-	}
 	var options ledger.FitOptions
 	if pod.Spec.NodeName == node.Name {
 		// The pod must not be in its own way.
 		options.Removed = []*corev1.Pod{pod}
+	}
+	demand, err := s.tracker.CheckSharedPool(numa.PoolRequest{
+		Node:    node.Name,
+		UID:     pod.UID,
+		Demand:  kubelet.DemandOf(pod),
+		Pod:     load,
+		Present: present,
+		Removed: options.Removed,
+	})
+	if err != nil {
+		return false, err.Error()
+	}
+	if demand == nil {
+		return true, "the pod has nothing to align"
 	}
 	verdict := s.tracker.Fit(node.Name, demand, options)
 	if !verdict.Fits() {
@@ -115,7 +125,7 @@ func (s *snapshot) tryOnNode(pod *corev1.Pod, node *corev1.Node, present numa.Lo
 		return true, "in zone " + describeChoices(verdict)
 	}
 	if m := s.tracker.Usage(node.Name).Machine; m != nil && m.Dynamic {
-		return true, "not aligned: under resourcePluginPolicy dynamic that takes dedicated_cores with numa_binding"
+		return true, "not aligned: under resourcePluginPolicy dynamic that takes numa_binding"
 	}
 	return true, "the node aligns nothing that the pod asks for"
 }

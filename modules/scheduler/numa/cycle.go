@@ -3,6 +3,7 @@ package numa
 import (
 	"maps"
 	"slices"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -17,10 +18,13 @@ const stateKey fwk.StateKey = TopologyMatchName
 // cycleData is what the plugin keeps during one pod's scheduling cycle.
 type cycleData struct {
 	// demand is nil if only taints or load matter for the pod.
-	demand   *kubelet.Demand
-	load     Load
-	verdicts *ledger.VerdictCache
-	reasons  *reasons
+	demand *kubelet.Demand
+	load   Load
+	// nodeDemands is nil if no shared pool matters for the pod. Otherwise it maps
+	// the name of a node to the pod's demand there, where that is not demand.
+	nodeDemands *sync.Map
+	verdicts    *ledger.VerdictCache
+	reasons     *reasons
 	// The framework sets these two on a clone, to ask what would be if a node had other pods.
 	victims   map[types.UID]*corev1.Pod
 	nominated []*corev1.Pod
@@ -35,13 +39,25 @@ func newCycleData(demand *kubelet.Demand, load Load, verdicts *ledger.VerdictCac
 // Clone implements fwk.StateData.
 func (d *cycleData) Clone() fwk.StateData {
 	return &cycleData{
-		demand:    d.demand,
-		load:      d.load,
-		verdicts:  d.verdicts,
-		reasons:   d.reasons,
-		victims:   maps.Clone(d.victims),
-		nominated: slices.Clone(d.nominated),
+		demand:      d.demand,
+		load:        d.load,
+		nodeDemands: d.nodeDemands,
+		verdicts:    d.verdicts,
+		reasons:     d.reasons,
+		victims:     maps.Clone(d.victims),
+		nominated:   slices.Clone(d.nominated),
 	}
+}
+
+// demandOn is the demand with which Filter passed a node.
+func (d *cycleData) demandOn(node string) *kubelet.Demand {
+	if d.nodeDemands == nil {
+		return d.demand
+	}
+	if demand, differs := d.nodeDemands.Load(node); differs {
+		return demand.(*kubelet.Demand)
+	}
+	return d.demand
 }
 
 // dataOf returns empty data if PreFilter skipped the pod.

@@ -76,3 +76,67 @@ func TestPinnedPodsThatAReportHidesMayBeInAnyZone(t *testing.T) {
 	r.refuses(probe("6"), "zone 0 has 5, zone 1 has 5")
 	r.fits(probe("5"))
 }
+
+func sharedBinding(pod *corev1.Pod) *corev1.Pod {
+	binding(pod, false).Annotations[consts.PodAnnotationQoSLevelKey] = consts.PodAnnotationQoSLevelSharedCores
+	return shapes.Burstable(pod)
+}
+
+func askingForZones(pod *corev1.Pod, option, value string) *corev1.Pod {
+	binding(pod, false).Annotations[consts.PodAnnotationCPUEnhancementKey] = fmt.Sprintf("{%q:%q}", option, value)
+	return pod
+}
+
+func TestTheRulesOfKatalystsAgent(t *testing.T) {
+	two := []string{"8", "8"}
+	t.Run("the last unbound zone is left to shared pods, and a pod goes to a bound one instead", func(t *testing.T) {
+		r := newRig(t)
+		r.occupy(r.start(shapes.Burstable(shapes.Pod("daemon", "250m"))))
+		first := r.occupy(r.start(binding(shapes.Pod("first", "2"), false)))
+		r.katalyst(numeric, two, granted(first, 1, "2"))
+		r.occupy(r.bind(binding(shapes.Pod("second", "4"), false)))
+		r.refuses(binding(probe("3"), false), "(zone 0 has 8, zone 1 has 2 free); shared_cores pods need zone 0")
+		r.fits(shapes.Burstable(probe("7750m")))
+		r.refuses(shapes.Burstable(probe("8")), "too few CPUs for the shared_cores pods")
+	})
+	t.Run("a dedicated pod's CPUs are rounded up", func(t *testing.T) {
+		r := newRig(t).katalyst(numeric, []string{"3"})
+		r.bind(binding(shapes.Pod("first", "1500m"), false))
+		r.refuses(binding(probe("1500m"), false), "it needs 2 cpu (zone 0 has 1 free)")
+	})
+	t.Run("a shared pod that binds may get any zone with room, for all its containers", func(t *testing.T) {
+		r := newRig(t).katalyst(numeric, two)
+		r.refuses(sharedBinding(probe("5", "5")), "it needs 10 cpu")
+		r.bind(sharedBinding(shapes.Pod("first", "2500m")))
+		r.fits(sharedBinding(probe("8")))
+		r.bind(sharedBinding(shapes.Pod("second", "2500m")))
+		r.refuses(sharedBinding(probe("6")), "zone 0 has 5500m, zone 1 has 5500m")
+	})
+	t.Run("numa_ids and numa_number choose the zones", func(t *testing.T) {
+		const ids, number = consts.PodAnnotationCPUEnhancementNumaIDs, consts.PodAnnotationCPUEnhancementNumaNumber
+		r := newRig(t).katalyst(numeric, two)
+		r.fits(askingForZones(probe("12"), ids, "0-1"))
+		r.fits(askingForZones(probe("12"), number, "2"))
+		r.refuses(askingForZones(probe("1"), number, "3"), "numa_number is 3")
+		r.refuses(askingForZones(probe("1"), ids, "2"), "numa_ids are [2]")
+		r.refuses(askingForZones(probe("1"), ids, "0-99999999999"), "not valid")
+		r.bind(askingForZones(shapes.Pod("first", "6"), ids, "1"))
+		r.refuses(binding(probe("9"), false), "zone 0 has 8, zone 1 has 2")
+	})
+	t.Run("pods are sized by the mean capacity of the zones", func(t *testing.T) {
+		r := newRig(t).katalyst(numeric, []string{"12", "4"})
+		r.refuses(binding(probe("10"), false), "10 cpu")
+		r.bind(binding(shapes.Pod("exclusive", "10"), true))
+		r.refuses(binding(probe("1"), false), "zone 0 has 0, zone 1 has 0")
+	})
+	t.Run("a reclaimed pod takes no dedicated room, whenever it is seen", func(t *testing.T) {
+		pod := reclaimedPod("reclaimed", "1k", "1Gi")
+		grants := []grant{granted(pod, 0, "6"), granted(pod, 1, "6")}
+		before := newRig(t)
+		before.start(pod)
+		before.katalyst(numeric, two, grants...).fits(binding(probe("8"), true))
+		after := newRig(t).katalyst(numeric, two, grants...)
+		after.start(pod)
+		after.fits(binding(probe("8"), true))
+	})
+}

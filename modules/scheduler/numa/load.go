@@ -12,6 +12,9 @@ import (
 // Load is what some pods ask of a Katalyst node as a whole, beyond what NodeResourcesFit checks.
 type Load struct {
 	reclaimedMilliCPU, reclaimedMemory int64
+	// sharedMilliCPU is the requests of the shared_cores pods that bind no zones.
+	sharedMilliCPU int64
+	bindsZones     bool
 }
 
 // Add counts one more pod.
@@ -19,6 +22,11 @@ func (l *Load) Add(pod *corev1.Pod) {
 	requests := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
 	l.reclaimedMilliCPU += amountOf(requests, consts.ReclaimedResourceMilliCPU)
 	l.reclaimedMemory += amountOf(requests, consts.ReclaimedResourceMemory)
+	if kubelet.BindsZones(pod) {
+		l.bindsZones = true
+	} else if kubelet.IsSharedCores(pod) {
+		l.sharedMilliCPU += amountOf(requests, corev1.ResourceCPU)
+	}
 }
 
 // LoadOf is the load of one pod.
@@ -29,7 +37,13 @@ func LoadOf(pod *corev1.Pod) (load Load) {
 
 func (l Load) reclaims() bool { return l.reclaimedMilliCPU > 0 || l.reclaimedMemory > 0 }
 
-func (l Load) competesWith(other Load) bool { return l.reclaims() && other.reclaims() }
+// usesPool says that the pods run in the shared pool, or take zones from it.
+func (l Load) usesPool() bool { return l.sharedMilliCPU > 0 || l.bindsZones }
+
+// competesWith reports whether there may be more room for l once other has gone.
+func (l Load) competesWith(other Load) bool {
+	return (l.reclaims() && other.reclaims()) || (l.usesPool() && other.usesPool())
+}
 
 func amountOf(list corev1.ResourceList, name corev1.ResourceName) int64 {
 	amount, _ := kubelet.Amount(name, list[name])

@@ -11,6 +11,7 @@ package numa
 import (
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -71,11 +72,16 @@ func (p *TopologyMatch) PreFilter(
 	}
 	demand := kubelet.DemandOf(pod)
 	load := LoadOf(pod)
-	if demand == nil && !load.reclaims() && !p.tracker.anyTaints() {
+	poolMatters := load.usesPool() && p.tracker.hasSharedPools()
+	if demand == nil && !load.reclaims() && !poolMatters && !p.tracker.anyTaints() {
 		return nil, fwk.NewStatus(fwk.Skip)
 	}
 	p.tracker.activator.add(pod, shapeOf(demand), p.queue)
-	cycle.Write(stateKey, newCycleData(demand, load, p.tracker.NewVerdictCache()))
+	data := newCycleData(demand, load, p.tracker.NewVerdictCache())
+	if poolMatters {
+		data.nodeDemands = &sync.Map{}
+	}
+	cycle.Write(stateKey, data)
 	return nil, nil
 }
 
@@ -135,15 +141,24 @@ func (p *TopologyMatch) Filter(
 			return fwk.NewStatus(fwk.Unschedulable, data.reasons.forError(err))
 		}
 	}
-	if data.demand == nil {
+	options := data.fitOptions(node)
+	demand, err := p.demandBesidePool(data, pod, info, options.Removed)
+	if err != nil {
+		return fwk.NewStatus(fwk.Unschedulable, data.reasons.forError(err))
+	}
+	if demand == nil {
 		return nil
 	}
-	options := data.fitOptions(node)
+	poolLimitsZones := demand != data.demand
+	if poolLimitsZones {
+		// The cache is for one shape only.
+		options.Cache = nil
+	}
 	// A pod that preempts has caused the departures itself, and must not wait because of them.
 	preempts := len(options.Removed) > 0 || pod.Status.NominatedNodeName == node
 	options.AvoidChurn = !preempts
 
-	verdict := p.tracker.Fit(node, data.demand, options)
+	verdict := p.tracker.Fit(node, demand, options)
 	if verdict.Fits() {
 		return nil
 	}
@@ -151,7 +166,8 @@ func (p *TopologyMatch) Filter(
 	if verdict.Refusal != nil && len(data.victims) == 0 {
 		data.reasons.addMiss(node, verdict)
 	}
-	if verdict.Unresolvable {
+	// Preempting shared_cores pods may let the pool spare a zone.
+	if verdict.Unresolvable && !poolLimitsZones {
 		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reason)
 	}
 	// The node as a whole has room, or an earlier filter would have refused it.
@@ -159,6 +175,29 @@ func (p *TopologyMatch) Filter(
 		p.tracker.activator.markFragmented(pod.UID)
 	}
 	return fwk.NewStatus(fwk.Unschedulable, reason)
+}
+
+// demandBesidePool is Tracker.CheckSharedPool for Filter. It keeps the result for Score and Reserve.
+func (p *TopologyMatch) demandBesidePool(
+	data *cycleData, pod *corev1.Pod, info fwk.NodeInfo, removed []*corev1.Pod,
+) (*kubelet.Demand, error) {
+	if data.nodeDemands == nil {
+		return data.demand, nil
+	}
+	node := info.Node().Name
+	demand, err := p.tracker.CheckSharedPool(PoolRequest{
+		Node:    node,
+		UID:     pod.UID,
+		Demand:  data.demand,
+		Pod:     data.load,
+		Present: p.tracker.loadOn(info),
+		Removed: removed,
+	})
+	supposesNothing := len(data.victims) == 0 && len(data.nominated) == 0
+	if err == nil && demand != data.demand && supposesNothing {
+		data.nodeDemands.Store(node, demand)
+	}
+	return demand, err
 }
 
 // Reserve charges the pod to the node's ledger. It checks the fit again, as the node may have changed since Filter.
@@ -172,7 +211,8 @@ func (p *TopologyMatch) Reserve(_ context.Context, cycle fwk.CycleState, pod *co
 	// The cycle's data lives until the bind, and thousands of binds may be queued.
 	data.verdicts = nil
 	data.reasons = nil
-	verdict, gate := p.tracker.Reserve(node, pod, data.demand)
+	verdict, gate := p.tracker.Reserve(node, pod, data.demandOn(node))
+	data.nodeDemands = nil
 	if !verdict.Fits() {
 		return fwk.NewStatus(fwk.Unschedulable, verdict.Explain(pod))
 	}

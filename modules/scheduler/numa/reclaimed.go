@@ -6,6 +6,8 @@ import (
 	"github.com/kubewharf/katalyst-api/pkg/consts"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/keelson-io/keelson/modules/nodes"
 )
 
 // ReclaimedResources are checked by the plugin. NodeResourcesFit must ignore them, as a Node does not list them.
@@ -38,4 +40,23 @@ func (t *Tracker) CheckReclaimed(node *corev1.Node, uid types.UID, pod, present 
 		return err
 	}
 	return check(consts.ReclaimedResourceMemory, pod.reclaimedMemory, present.reclaimedMemory)
+}
+
+// addIfReclaimed reads the node's report again when it first sees a reclaimed_cores pod, which the report may list.
+func (t *Tracker) addIfReclaimed(pod *corev1.Pod) {
+	if nodes.QoSLevel(pod) != consts.QoSLevelReclaimedCores {
+		return
+	}
+	t.mu.RLock()
+	known := t.reclaimedPods.Has(pod.UID)
+	t.mu.RUnlock()
+	if !known {
+		t.update(pod.Spec.NodeName, func(*sources) { t.reclaimedPods.Insert(pod.UID) })
+	}
+}
+
+func (t *Tracker) removeIfReclaimed(pod *corev1.Pod) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.reclaimedPods.Delete(pod.UID)
 }

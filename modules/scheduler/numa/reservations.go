@@ -10,6 +10,7 @@ func (t *Tracker) SetPod(pod *corev1.Pod) {
 	if pod.Spec.NodeName == "" {
 		return
 	}
+	t.addIfReclaimed(pod)
 	t.Ledger.SetPod(pod)
 	// Someone else may have bound the pod to another node than we reserved.
 	t.forgetAttempt(pod)
@@ -23,6 +24,7 @@ func (t *Tracker) RemovePod(pod *corev1.Pod) (maybeRejected bool) {
 	if pod.Spec.NodeName == "" {
 		return false
 	}
+	t.removeIfReclaimed(pod)
 	return t.Ledger.RemovePod(pod)
 }
 

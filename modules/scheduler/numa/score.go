@@ -35,7 +35,12 @@ func (p *TopologyMatch) Score(
 	if data.demand == nil {
 		return 0, nil
 	}
-	verdict := p.tracker.Fit(info.Node().Name, data.demand, ledger.FitOptions{Cache: data.verdicts})
+	demand := data.demandOn(info.Node().Name)
+	var options ledger.FitOptions
+	if demand == data.demand {
+		options.Cache = data.verdicts
+	}
+	verdict := p.tracker.Fit(info.Node().Name, demand, options)
 	if len(verdict.Choices) == 0 {
 		return 0, nil
 	}

@@ -9,6 +9,8 @@ import (
 	katalyst "github.com/kubewharf/katalyst-api/pkg/apis/node/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 
 	"github.com/keelson-io/keelson/modules/nodes"
@@ -35,10 +37,14 @@ type Tracker struct {
 	// nodeLoads maps the name of a node to a nodeLoad.
 	nodeLoads sync.Map
 
-	// mu guards both maps, which are by node name.
+	// mu guards the rest. The maps are by node name.
 	mu      sync.RWMutex
 	sources map[string]*sources
 	taints  map[string][]katalyst.Taint
+	// dynamicNodes has the nodes whose CPUs are granted by Katalyst's agent.
+	dynamicNodes sets.Set[string]
+	// reclaimedPods has the bound pods of the level reclaimed_cores.
+	reclaimedPods sets.Set[types.UID]
 }
 
 // sources is what the API has about one node: the Node, and a report of each kind.
@@ -84,11 +90,13 @@ func NewTracker(args settings.NUMA, clk clock.PassiveClock) (*Tracker, error) {
 		return nil, err
 	}
 	return &Tracker{
-		Ledger:    ledger.New(clk),
-		settings:  perNode,
-		activator: newActivator(clk),
-		sources:   map[string]*sources{},
-		taints:    map[string][]katalyst.Taint{},
+		Ledger:        ledger.New(clk),
+		settings:      perNode,
+		activator:     newActivator(clk),
+		sources:       map[string]*sources{},
+		taints:        map[string][]katalyst.Taint{},
+		dynamicNodes:  sets.New[string](),
+		reclaimedPods: sets.New[types.UID](),
 	}, nil
 }
 
@@ -197,6 +205,7 @@ func (t *Tracker) update(node string, change func(*sources)) {
 	}
 	change(s)
 
+	t.dynamicNodes.Delete(node)
 	chosen := s.chosen()
 	switch {
 	case chosen.err != nil:
@@ -207,7 +216,12 @@ func (t *Tracker) update(node string, change func(*sources)) {
 		if s.fullCoresOnly && unreported.FullCoreThreads == 0 {
 			unreported.FullCoreThreads = max(usualThreadsPerCore, t.settings.kubeletOf(s.labels).ThreadsPerCore)
 		}
-		t.SetReport(node, chosen.topology.LedgerReport(unreported))
+		unreported.ReclaimedPods = t.reclaimedPods
+		converted := chosen.topology.LedgerReport(unreported)
+		if converted.Machine.Dynamic {
+			t.dynamicNodes.Insert(node)
+		}
+		t.SetReport(node, converted)
 	case s.nodeExists && t.settings.unconstrained.Matches(s.labels):
 		t.MarkUnconstrained(node)
 	default:

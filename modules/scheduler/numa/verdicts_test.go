@@ -102,7 +102,7 @@ func TestDynamicPolicy(t *testing.T) {
 		r.fits(pod)
 		pod = binding(probe("12"), false)
 		pod.Annotations[consts.PodAnnotationMemoryEnhancementKey] = `{"numa_binding":true}`
-		r.fits(pod)
+		r.refuses(pod, "dedicated_cores pod without numa_binding")
 	})
 	t.Run("pod scope sums the containers", func(t *testing.T) {
 		newRig(t).katalyst("NumericPodLevel", two).refuses(binding(probe("5", "5"), false), "the pod: it needs 10 cpu")

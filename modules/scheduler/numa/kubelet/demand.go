@@ -2,7 +2,6 @@ package kubelet
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"sync"
@@ -16,7 +15,6 @@ import (
 )
 
 const (
-	mainContainerAnnotation = "kubernetes.io/main-container-name"
 	// maxAmount keeps sums over every zone and pod far from overflow.
 	maxAmount = 1 << 50
 	// oneCPU is a whole CPU in the model's unit, millicores.
@@ -30,6 +28,8 @@ type Demand struct {
 	// containers is in the order of admission: init containers, then app containers.
 	containers  []container
 	numaBinding *numaBinding
+	// agentRejects is why Katalyst's agent rejects the pod on any node, if it does.
+	agentRejects error
 	// attempts keeps buffers from one node's prediction for the next node's.
 	attempts sync.Pool
 }
@@ -56,16 +56,6 @@ type request struct {
 	amount int64
 }
 
-// numaBinding is what a dedicated_cores pod with numa_binding asks of Katalyst's agent.
-type numaBinding struct {
-	// exclusive is numa_exclusive: the pod wants whole zones to itself.
-	exclusive bool
-	// mainContainer is an index into Demand.containers.
-	mainContainer int
-	mainRequests  []request
-	podRequests   []request
-}
-
 // Amount converts a quantity to the model's units. For a quantity that is negative
 // or too large, it returns the largest amount and false.
 func Amount(name corev1.ResourceName, q resource.Quantity) (int64, bool) {
@@ -83,9 +73,10 @@ func Amount(name corev1.ResourceName, q resource.Quantity) (int64, bool) {
 
 // DemandOf returns nil for a pod that no node would align.
 func DemandOf(pod *corev1.Pod) *Demand {
-	d := &Demand{numaBinding: numaBindingOf(pod)}
+	d := &Demand{}
+	d.numaBinding, d.agentRejects = numaBindingOf(pod)
 	exclusive := qos.GetPodQOS(pod) == corev1.PodQOSGuaranteed && !resourcehelper.IsPodLevelResourcesSet(pod)
-	alignable := d.numaBinding != nil
+	alignable := d.numaBinding != nil || d.agentRejects != nil
 	for c, list := range podutil.ContainerIter(&pod.Spec, podutil.InitContainers|podutil.Containers) {
 		var requests []request
 		if exclusive {
@@ -101,6 +92,9 @@ func DemandOf(pod *corev1.Pod) *Demand {
 	d.Shape = fmt.Sprint(d.containers)
 	if d.numaBinding != nil {
 		d.Shape += fmt.Sprint(*d.numaBinding)
+	}
+	if d.agentRejects != nil {
+		d.Shape += d.agentRejects.Error()
 	}
 	return d
 }
@@ -150,34 +144,4 @@ func requestsOf(list corev1.ResourceList, keep func(request) bool) (requests []r
 	}
 	slices.SortFunc(requests, func(a, b request) int { return cmp.Compare(a.name, b.name) })
 	return requests
-}
-
-func isDedicatedCores(pod *corev1.Pod) bool {
-	return pod.Annotations[consts.PodAnnotationQoSLevelKey] == consts.PodAnnotationQoSLevelDedicatedCores
-}
-
-// numaBindingOf returns nil unless the pod's annotations ask Katalyst for numa_binding.
-func numaBindingOf(pod *corev1.Pod) *numaBinding {
-	if !isDedicatedCores(pod) || len(pod.Spec.Containers) == 0 {
-		return nil
-	}
-	var options map[string]string
-	if err := json.Unmarshal([]byte(pod.Annotations[consts.PodAnnotationMemoryEnhancementKey]), &options); err != nil {
-		return nil
-	}
-	if options[consts.PodAnnotationMemoryEnhancementNumaBinding] != consts.PodAnnotationMemoryEnhancementNumaBindingEnable {
-		return nil
-	}
-	// The first container is the main one, unless the annotation names another.
-	main := max(0, slices.IndexFunc(pod.Spec.Containers, func(c corev1.Container) bool {
-		return c.Name == pod.Annotations[mainContainerAnnotation]
-	}))
-	exclusive := options[consts.PodAnnotationMemoryEnhancementNumaExclusive]
-	podRequests := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{ExcludeOverhead: true})
-	return &numaBinding{
-		exclusive:     exclusive == consts.PodAnnotationMemoryEnhancementNumaExclusiveEnable,
-		mainContainer: len(pod.Spec.InitContainers) + main,
-		mainRequests:  requestsOf(pod.Spec.Containers[main].Resources.Requests, isManaged),
-		podRequests:   requestsOf(podRequests, isManaged),
-	}
 }

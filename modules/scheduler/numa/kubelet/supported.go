@@ -13,6 +13,9 @@ var errScopeUnknown = errors.New(policyUnknown)
 
 // CheckSupported returns an error if the pod cannot go to this machine however much of it is free.
 func (m *Machine) CheckSupported(d *Demand) error {
+	if m.Dynamic && d.agentRejects != nil {
+		return d.agentRejects
+	}
 	if m.PolicyAssumed && m.AlignsContainersSeparately(d) {
 		// Neither scope admits all of the pods that the other does.
 		return errScopeUnknown

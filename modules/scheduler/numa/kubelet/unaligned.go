@@ -12,7 +12,7 @@ import (
 
 // WhyUnaligned says why no node would align some or all of a pod's CPU and memory.
 func WhyUnaligned(pod *corev1.Pod) (reasons []string) {
-	if numaBindingOf(pod) != nil {
+	if BindsZones(pod) {
 		return nil
 	}
 	addf := func(format string, args ...any) { reasons = append(reasons, fmt.Sprintf(format, args...)) }

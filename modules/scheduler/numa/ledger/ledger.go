@@ -191,6 +191,18 @@ func (l *Ledger) MissingFromReport(pod *corev1.Pod) bool {
 	return !slices.ContainsFunc(n.interpretations, func(in interpretation) bool { return in.includes.Has(p) })
 }
 
+// SharedPool is the node's pool once its reserved pods are admitted and the removed ones
+// have gone. It is nil if the node has none, or if its report has not been matched to its pods.
+func (l *Ledger) SharedPool(name string, removed []*corev1.Pod) *kubelet.SharedPool {
+	n := l.lockNode(name)
+	defer n.mu.Unlock()
+	n.refresh(l.now())
+	if n.report == nil || !n.report.Machine.Dynamic || !n.interpreted() {
+		return nil
+	}
+	return n.report.Machine.SharedPoolOf(n.usages(scenario{removed: removed, held: n.held}))
+}
+
 // NodeUsage is what a node's kubelet will have allocated once the pods in flight are admitted.
 type NodeUsage struct {
 	// Machine is nil if the node has no usable report.

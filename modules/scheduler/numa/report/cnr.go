@@ -146,7 +146,11 @@ func (n *NUMANode) addAllocation(allocation *katalyst.Allocation) error {
 	if err := checkAmounts(granted); err != nil {
 		return fmt.Errorf("consumer %q: %w", allocation.Consumer, err)
 	}
-	uid := types.UID(parts[2])
+	n.addConsumer(types.UID(parts[2]), granted)
+	return nil
+}
+
+func (n *NUMANode) addConsumer(uid types.UID, granted corev1.ResourceList) {
 	n.Consumers[uid] = quota.Add(n.Consumers[uid], granted)
 	for name, free := range n.Available {
 		free.Sub(granted[name])
@@ -156,7 +160,6 @@ func (n *NUMANode) addAllocation(allocation *katalyst.Allocation) error {
 		}
 		n.Available[name] = free
 	}
-	return nil
 }
 
 // readCosts reads a row of the kernel's table of distances, which has an entry for each zone in

@@ -1,10 +1,12 @@
 package report
 
 import (
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/keelson-io/keelson/modules/scheduler/numa/kubelet"
 	"github.com/keelson-io/keelson/modules/scheduler/numa/ledger"
@@ -25,6 +27,8 @@ type Settings struct {
 	// NodeDevices is how many of each device the Node says are allocatable.
 	NodeDevices  map[corev1.ResourceName]int64
 	ZonedDevices []corev1.ResourceName
+	// ReclaimedPods has the pods of the level reclaimed_cores. It may have those of other nodes too.
+	ReclaimedPods sets.Set[types.UID]
 	// These are as in kubelet.Machine.
 	FullCoreThreads int64
 	PreferClosest   bool
@@ -34,6 +38,9 @@ type Settings struct {
 // LedgerReport converts the topology, which must have zones.
 func (t *Topology) LedgerReport(settings Settings) *ledger.Report {
 	m := t.machine(settings)
+	if m.Dynamic && len(settings.ReclaimedPods) > 0 {
+		t = t.withoutReclaimed(settings.ReclaimedPods)
+	}
 	report := &ledger.Report{Machine: m, Fingerprint: t.fingerprint, ExclusiveOnly: t.exclusiveOnly}
 	report.Used = m.NewUsage(func(r, zone int) int64 {
 		return m.Resources[r].Allocatable[zone] - amountOf(t.Zones[zone].Available, m.Resources[r].Name)
@@ -42,6 +49,28 @@ func (t *Topology) LedgerReport(settings Settings) *ledger.Report {
 		report.Consumers = t.consumers(m)
 	}
 	return report
+}
+
+// withoutReclaimed is a copy in which reclaimed_cores pods have only their devices. The agent lists
+// such a pod with the CPUs of its whole pool, but takes CPUs and memory back for any other pod.
+func (t *Topology) withoutReclaimed(reclaimed sets.Set[types.UID]) *Topology {
+	trimmed := *t
+	trimmed.Zones = nil
+	for _, node := range t.Zones {
+		listed := node.Consumers
+		node.Consumers = map[types.UID]corev1.ResourceList{}
+		node.Available = node.Allocatable.DeepCopy()
+		for uid, granted := range listed {
+			if reclaimed.Has(uid) {
+				granted = maps.Clone(granted)
+				delete(granted, corev1.ResourceCPU)
+				delete(granted, corev1.ResourceMemory)
+			}
+			node.addConsumer(uid, granted)
+		}
+		trimmed.Zones = append(trimmed.Zones, node)
+	}
+	return &trimmed
 }
 
 func (t *Topology) machine(settings Settings) *kubelet.Machine {
