@@ -10,6 +10,11 @@ func (t *Tracker) SetPod(pod *corev1.Pod) {
 	if pod.Spec.NodeName == "" {
 		return
 	}
+	// The kubelet sets the grace period to 0 once it has stopped a pod. Only a finalizer keeps the pod after that.
+	if grace := pod.DeletionGracePeriodSeconds; pod.DeletionTimestamp != nil && grace != nil && *grace == 0 {
+		t.RemovePod(pod)
+		return
+	}
 	t.addIfReclaimed(pod)
 	t.Ledger.SetPod(pod)
 	// Someone else may have bound the pod to another node than we reserved.

@@ -212,10 +212,51 @@ func TestEveryNewReportIsUsed(t *testing.T) {
 }
 
 func TestAFingerprintThatNeverMatchesIsOnlyAWait(t *testing.T) {
-	r := newRig(t).report(fingerprinted(nrtOf(single, "8", "8"), shapes.Pod("unknown", "1")))
+	r := newRig(t)
+	r.start(r.land(shapes.Pod("new", "2")))
+	r.report(fingerprinted(nrtOf(single, "6/8", "8"), shapes.Pod("unknown", "1")))
 	r.refuses(probe("4"), "does not match its pods")
 	r.pass(3 * time.Minute)
 	r.fits(probe("4"))
+}
+
+func TestAFreshSchedulerNeedsNoFingerprintForOldPods(t *testing.T) {
+	old := newRig(t).start(shapes.Pod("old", "6"))
+	departed := shapes.Burstable(shapes.Pod("departed", "1"))
+	r := restarted(t, func(r *rig) { r.report(fingerprinted(nrtOf(single, "8", "2/8"), old, departed)) }, old)
+	r.bind(shapes.Pod("next", "8"))
+	r.refuses(probe("3"), "zone 0 has 0, zone 1 has 2")
+}
+
+func TestAFingerprintThatNeverMatchesDoesNotBlockABusyNode(t *testing.T) {
+	r := newRig(t)
+	finished := shapes.Pod("finished", "1")
+	for i := range 30 {
+		pod := r.start(r.land(shapes.Pod(fmt.Sprint("passing-", i), "2")))
+		r.report(fingerprinted(nrtOf(single, "6/8", "8"), finished, pod))
+		r.pass(10 * time.Second)
+		if i >= 15 {
+			r.fits(probe("8"))
+			r.refuses(probe("8", "8"), "cannot align")
+		}
+		r.delete(pod)
+	}
+}
+
+func TestAStoppedPodThatAFinalizerKeepsFreesItsZone(t *testing.T) {
+	eachKind(t, func(r *rig, publish func(*rig, ...grant)) {
+		pod := r.start(r.bind(shapes.Pod("kept", "8")))
+		publish(r, granted(pod, 0, "8"))
+		pod.DeletionTimestamp = &metav1.Time{}
+		pod.DeletionGracePeriodSeconds = new(int64(30))
+		r.SetPod(pod)
+		r.refuses(probe("8", "8"), "cpu")
+		pod.DeletionGracePeriodSeconds = new(int64(0))
+		r.SetPod(pod)
+		r.SetPod(pod)
+		r.pass(time.Minute)
+		r.fits(probe("8", "8"))
+	})
 }
 
 func TestCPUsThatInitContainersKeepAreChargedOnTopOfReports(t *testing.T) {

@@ -38,7 +38,7 @@ func (n *node) interpret(now timestamp) {
 	// News of a pod has the report interpreted again when it is next needed, so even a method that only asks can get here.
 	defer ExitOnPanic()
 	settled := n.settled(now)
-	matches, usable := n.matchReport(settled)
+	matches, usable := n.matchReport(settled, now)
 	if !usable {
 		return
 	}
@@ -70,21 +70,56 @@ func (n *node) interpret(now timestamp) {
 
 // matchReport finds the sets of pods that the report may be of, latest first, by the best
 // evidence that it has. If usable is false, the report should be passed over for now.
-func (n *node) matchReport(settled bool) (matches []podSet, usable bool) {
+func (n *node) matchReport(settled bool, now timestamp) (matches []podSet, usable bool) {
 	if n.report.Consumers != nil {
 		return n.matchByConsumers(), true
 	}
-	if n.report.Fingerprint != "" {
-		matches = n.matchInAPIOrder(n.matchesFingerprint)
-		if len(matches) > 0 {
-			return matches, true
-		}
-		if !settled {
-			// The report may be of a pod that our watch has yet to deliver.
-			return nil, false
-		}
+	if n.report.Fingerprint == "" {
+		return n.matchByTotals(settled)
 	}
-	return n.matchByTotals(settled)
+	matches = n.matchInAPIOrder(n.matchesFingerprint)
+	if len(matches) > 0 {
+		n.unmatchedSince = 0
+		return matches, true
+	}
+	if n.unmatchedSince == 0 {
+		n.unmatchedSince = now
+	}
+	switch {
+	case settled, !n.interpreted() && n.hasOnlyOldPods(now):
+		return n.matchByTotals(settled)
+	case n.fingerprintsNeverMatch(now):
+		return n.matchOverdueByTotals(), true
+	default:
+		// The report may be of a pod that our watch has yet to deliver.
+		return nil, false
+	}
+}
+
+// hasOnlyOldPods reports whether every aligned pod has been on the node for so long that any report includes it.
+// It goes by the pods' own timestamps, so a process that has just started need not wait for the node to settle.
+func (n *node) hasOnlyOldPods(now timestamp) bool {
+	return !n.anyPod(func(p *podRecord) bool {
+		old := p.admitted() && !p.terminating() && now.since(p.seenBoundAt) > settleTime
+		return n.aligns(p) && !old
+	})
+}
+
+// fingerprintsNeverMatch says that no lag explains the mismatch. A kubelet before
+// 1.34 lists finished pods, for example, and our watch does not deliver those.
+func (n *node) fingerprintsNeverMatch(now timestamp) bool {
+	return n.unmatchedSince != 0 && now.since(n.unmatchedSince) > settleTime
+}
+
+// matchOverdueByTotals is for a busy node, which never settles. So much may have happened since its last good
+// report that not every order can be tried. It then keeps to the API's order, and to the latest matches.
+func (n *node) matchOverdueByTotals() []podSet {
+	matches, usable := n.matchByTotals(false)
+	if usable && len(matches) <= maxInterpretations {
+		return matches
+	}
+	matches, _ = n.matchByTotals(true)
+	return matches[:min(len(matches), maxInterpretations)]
 }
 
 // matchByConsumers takes the pods that the report lists. It adds those that the report must have

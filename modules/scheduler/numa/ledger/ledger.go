@@ -158,6 +158,11 @@ func (n *node) sweep(now timestamp) {
 		n.dirty = true
 		n.refresh(now)
 	}
+	passedOver := n.report != nil && (!n.interpreted() || n.interpretations[0].Report != n.report)
+	if passedOver && n.fingerprintsNeverMatch(now) {
+		n.dirty = true
+		n.refresh(now)
+	}
 	// Such a node has most likely been deleted, so no report will come to replace these.
 	if n.report == nil && now.since(n.lastChangeAt) > retentionTime && !n.anyPod((*podRecord).live) {
 		n.interpretations = nil

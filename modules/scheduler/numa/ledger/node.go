@@ -40,6 +40,8 @@ type node struct {
 	mayReinterpret bool
 	// dirty says that there has been such news.
 	dirty bool
+	// unmatchedSince is when fingerprints began to match no set of pods. It is 0 if the last one matched.
+	unmatchedSince timestamp
 	// settledAt is when the report was last interpreted because the node had become quiet.
 	settledAt timestamp
 
