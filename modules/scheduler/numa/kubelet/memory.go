@@ -95,11 +95,17 @@ func (m *Machine) allocatableCovers(set Mask, want []int64) bool {
 func (a *attempt) decideMemoryGroupsAllow(set Mask) bool {
 	conditions := make([]condition, 0, 8)
 	for _, group := range a.memory.groups {
-		if group.set == set {
+		switch {
+		case group.set == unknownZones:
+			// Such a group may overlap any set. A container that needs one zone could join it instead.
+			if set.Width() > 1 {
+				conditions = append(conditions, nothingIn(group.count, onlyZone))
+			}
+		case group.set == set:
 			if a.decide(atLeast(group.count, onlyZone, 1)) {
 				return true
 			}
-		} else if group.set&set != 0 {
+		case group.set&set != 0:
 			conditions = append(conditions, nothingIn(group.count, onlyZone))
 		}
 	}

@@ -61,6 +61,30 @@ func (m *Machine) PossiblePlacements(d *Demand) []Placement {
 	}
 }
 
+// LetsPodsJoinMemoryGroups reports whether a pod whose memory fits one zone may be put in an existing
+// group of several. The pod then keeps the group alive, and no report shows that.
+func (m *Machine) LetsPodsJoinMemoryGroups() bool {
+	hasMemory := slices.ContainsFunc(m.Resources, func(r Resource) bool { return r.Kind == Memory })
+	return hasMemory && !m.Dynamic && (m.Policy == BestEffort || m.Policy == None)
+}
+
+// WithUnknownPast adds to a placement that its pod may have joined a memory group which we never saw.
+// With two zones that changes nothing, as their only group overlaps the pod's own zone in any case.
+func (m *Machine) WithUnknownPast(place Placement) Placement {
+	if len(m.Zones) <= 2 || !m.LetsPodsJoinMemoryGroups() {
+		return place
+	}
+	inKnownGroup := slices.ContainsFunc(place.Used.groups, func(g memoryGroup) bool { return g.count.Lo > 0 })
+	usesMemory := false
+	for r, resource := range m.Resources {
+		usesMemory = usesMemory || (resource.Kind == Memory && m.AmountIn(place.Used, r, m.AllZones()).Hi > 0)
+	}
+	if usesMemory && !inKnownGroup {
+		place.Used = place.Used.Plus(Usage{}.WithMemoryGroup(unknownZones).OrNothing())
+	}
+	return place
+}
+
 func appendIfNew(placements []Placement, p Placement) []Placement {
 	if slices.ContainsFunc(placements, p.Equal) {
 		return placements

@@ -17,10 +17,15 @@ type Usage struct {
 
 // memoryGroup counts the containers whose memory spans the same set of several zones.
 // While there is one, the memory manager gives those zones to no other set.
+//
+// A group of unknownZones is different. It counts pods that may be in a group whose zones we do not know.
 type memoryGroup struct {
 	set   Mask
 	count Interval
 }
+
+// unknownZones is a set of one zone, which no real group is.
+const unknownZones Mask = 1
 
 // NewUsage builds a usage that is known exactly.
 func (m *Machine) NewUsage(amount func(resource, zone int) int64) Usage {

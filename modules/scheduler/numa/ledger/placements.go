@@ -31,11 +31,21 @@ func (n *node) reportedPlacements(in interpretation, p *podRecord) []kubelet.Pla
 // memory groups, and the resources of init containers.
 func (n *node) listedPlacement(r *Report, p *podRecord, used kubelet.Usage) kubelet.Placement {
 	all := n.possiblePlacements(p.demand)
-	matching := slices.DeleteFunc(r.withRoomFor(all), func(place kubelet.Placement) bool { return !place.Used.Overlaps(used) })
-	if len(matching) > 0 {
-		place := kubelet.AnyOf(matching)
+	agreeing := func(placements []kubelet.Placement) (place kubelet.Placement, found bool) {
+		differs := func(place kubelet.Placement) bool { return !place.Used.Overlaps(used) }
+		matching := slices.DeleteFunc(r.withRoomFor(placements), differs)
+		place = kubelet.AnyOf(matching)
 		place.Used = used.Plus(place.Used.MemoryGroups())
-		return place
+		return place, len(matching) > 0
+	}
+	if r.Machine.LetsPodsJoinMemoryGroups() {
+		// Only a replay knows whether the pod has joined a group.
+		if place, found := agreeing(p.placements); found {
+			return place
+		}
+	}
+	if place, found := agreeing(all); found {
+		return r.Machine.WithUnknownPast(place)
 	}
 	// The report caught the pod half admitted, or leaves some of its resources out. Charge those on top.
 	missing := r.Machine.SteadyRequest(p.demand)
@@ -56,11 +66,14 @@ func (n *node) inferredPlacements(r *Report, p *podRecord) []kubelet.Placement {
 	}
 	all := n.possiblePlacements(p.demand)
 	if byShape := r.withRoomFor(all); len(byShape) > 0 {
+		for i, place := range byShape {
+			byShape[i] = r.Machine.WithUnknownPast(place)
+		}
 		return byShape
 	}
 	place := kubelet.AnyOf(all)
 	place.Used = r.Machine.InUnknownZones(r.Machine.SteadyRequest(p.demand))
-	return []kubelet.Placement{place}
+	return []kubelet.Placement{r.Machine.WithUnknownPast(place)}
 }
 
 // withRoomFor returns a new slice of the placements that use no more of any zone than the report shows in use.

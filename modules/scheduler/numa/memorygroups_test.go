@@ -1,0 +1,46 @@
+package numa
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/keelson-io/keelson/modules/scheduler/numa/numatest/shapes"
+)
+
+const bestEffortPolicy = "BestEffortContainerLevel"
+
+func TestAMemoryGroupOutlivesThePodThatFormedIt(t *testing.T) {
+	// joined leaves a small pod alone in the group of zones 0 and 1, and a report that shows it in zone 1.
+	joined := func(zoneCount int) *rig {
+		zones := slices.Repeat([]string{"8 memory=8Gi"}, zoneCount)
+		r := newRig(t, native).katalyst(bestEffortPolicy, zones)
+		if zoneCount > 2 {
+			// This keeps the small pod out of the last zone.
+			zones[2] = "8 memory=2Gi"
+			r.katalyst(bestEffortPolicy, zones)
+		}
+		wide := r.start(r.bind(shapes.Pod("wide", "500m memory=9Gi")))
+		small := r.start(r.bind(shapes.Pod("small", "500m memory=3Gi")))
+		r.delete(wide)
+		return r.katalyst(bestEffortPolicy, zones, granted(small, 1, "memory=3Gi"))
+	}
+	joined(2).fits(probe("500m memory=12Gi"))
+	joined(3).refuses(probe("500m memory=14Gi"), "14Gi memory")
+}
+
+func TestAPodOfUnknownPastMayHoldAMemoryGroup(t *testing.T) {
+	zones := slices.Repeat([]string{"8 memory=8Gi"}, 3)
+	old := newRig(t).start(shapes.Pod("old", "500m memory=3Gi"))
+	for kind, setReport := range map[string]func(*rig){
+		"cnr": func(r *rig) { r.katalyst(bestEffortPolicy, zones, granted(old, 0, "memory=3Gi")) },
+		"nrt": func(r *rig) {
+			r.report(fingerprinted(nrtOf(bestEffortPolicy, "8 memory=5Gi/8Gi", zones[1], zones[2]), old))
+		},
+	} {
+		t.Run(kind, func(t *testing.T) {
+			r := restarted(t, setReport, old)
+			r.refuses(probe("500m memory=15Gi"), "15Gi memory")
+			r.fits(probe("2 memory=8Gi"))
+		})
+	}
+}
