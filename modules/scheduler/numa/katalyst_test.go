@@ -91,13 +91,19 @@ func TestTheRulesOfKatalystsAgent(t *testing.T) {
 	two := []string{"8", "8"}
 	t.Run("the last unbound zone is left to shared pods, and a pod goes to a bound one instead", func(t *testing.T) {
 		r := newRig(t)
-		r.occupy(r.start(shapes.Burstable(shapes.Pod("daemon", "250m"))))
+		daemon := r.occupy(r.start(shapes.Burstable(shapes.Pod("daemon", "250m"))))
 		first := r.occupy(r.start(binding(shapes.Pod("first", "2"), false)))
 		r.katalyst(numeric, two, granted(first, 1, "2"))
 		r.occupy(r.bind(binding(shapes.Pod("second", "4"), false)))
 		r.refuses(binding(probe("3"), false), "(zone 0 has 8, zone 1 has 2 free); shared_cores pods need zone 0")
 		r.fits(shapes.Burstable(probe("7750m")))
 		r.refuses(shapes.Burstable(probe("8")), "too few CPUs for the shared_cores pods")
+		r.delete(daemon)
+		r.pass(10 * time.Second)
+		r.wakeNow()
+		if !slices.Contains(r.woken, "probe") {
+			t.Error("the departure of a shared pod wakes nobody")
+		}
 	})
 	t.Run("a dedicated pod's CPUs are rounded up", func(t *testing.T) {
 		r := newRig(t).katalyst(numeric, []string{"3"})

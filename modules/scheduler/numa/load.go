@@ -40,10 +40,7 @@ func (l Load) reclaims() bool { return l.reclaimedMilliCPU > 0 || l.reclaimedMem
 // usesPool says that the pods run in the shared pool, or take zones from it.
 func (l Load) usesPool() bool { return l.sharedMilliCPU > 0 || l.bindsZones }
 
-// competesWith reports whether there may be more room for l once other has gone.
-func (l Load) competesWith(other Load) bool {
-	return (l.reclaims() && other.reclaims()) || (l.usesPool() && other.usesPool())
-}
+func (l Load) competesWith(other Load) bool { return l.reclaims() && other.reclaims() }
 
 func amountOf(list corev1.ResourceList, name corev1.ResourceName) int64 {
 	amount, _ := kubelet.Amount(name, list[name])

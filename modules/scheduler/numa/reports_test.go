@@ -157,11 +157,10 @@ func TestQueueingHints(t *testing.T) {
 		old, now *corev1.Pod
 		want     fwk.QueueingHint
 	}{
-		"an aligned pod left":           {afterOtherPodLeft, shapes.Pod("other", "1"), nil, fwk.Queue},
-		"an unaligned pod left":         {afterOtherPodLeft, reclaimedPod("other", "1k", "1Gi"), nil, fwk.QueueSkip},
-		"a pod of the shared pool left": {afterOtherPodLeft, shapes.Burstable(shapes.Pod("other", "1")), nil, fwk.Queue},
-		"the pod was resized":           {afterOwnChange, probe("8"), pod, fwk.Queue},
-		"its demand is the same":        {afterOwnChange, pod, pod, fwk.QueueSkip},
+		"an aligned pod left":    {afterOtherPodLeft, shapes.Pod("other", "1"), nil, fwk.Queue},
+		"an unaligned pod left":  {afterOtherPodLeft, shapes.Burstable(shapes.Pod("other", "1")), nil, fwk.QueueSkip},
+		"the pod was resized":    {afterOwnChange, probe("8"), pod, fwk.Queue},
+		"its demand is the same": {afterOwnChange, pod, pod, fwk.QueueSkip},
 	} {
 		if got, err := tc.hint(log, pod, tc.old, tc.now); err != nil || got != tc.want {
 			t.Errorf("%s: the hint is %v, %v, want %v", name, got, err, tc.want)

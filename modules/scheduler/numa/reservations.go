@@ -30,7 +30,9 @@ func (t *Tracker) RemovePod(pod *corev1.Pod) (maybeRejected bool) {
 		return false
 	}
 	t.removeIfReclaimed(pod)
-	return t.Ledger.RemovePod(pod)
+	maybeRejected = t.Ledger.RemovePod(pod)
+	t.wakePoolWaiters(pod.Spec.NodeName)
+	return maybeRejected
 }
 
 // forgetAttempt ends the pod's wait, and its reservation unless the ledger has seen that become a bind.

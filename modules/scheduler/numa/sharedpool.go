@@ -34,7 +34,7 @@ func (t *Tracker) CheckSharedPool(request PoolRequest) (*kubelet.Demand, error) 
 	if pool == nil {
 		return request.Demand, nil
 	}
-	// The next report may show that fewer zones are bound.
+	// A departure, or the next report, may leave more room in the pool.
 	t.activator.markAwaitsCNR(request.UID)
 	if request.Pod.bindsZones {
 		return request.Demand.KeepingUnbound(pool.Needed(shared)), nil
@@ -50,4 +50,13 @@ func (t *Tracker) hasSharedPools() bool {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	return len(t.dynamicNodes) > 0
+}
+
+// wakePoolWaiters is called when a pod has left a node. No report shows the departure of most shared_cores pods.
+func (t *Tracker) wakePoolWaiters(node string) {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	if t.dynamicNodes.Has(node) {
+		t.activator.cnrChanged()
+	}
 }
