@@ -14,27 +14,31 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/client-go/transport"
+
 	. "github.com/keelson-io/keelson/e2e/sandboxtest"
 )
 
-// link is one replica's faulty way to the API server. It shows every write to the witness.
+// link is one replica's unreliable connection to the API server. It shows every write to the checker.
 type link struct {
 	*APIProxy
-	witness *witness
-	// stall, while locked, holds back what watches say.
+	checker *checker
+	// stall, while locked, holds back the events of watches.
 	stall sync.RWMutex
-	// failing is for every write but the Lease's, and shutOut for that one.
-	failing, shutOut atomic.Bool
+	// failWrites affects every write except that of the Lease, and blockLease affects only that one.
+	failWrites, blockLease atomic.Bool
 
 	mu      sync.Mutex
 	r       *rand.Rand
 	watches map[*http.Request]context.CancelFunc
 }
 
-func newLink(t *testing.T, c *Cluster, w *witness, seed uint64) *link {
-	l := &link{witness: w, r: rand.New(rand.NewPCG(seed, 1)), watches: map[*http.Request]context.CancelFunc{}}
+func newLink(t *testing.T, c *Cluster, k *checker, seed uint64) *link {
+	l := &link{checker: k, r: rand.New(rand.NewPCG(seed, 1)), watches: map[*http.Request]context.CancelFunc{}}
 	l.APIProxy = NewAPIProxy(t, c, func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			// The proxy is the administrator, but the replica must have only the shipped permissions.
+			r.Header.Set(transport.ImpersonateUserHeader, "system:serviceaccount:keelson-system:keelson")
 			switch {
 			case r.URL.Query().Has("watch"):
 				l.serveWatch(next, w, r)
@@ -58,70 +62,89 @@ func (l *link) serveWatch(next http.Handler, w http.ResponseWriter, r *http.Requ
 		defer l.mu.Unlock()
 		delete(l.watches, r)
 	}()
-	next.ServeHTTP(stalling{w, &l.stall}, r.WithContext(ctx))
+	next.ServeHTTP(stallingWriter{ResponseWriter: w, stall: &l.stall}, r.WithContext(ctx))
 }
 
-// cut ends every watch. With expire, none can resume, so the client has to list again.
-func (l *link) cut(expire bool) {
+func (l *link) openWatches() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.watches)
+}
+
+// cutWatches ends every watch. With expire, none can resume, so the client has to list again.
+func (l *link) cutWatches(expire bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for r, cancel := range l.watches {
-		if cancel(); expire {
+		cancel()
+		if expire {
 			l.Expire(path.Base(r.URL.Path))
 		}
 	}
 }
 
-type stalling struct {
+type stallingWriter struct {
 	http.ResponseWriter
-	gate *sync.RWMutex
+	stall *sync.RWMutex
 }
 
-func (s stalling) Unwrap() http.ResponseWriter { return s.ResponseWriter }
+func (s stallingWriter) Unwrap() http.ResponseWriter { return s.ResponseWriter }
 
-func (s stalling) Write(data []byte) (int, error) {
-	s.gate.RLock()
-	defer s.gate.RUnlock()
+func (s stallingWriter) Write(data []byte) (int, error) {
+	s.stall.RLock()
+	defer s.stall.RUnlock()
 	return s.ResponseWriter.Write(data)
 }
 
-// What becomes of a write while the link is failing.
+// outcome is what becomes of a write.
+type outcome int
+
 const (
-	delivered = iota
+	delivered outcome = iota
 	requestLost
-	answerLost
-	landsLate
-	fates
+	responseLost
+	// storedLate is a write that reaches the API server after the client has been told that it failed.
+	storedLate
+	outcomeCount
 )
+
+func (l *link) outcomeOf(r *http.Request) outcome {
+	isLease := strings.Contains(r.URL.Path, "/leases")
+	if isLease && l.blockLease.Load() {
+		return requestLost
+	}
+	if isLease || !l.failWrites.Load() {
+		return delivered
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return outcome(l.r.IntN(int(outcomeCount)))
+}
 
 func (l *link) serveWrite(next http.Handler, w http.ResponseWriter, r *http.Request) {
 	body, _ := io.ReadAll(r.Body)
 	r.Body = io.NopCloser(bytes.NewReader(body))
-	after := l.witness.sees(l, r, body)
-	l.mu.Lock()
-	fate := l.r.IntN(fates)
-	l.mu.Unlock()
-	switch lease := strings.Contains(r.URL.Path, "/leases"); {
-	case lease && l.shutOut.Load():
-		fate = requestLost
-	case lease || !l.failing.Load():
-		fate = delivered
-	}
-	answer, detached := httptest.NewRecorder(), r.Clone(context.Background())
+	stored := l.checker.checkWrite(l, r, body)
+	response := httptest.NewRecorder()
+	detached := r.Clone(context.Background())
 	forward := func() {
-		next.ServeHTTP(answer, detached)
-		after(answer.Code < http.StatusMultipleChoices)
+		next.ServeHTTP(response, detached)
+		if response.Code < http.StatusMultipleChoices {
+			stored()
+		}
 	}
-	if fate == landsLate {
-		time.AfterFunc(200*time.Millisecond, forward)
-	} else if fate != requestLost {
+
+	switch l.outcomeOf(r) {
+	case delivered:
 		forward()
-	}
-	if fate != delivered {
-		http.Error(w, "injected fault", http.StatusBadGateway)
+		w.Header().Set("Content-Type", response.Header().Get("Content-Type"))
+		w.WriteHeader(response.Code)
+		_, _ = w.Write(response.Body.Bytes())
 		return
+	case responseLost:
+		forward()
+	case storedLate:
+		time.AfterFunc(200*time.Millisecond, forward)
 	}
-	w.Header().Set("Content-Type", answer.Header().Get("Content-Type"))
-	w.WriteHeader(answer.Code)
-	_, _ = w.Write(answer.Body.Bytes())
+	http.Error(w, "injected fault", http.StatusBadGateway)
 }

@@ -24,35 +24,58 @@ import (
 	. "github.com/keelson-io/keelson/e2e/sandboxtest"
 	"github.com/keelson-io/keelson/e2e/scheduler/schedulertest"
 	"github.com/keelson-io/keelson/e2e/shuffle/shuffletest"
-	"github.com/keelson-io/keelson/modules/ray"
 	"github.com/keelson-io/keelson/modules/scheduler/numa/numatest/shapes"
 )
 
 // load keeps every module busy. Its requests may fail at any time, so it ignores their errors.
 type load struct {
 	*shuffletest.Service
-	witness *witness
-	seed    uint64
-	// work is the namespace of the scheduler's pods and of the RayClusters.
-	work     string
-	shapes   []*corev1.Pod
-	cluster  *unstructured.Unstructured
-	agent    *corev1.Pod
-	apps     []string
-	clusters []client.Object
+	checker *checker
+	loops   []loop
+	// stop ends the loops, and waits for them.
+	stop func()
+
+	// workNamespace holds the scheduler's pods and the RayClusters.
+	workNamespace   string
+	podShapes       []*corev1.Pod
+	clusterManifest *unstructured.Unstructured
+	agent           *corev1.Pod
+	apps            []string
+	clusters        []client.Object
 }
 
-func newLoad(t *testing.T, c *Cluster, w *witness, seed uint64) *load {
-	l := &load{Service: shuffletest.NewService(t, c), witness: w, seed: seed, work: c.Namespace(t), shapes: schedulertest.Placeable(t, 300)}
-	l.cluster = Example(t, "ray.yaml", l.work)[0]
+// loop is one part of the load. Its random numbers go on where they left off, so that no name is used twice.
+type loop struct {
+	period time.Duration
+	step   func(context.Context, *rand.Rand)
+	r      *rand.Rand
+}
+
+func newLoad(t *testing.T, c *Cluster, k *checker, seed uint64) *load {
+	l := &load{
+		Service:       shuffletest.NewService(t, c),
+		checker:       k,
+		workNamespace: c.Namespace(t),
+		podShapes:     schedulertest.Placeable(t, 300),
+	}
+	l.loops = []loop{
+		{period: 200 * time.Millisecond, step: l.churnPods, r: rand.New(rand.NewPCG(seed, 2))},
+		{period: 200 * time.Millisecond, step: l.useShuffle, r: rand.New(rand.NewPCG(seed, 3))},
+		{period: time.Second, step: l.toggleAgent, r: rand.New(rand.NewPCG(seed, 4))},
+		{period: 500 * time.Millisecond, step: l.churnRay, r: rand.New(rand.NewPCG(seed, 5))},
+	}
+	l.clusterManifest = Example(t, "ray.yaml", l.workNamespace)[0]
 	c.ApplyAll(t, Example(t, "lifecycle.yaml", "default")[0])
 	l.Edit(`{shuffleServer: {drain: {abandonAfterSeconds: 5}}}`).Apply().Settle()
-	l.agent = &c.Pods(t, "default", client.MatchingFields{"spec.nodeName": sickNode})[0]
-	guarded := victim("guarded", sickNode)
+	l.agent = &c.Pods(t, "default", client.MatchingFields{"spec.nodeName": unhealthyNode})[0]
+
+	// lifecycle wants to evict this pod too, but its budget allows no disruption.
+	guarded := victim("guarded", unhealthyNode)
 	guarded.Labels["budget"] = "none"
 	budget := BudgetFor("default", "guarded", "victim")
 	budget.Spec.Selector.MatchLabels = guarded.Labels
-	Must(t, errors.Join(c.Create(t.Context(), guarded), c.Create(t.Context(), budget)))
+	Must(t, c.Create(t.Context(), guarded))
+	Must(t, c.Create(t.Context(), budget))
 	AwaitPhase(t, c, guarded, corev1.PodRunning)
 	return l
 }
@@ -64,17 +87,20 @@ func victim(prefix, node string) *corev1.Pod {
 	}
 }
 
-func (l *load) start(ctx context.Context, running *sync.WaitGroup) {
-	for i, part := range []struct {
-		pace time.Duration
-		step func(context.Context, *rand.Rand)
-	}{{200 * time.Millisecond, l.churnPods}, {200 * time.Millisecond, l.useShuffle}, {time.Second, l.troubleAgent}, {500 * time.Millisecond, l.churnRay}} {
+func (l *load) start() {
+	ctx, cancel := context.WithCancel(l.Context())
+	var running sync.WaitGroup
+	for _, loop := range l.loops {
 		running.Go(func() {
-			for r, pace := rand.New(rand.NewPCG(l.seed, uint64(2+i))), time.Tick(part.pace); ctx.Err() == nil; <-pace {
-				// A request that is cut short could land after the load has ended.
-				part.step(l.Context(), r)
+			for ticks := time.Tick(loop.period); ctx.Err() == nil; <-ticks {
+				// stop does not cancel a step, as a cancelled request could still be stored after the load has ended.
+				loop.step(l.Context(), loop.r)
 			}
 		})
+	}
+	l.stop = func() {
+		cancel()
+		running.Wait()
 	}
 }
 
@@ -85,11 +111,13 @@ func (l *load) list(ctx context.Context, namespace string, keep func(corev1.Pod)
 }
 
 func (l *load) churnPods(ctx context.Context, r *rand.Rand) {
-	all := l.list(ctx, l.work, func(corev1.Pod) bool { return true })
+	const maxPending = 15
+	all := l.list(ctx, l.workNamespace, func(corev1.Pod) bool { return true })
 	running := slices.DeleteFunc(slices.Clone(all), func(pod corev1.Pod) bool { return pod.Status.Phase == corev1.PodPending })
-	for range min(3, 15-len(all)+len(running)) {
-		pod := l.shapes[r.IntN(len(l.shapes))].DeepCopy()
-		pod.ObjectMeta = metav1.ObjectMeta{Namespace: l.work, GenerateName: "pod-"}
+	pending := len(all) - len(running)
+	for range min(3, maxPending-pending) {
+		pod := l.podShapes[r.IntN(len(l.podShapes))].DeepCopy()
+		pod.ObjectMeta = metav1.ObjectMeta{Namespace: l.workNamespace, GenerateName: "pod-"}
 		_ = l.Cluster.Create(ctx, pod)
 	}
 	if len(running) > 2*chaosNodes {
@@ -98,88 +126,152 @@ func (l *load) churnPods(ctx context.Context, r *rand.Rand) {
 }
 
 func (l *load) useShuffle(ctx context.Context, r *rand.Rand) {
-	role := func(name string) []corev1.Pod {
+	withContainer := func(name string) []corev1.Pod {
 		return l.list(ctx, l.Namespace, func(pod corev1.Pod) bool { return pod.Spec.Containers[0].Name == name })
 	}
-	coordinators, servers := role("rss-coordinator"), role("rss-shuffle-server")
+	coordinators := withContainer("rss-coordinator")
+	servers := withContainer("rss-shuffle-server")
 	if len(coordinators) == 0 || len(servers) == 0 {
 		return
 	}
-	server, app := &servers[r.IntN(len(servers))], fmt.Sprint("app-", r.Uint64())
-	switch choice := r.IntN(20); {
+	server := &servers[r.IntN(len(servers))]
+	choice := r.IntN(20)
+	switch {
 	case choice < 6:
-		if _, err := standin.StartApp(ctx, &coordinators[r.IntN(len(coordinators))], app); err == nil {
-			l.apps = append(l.apps, app)
-			l.witness.note("apps", nil)
-		}
+		l.startApp(ctx, &coordinators[r.IntN(len(coordinators))], fmt.Sprint("app-", r.Uint64()))
 	case choice < 13:
-		if len(l.apps) > 1 && standin.EndApp(ctx, &coordinators[0], l.apps[0]) == nil {
-			l.apps = l.apps[1:]
-		}
+		l.endOldestApp(ctx, &coordinators[0])
+	case choice < 16:
+		l.countRemoval(l.Evict(server))
 	case choice < 19:
-		if []func() error{func() error { return l.Evict(server) }, func() error { return l.Remove(server) }}[choice%2]() == nil {
-			l.witness.note("servers removed", nil)
-		}
+		l.countRemoval(l.Remove(server))
 	default:
-		_ = l.Cluster.TryMerge(ctx, l.Manifests[1].DeepCopy(), `{"spec":{"shuffleServer":{"replicas":%d}}}`, 3+r.IntN(2))
+		_ = l.scaleServers(ctx, 3+r.IntN(2))
 	}
 }
 
-func (l *load) troubleAgent(ctx context.Context, r *rand.Rand) {
+func (l *load) startApp(ctx context.Context, coordinator *corev1.Pod, app string) {
+	if _, err := standin.StartApp(ctx, coordinator, app); err != nil {
+		return
+	}
+	l.apps = append(l.apps, app)
+	l.checker.record(shuffleApps, nil)
+}
+
+// endOldestApp leaves one app running, so that some server always holds data.
+func (l *load) endOldestApp(ctx context.Context, coordinator *corev1.Pod) {
+	if len(l.apps) <= 1 {
+		return
+	}
+	if err := standin.EndApp(ctx, coordinator, l.apps[0]); err != nil {
+		return
+	}
+	l.apps = l.apps[1:]
+}
+
+func (l *load) countRemoval(refusal error) {
+	if refusal == nil {
+		l.checker.record(serversRemoved, nil)
+	}
+}
+
+func (l *load) scaleServers(ctx context.Context, replicas int) error {
+	return l.Cluster.TryMerge(ctx, l.Manifests[1].DeepCopy(), `{"spec":{"shuffleServer":{"replicas":%d}}}`, replicas)
+}
+
+func (l *load) toggleAgent(ctx context.Context, r *rand.Rand) {
+	const setState = `{"metadata":{"annotations":{%q:%q}}}`
 	for i := range chaosNodes {
 		_ = l.Cluster.Create(ctx, victim("victim", fmt.Sprint("node-", i)))
 	}
 	if r.IntN(4) > 0 {
 		return
 	}
-	// The agent counts as down from before it is told so, and as well only once it is seen to be.
+	// The agent counts as down from before it is told to fail, and as healthy only once it is seen to be Ready.
 	if l.agent.Annotations[knobs.PodState] == "" {
-		l.witness.setAgent(false)
-		_ = l.Cluster.TryMerge(ctx, l.agent, `{"metadata":{"annotations":{%q:%q}}}`, knobs.PodState, knobs.Unready)
-	} else if l.Cluster.TryMerge(ctx, l.agent, `{"metadata":{"annotations":{%q:""}}}`, knobs.PodState) == nil && l.agentBecomesReady(ctx) {
-		l.witness.setAgent(true)
+		l.checker.setAgentHealthy(false)
+		_ = l.Cluster.TryMerge(ctx, l.agent, setState, knobs.PodState, knobs.Unready)
+		return
+	}
+	err := l.Cluster.TryMerge(ctx, l.agent, setState, knobs.PodState, "")
+	if err == nil && l.agentBecomesReady(ctx) {
+		l.checker.setAgentHealthy(true)
 	}
 }
 
 func (l *load) agentBecomesReady(ctx context.Context) bool {
-	return wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, 3*time.Second, true, func(ctx context.Context) (bool, error) {
+	err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, 3*time.Second, true, func(ctx context.Context) (bool, error) {
 		var now corev1.Pod
 		return l.Cluster.Get(ctx, client.ObjectKeyFromObject(l.agent), &now) == nil && podutil.IsPodReady(&now), nil
-	}) == nil
+	})
+	return err == nil
 }
 
 func (l *load) churnRay(ctx context.Context, r *rand.Rand) {
-	cluster := l.cluster.DeepCopy()
-	// No name comes twice: Kubernetes' garbage collector misses an owner that is replaced during a gap in its watch.
-	if cluster.SetName(fmt.Sprint("ray-", r.Uint32())); len(l.clusters) > 6 {
-		_, l.clusters = l.Cluster.Delete(ctx, l.clusters[0]), l.clusters[1:]
-	} else if l.Cluster.Create(ctx, cluster) == nil {
-		l.clusters = append(l.clusters, cluster)
-		mode, _, _ := unstructured.NestedString(cluster.Object, "spec", "authOptions", "mode")
-		l.witness.note("RayClusters", Want("the protection of "+cluster.GetName(), mode+cluster.GetAnnotations()[ray.ProfileAnnotation], `token{"auth":"token","tls":"keelson"}`))
+	if len(l.clusters) > 6 {
+		_ = l.Cluster.Delete(ctx, l.clusters[0])
+		l.clusters = l.clusters[1:]
+		return
 	}
+	cluster := l.clusterManifest.DeepCopy()
+	// No name comes twice: Kubernetes' garbage collector misses an owner that is replaced during a gap in its watch.
+	cluster.SetName(fmt.Sprint("ray-", r.Uint32()))
+	if err := l.Cluster.Create(ctx, cluster); err != nil {
+		return
+	}
+	l.clusters = append(l.clusters, cluster)
+	mode, _, _ := unstructured.NestedString(cluster.Object, "spec", "authOptions", "mode")
+	l.checker.record(rayClusters, errors.Join(
+		Want("the auth mode of "+cluster.GetName(), mode, "token"),
+		Contains(cluster.GetAnnotations()["keelson.io/ray-profile"], `"auth":"token"`, `"tls":"keelson"`),
+	))
 }
 
-// converge takes away every good reason to wait, and waits for each module to finish its work.
-func (l *load) converge() {
-	l.Cluster.Annotate(l.T, l.agent, knobs.PodState, "")
+// comeToRest stops the load, takes away every good reason to wait, and waits for each module to finish its work.
+// It leaves the cluster with the same objects each time.
+func (l *load) comeToRest(await func(check func() error)) {
+	l.stop()
+	c, ctx := l.Cluster, l.Context()
+	c.Annotate(l.T, l.agent, knobs.PodState, "")
 	for _, app := range l.apps {
 		l.End(l.Coordinator(0), app)
 	}
-	Within(l.T, 3*time.Minute, func() (err error) {
-		for _, pod := range l.Cluster.Pods(l.T, l.work) {
-			if err = errors.Join(err, fmt.Errorf("%s is %s: %s", shapes.Describe(&pod), pod.Status.Phase, WhyPending(&pod))); pod.Status.Phase != corev1.PodPending {
-				_ = l.Cluster.Delete(l.Context(), &pod)
+	l.apps = nil
+	await(func() error { return l.scaleServers(ctx, 3) })
+
+	// Each pod that runs is deleted to make room, so every pod must have started in the end.
+	await(func() error {
+		var left []error
+		for _, pod := range c.Pods(l.T, l.workNamespace) {
+			left = append(left, fmt.Errorf("%s is %s: %s", shapes.Describe(&pod), pod.Status.Phase, WhyPending(&pod)))
+			if pod.Status.Phase != corev1.PodPending {
+				_ = c.Delete(ctx, &pod)
 			}
 		}
+		return errors.Join(left...)
+	})
+	await(func() error {
+		taints := Read[corev1.Node](l.T, c, "", unhealthyNode).Spec.Taints
+		return errors.Join(Want("the taints of "+unhealthyNode, len(taints), 0), l.AtRest())
+	})
+
+	var clusters rayv1.RayClusterList
+	Must(l.T, c.List(ctx, &clusters, client.InNamespace(l.workNamespace)))
+	await(func() error { return checkProtection(ctx, c, l.workNamespace, len(clusters.Items)) })
+	Must(l.T, c.DeleteAllOf(ctx, &rayv1.RayCluster{}, client.InNamespace(l.workNamespace)))
+	l.clusters = nil
+	await(func() error { return checkProtection(ctx, c, l.workNamespace, 0) })
+}
+
+// checkProtection is nil if a namespace has one CA and two NetworkPolicies for each of its RayClusters, and no more.
+func checkProtection(ctx context.Context, c *Cluster, namespace string, clusters int) error {
+	var policies networkingv1.NetworkPolicyList
+	if err := c.List(ctx, &policies, client.InNamespace(namespace)); err != nil {
 		return err
-	})
-	Eventually(l.T, func() error {
-		var clusters rayv1.RayClusterList
-		var policies networkingv1.NetworkPolicyList
-		var cas corev1.SecretList
-		return errors.Join(l.AtRest(), Want("the sick node's taints", len(Read[corev1.Node](l.T, l.Cluster, "", sickNode).Spec.Taints), 0),
-			l.Cluster.List(l.Context(), &clusters), l.Cluster.List(l.Context(), &policies), l.Cluster.List(l.Context(), &cas, client.InNamespace(l.work)),
-			Want("policies", len(policies.Items), 2*len(clusters.Items)), Want("CAs", len(cas.Items), len(clusters.Items)))
-	})
+	}
+	var cas corev1.SecretList
+	if err := c.List(ctx, &cas, client.InNamespace(namespace)); err != nil {
+		return err
+	}
+	return errors.Join(Want("policies", len(policies.Items), 2*clusters), Want("CAs", len(cas.Items), clusters))
 }

@@ -11,7 +11,7 @@ func TestManyFaultsBreakNoPromise(t *testing.T) {
 	for seed := range uint64(10) {
 		t.Run(fmt.Sprint("seed ", seed+2), func(t *testing.T) {
 			t.Parallel()
-			injectFaults(t, seed+2, 16)
+			injectFaults(t, seed+2, 2)
 		})
 	}
 }

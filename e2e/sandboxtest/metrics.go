@@ -32,18 +32,29 @@ func (c *Cluster) APIServerMetrics(t testing.TB) Metrics {
 }
 
 // Scrape scrapes a replica of keelson as a Prometheus that was given the chart's role.
-func (c *Cluster) Scrape(t testing.TB, p *daemon.Process) Metrics {
+func (c *Cluster) Scrape(t testing.TB, p *daemon.Process) (metrics Metrics) {
+	t.Helper()
+	Eventually(t, func() (err error) {
+		metrics, err = c.TryScrape(t, p)
+		return err
+	})
+	return metrics
+}
+
+// TryScrape is Scrape for a replica that may have exited.
+func (c *Cluster) TryScrape(t testing.TB, p *daemon.Process) (Metrics, error) {
 	t.Helper()
 	if c.scraper.Load() == nil {
 		c.scraper.Store(new(c.Token(t, "keelson-metrics-reader")))
 	}
-	var body []byte
-	Eventually(t, func() (err error) {
-		var status int
-		status, body, err = Get(t.Context(), p, "/metrics", *c.scraper.Load())
-		return errors.Join(err, Want("the status of /metrics", status, http.StatusOK))
-	})
-	return parseMetrics(t, body, expfmt.TypeProtoDelim)
+	status, body, err := Get(t.Context(), p, "/metrics", *c.scraper.Load())
+	if err != nil {
+		return nil, err
+	}
+	if status != http.StatusOK {
+		return nil, Want("the status of /metrics", status, http.StatusOK)
+	}
+	return parseMetrics(t, body, expfmt.TypeProtoDelim), nil
 }
 
 // Get asks the metrics port. It does not verify the replica, which is our own child on loopback.

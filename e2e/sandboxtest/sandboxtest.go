@@ -34,7 +34,9 @@ type Cluster struct {
 	Dir string
 	// RightsMayLapse is for tests that take RBAC permissions from a running keelson.
 	RightsMayLapse bool
-	Binaries       Binaries
+	// DaemonEnv is added to the environment of each replica that Daemon starts.
+	DaemonEnv []string
+	Binaries  Binaries
 
 	cmd     *exec.Cmd
 	exited  chan struct{}
@@ -133,6 +135,7 @@ func (c *Cluster) Daemon(t testing.TB, args ...string) *daemon.Process {
 	t.Helper()
 	launch, err := daemon.Load(c.Dir)
 	Must(t, err)
+	launch.Env = append(launch.Env, c.DaemonEnv...)
 	name := fmt.Sprint("keelson-test-", c.daemons.Add(1))
 	process, err := launch.Start(t.Context(), c.Binaries.Keelson(), c.Dir, name, args...)
 	Must(t, err)
