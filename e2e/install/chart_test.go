@@ -66,17 +66,10 @@ func newBusyService(t *testing.T, c *Cluster) busyService {
 	return busyService{service: s, pods: s.UIDs()}
 }
 
-// in returns a copy of the service that reports its failures to t.
-func (b busyService) in(t *testing.T) *shuffletest.Service {
-	bound := *b.service
-	bound.T = t
-	return &bound
-}
-
 // mustOutliveKeelson waits for keelson's pods to go, and checks that the service is untouched.
 func (b busyService) mustOutliveKeelson(t *testing.T) {
 	t.Helper()
-	s := b.in(t)
+	s := b.service.In(t)
 	Eventually(t, func() error {
 		pods := s.Cluster.Pods(t, "keelson-system", client.MatchingLabels{"app.kubernetes.io/name": "keelson"})
 		return Want("keelson's pods", len(pods), 0)
@@ -106,13 +99,13 @@ func TestChartInstallsUpgradesAndUninstalls(t *testing.T) {
 		out, err := c.Run(t, "uninstall", "--modules", "shuffle")
 		Must(t, err)
 		Must(t, Contains(out, "delete PodDisruptionBudget"))
-		Must(t, Want("finalizers", len(busy.in(t).RSS().Finalizers), 0))
+		Must(t, Want("finalizers", len(busy.service.In(t).RSS().Finalizers), 0))
 		AwaitStatus(t, c, true, "switched off")
 	})
 	Step(t, "switching it on again protects the servers again", func(t *testing.T) {
 		shell(t, c, "helm upgrade"+release+"--wait --reset-values")
 		AwaitRollout(t, c)
-		s := busy.in(t)
+		s := busy.service.In(t)
 		Read[policyv1.PodDisruptionBudget](t, c, s.Namespace, shuffletest.ServerSet)
 		Eventually(t, func() error {
 			return Refused(c.Delete(t.Context(), s.Server(0), client.DryRunAll), "may hold data")
@@ -155,7 +148,7 @@ func TestChartHookUninstalls(t *testing.T) {
 		Eventually(t, func() error { return Want("pods", len(c.Pods(t, "default")), 0) })
 		shell(t, c, "helm uninstall keelson --namespace keelson-system")
 		busy.mustOutliveKeelson(t)
-		Must(t, Want("finalizers", len(busy.in(t).RSS().Finalizers), 0))
+		Must(t, Want("finalizers", len(busy.service.In(t).RSS().Finalizers), 0))
 		Must(t, Want("what is left", shell(t, c, "kubectl get pdb,validatingwebhookconfigurations -A -o name"), ""))
 	})
 }

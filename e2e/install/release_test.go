@@ -97,11 +97,7 @@ func TestUpgradingFromTheLastReleaseRestartsNoUnifflePod(t *testing.T) {
 	service.SawEverything()
 
 	step := func(name string, run func(t *testing.T, s *shuffletest.Service)) {
-		Step(t, name, func(t *testing.T) {
-			s := *service
-			s.T = t
-			run(t, &s)
-		})
+		Step(t, name, func(t *testing.T) { run(t, service.In(t)) })
 	}
 	step("the drain that was under way goes on", func(t *testing.T, s *shuffletest.Service) {
 		s.KeepsRefusing(busy, "to end")

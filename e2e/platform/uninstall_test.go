@@ -26,13 +26,6 @@ func uninstall(t *testing.T, c *Cluster, args string, succeeds bool, says ...str
 	Must(t, Contains(out, says...))
 }
 
-// inSubtest returns a copy of the service that reports its failures to t.
-func inSubtest(t *testing.T, s *shuffletest.Service) *shuffletest.Service {
-	bound := *s
-	bound.T = t
-	return &bound
-}
-
 func TestUninstallLeavesWorkloadsAndNothingThatBlocksThem(t *testing.T) {
 	t.Parallel()
 	c := bin.Start(t, "--replicas", "2", "--config", ConfigFile(t, twoAgents))
@@ -88,7 +81,7 @@ func TestUninstallLeavesWorkloadsAndNothingThatBlocksThem(t *testing.T) {
 		var budgets policyv1.PodDisruptionBudgetList
 		Must(t, c.List(t.Context(), &budgets, client.InNamespace(running.Namespace)))
 		Must(t, Want("budgets", len(budgets.Items), 0))
-		Must(t, Want("finalizers", len(inSubtest(t, running).RSS().Finalizers), 0))
+		Must(t, Want("finalizers", len(running.In(t).RSS().Finalizers), 0))
 	})
 	t.Run("a node keeps only the taints of others", func(t *testing.T) {
 		node := Read[corev1.Node](t, c, "", tainted.Name)
@@ -99,7 +92,7 @@ func TestUninstallLeavesWorkloadsAndNothingThatBlocksThem(t *testing.T) {
 		Must(t, Want("a taint in\n"+out, strings.Contains(out, "NoSchedule"), false))
 	})
 	t.Run("shuffle servers keep running, with their data", func(t *testing.T) {
-		running, deleted := inSubtest(t, running), inSubtest(t, deleted)
+		running, deleted := running.In(t), deleted.In(t)
 		Must(t, Want("the pods", running.UIDs(), podsBefore))
 		Must(t, Want("lost data", len(running.LostData())+len(deleted.LostData()), 0))
 		Must(t, (&lifecycletest.Pool{T: t, Cluster: c}).Spared(deleted.Server(0)))
@@ -110,7 +103,7 @@ func TestUninstallLeavesWorkloadsAndNothingThatBlocksThem(t *testing.T) {
 		Eventually(t, Gone(t, c, rayCluster))
 	})
 	t.Run("a shuffle server can be evicted", func(t *testing.T) {
-		s := inSubtest(t, running)
+		s := running.In(t)
 		Eventually(t, func() error { return s.Evict(s.Server(0)) })
 	})
 	t.Run("it can be run again", func(t *testing.T) { uninstall(t, c, "--force", true, "Kept:") })
