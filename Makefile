@@ -19,6 +19,7 @@ PEER_CRDS      := customnoderesources customnodeconfigs noderesourcetopologies r
 # The tests in e2e/ mostly wait, so three packages run at once. e2e/sandboxtest limits them to six sandboxes in all.
 SIDE_BY_SIDE   := -count=1 -timeout 30m -p 3 -parallel 6
 NEED_SANDBOX   := platform scheduler shuffle lifecycle ray install chaos bench
+WITH_TESTS      = $(shell $(GO) list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./...)
 
 .PHONY: help build demo test test-unit test-race test-peers test-uniffle test-install test-upgrade test-cluster test-long bench chaos fuzz e2e-kind dist lint generate clean
 
@@ -39,8 +40,9 @@ demo: build ## Start a sandbox cluster and tour every module
 test: build ## Run the tests; needs only Go
 	$(GO) test $(SIDE_BY_SIDE) ./e2e/shuffle ./...
 
+# Linking takes longer than the tests do, so this reuses Go's cached results for packages that have not changed.
 test-unit: ## Run the tests that need no sandbox
-	$(GO) test -count=1 -short $(filter-out $(addprefix %/e2e/,$(NEED_SANDBOX)),$(shell $(GO) list ./...))
+	@$(GO) test -short $(filter-out $(addprefix %/e2e/,$(NEED_SANDBOX)),$(WITH_TESTS))
 
 test-race: build ## Run the lifecycle tests on a daemon built with -race; needs a C compiler
 	$(GO) build -race -o bin/race/keelson .

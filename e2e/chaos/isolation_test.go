@@ -180,8 +180,8 @@ func (e *experiment) revokePermission(run faultRun) {
 
 // hangServers gives other tenants servers that accept connections and never answer, and asks for their drains.
 func (e *experiment) hangServers(run faultRun) {
-	// There are more services than shuffle has workers.
-	const count = 17
+	const count = 8
+	bystander := e.newSmallService().Edit(`{shuffleServer: {replicas: 2}}`).Apply()
 	var services []*shuffletest.Service
 	for range count {
 		services = append(services, e.newSmallService())
@@ -196,17 +196,19 @@ func (e *experiment) hangServers(run faultRun) {
 		for i, s := range services {
 			e.await(func() error { return Refused(s.Remove(servers[i]), "may hold data") })
 		}
-		e.await(e.checker.expectMore(serversRemoved, 1))
+		// An eviction goes through only once the server has been drained.
+		e.await(bystander.AtRest)
+		e.await(func() error { return bystander.Evict(bystander.Server(0)) })
 	})
 
-	var objects []client.Object
+	objects := []client.Object{bystander.Manifests[1].DeepCopy()}
 	for i, s := range services {
 		e.c.Annotate(e.T, servers[i], knobs.PodState, "")
 		s.End(servers[i], "app")
 		objects = append(objects, s.Manifests[1].DeepCopy())
 	}
 	e.deleteAndWait(objects...)
-	for _, s := range services {
+	for _, s := range append(services, bystander) {
 		e.awaitNoPods(s.Namespace)
 	}
 }

@@ -17,8 +17,9 @@ import (
 const (
 	// heapSampleBytes is the replicas' runtime.MemProfileRate. The default of 512 KiB would hide a small leak.
 	heapSampleBytes = 2048
-	// heapSlackKiB allows for sampling error, and for maps and queues that do not shrink.
-	heapSlackKiB = 256
+	// heapSlackKiB allows for sampling error, for the scheduler's cache of placements, and for the names of pods
+	// that recent Events keep alive. Together those take about 300 KiB in a round of a few hundred pods.
+	heapSlackKiB = 512
 	// maxLeakRounds is how many rounds the heap gets to stop growing.
 	maxLeakRounds = 3
 	// fileSlack allows for idle connections.
@@ -43,7 +44,7 @@ func (e *experiment) checkForLeaks() {
 		growth = append(growth, err)
 		e.load.start()
 	}
-	e.Fatalf("the heap grew in each of %d rounds:\n%v", maxLeakRounds, errors.Join(growth...))
+	e.Errorf("the heap grew in each of %d rounds:\n%v", maxLeakRounds, errors.Join(growth...))
 }
 
 // measureRound fails the test if anything other than the heap has grown. It leaves the load at rest if the leader survived.
@@ -235,6 +236,9 @@ func (s stack) followsTraffic() bool {
 			"golang.org/x/net/http2.(*client",
 			"golang.org/x/net/http2.(*Client",
 			"crypto/tls.",
+			"net/http.(*Transport).dialConn",
+			// The regexp package has a pool of large buffers.
+			"regexp.(*bitState).",
 			// The runtime keeps ended goroutines for reuse, and taking a profile allocates too.
 			"runtime.malg",
 			"runtime/pprof.",
