@@ -94,16 +94,20 @@ func injectFaults(t *testing.T, seed uint64, rounds int) {
 	e.restartExited()
 	e.load = newLoad(t, c, e.checker, seed)
 	e.load.start()
-	defer func() { e.load.stop() }()
+	defer func() {
+		e.load.stop()
+		// A broken promise is reported even if a fault has ended the test early.
+		t.Logf("faults: %v", e.injected)
+		t.Logf("work: %s", e.checker)
+		if err := e.checker.result(); err != nil {
+			t.Error(err)
+		}
+	}()
 
 	for range rounds {
 		e.injectEach(e.faults(), true)
 	}
 	e.checkForLeaks()
-
-	Must(t, e.checker.result())
-	t.Logf("faults: %v", e.injected)
-	t.Logf("work: %s", e.checker)
 }
 
 // injectEach injects the faults one after another, in an order that the seed decides.

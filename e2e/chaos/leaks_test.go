@@ -143,7 +143,12 @@ func (f footprint) checkCounts(before footprint) error {
 	}
 	var errs []error
 	for function, count := range f.goroutines {
-		if count > before.goroutines[function] {
+		allowed := before.goroutines[function]
+		if function == "k8s.io/apimachinery/pkg/watch.(*filteredWatch).loop" {
+			// A watch that has recovered from the revoked permission has a filter for as long as it stays open.
+			allowed++
+		}
+		if count > allowed {
 			errs = append(errs, fmt.Errorf("goroutines of %s went from %v to %v", function, before.goroutines[function], count))
 		}
 	}
