@@ -46,6 +46,7 @@ func (h *eventHandlers) checkKubeletRejection(ctx context.Context, last *corev1.
 	rejected := known && slices.Contains(rejectionReasons(), pod.Status.Reason)
 	if rejected {
 		h.rejections.WithLabelValues(pod.Spec.SchedulerName, pod.Status.Reason).Inc()
+		h.tracker.LearnFromRejection(pod.Spec.NodeName, pod.Status.Reason)
 		klog.FromContext(ctx).Info("The kubelet rejected a pod", "pod", klog.KObj(&pod), "node", pod.Spec.NodeName, "reason", pod.Status.Reason)
 	}
 	h.tracker.Resolve(last.Spec.NodeName, rejected && ours)
