@@ -59,7 +59,8 @@ func Edit(manifest []byte, edits ...string) []byte {
 	for _, edit := range edits {
 		manifest = Must(jsonpatch.MergePatch(manifest, Must(yaml.YAMLToJSON([]byte(edit)))))
 	}
-	return manifest
+	// A merge leaves the keys in random order. This sorts them, so that equal manifests are equal texts.
+	return Must(yaml.YAMLToJSON(manifest))
 }
 
 // HeadContainers is an edit that replaces the head's containers.

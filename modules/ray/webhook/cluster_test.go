@@ -52,7 +52,8 @@ func TestAClusterIsLeftAloneWhereNothingIsEnforced(t *testing.T) {
 }
 
 func TestAClusterThatPredatesKeelsonIsLeftAlone(t *testing.T) {
-	ct.Expect(t, "the cluster", string(ct.Update(t, ct.Config(), ct.Manifest(), ct.Manifest())), string(ct.Manifest()))
+	manifest := ct.Manifest()
+	ct.Expect(t, "the cluster", string(ct.Update(t, ct.Config(), manifest, manifest)), string(manifest))
 }
 
 func TestAWriteThroughAVersionThatWouldDropTheTokenIsRefused(t *testing.T) {

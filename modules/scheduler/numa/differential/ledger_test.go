@@ -68,7 +68,10 @@ func compareTimelines(t *testing.T, firstSeed, seeds uint64) {
 		t.Errorf("only %d pods were bound in %d simulations", total.bound, seeds)
 	}
 	total.plain.checkRefusals(t, "on nodes with no plain init container", maxRefusedPercent)
-	total.besideInit.checkRefusals(t, "beside plain init containers", maxRefusedPercentBesideInit)
+	// A short run meets about a hundred such pods, on too few nodes for a share to mean anything.
+	if !testing.Short() {
+		total.besideInit.checkRefusals(t, "beside plain init containers", maxRefusedPercentBesideInit)
+	}
 }
 
 func logTimelines(t *testing.T, title string, c timelineCounts) {
