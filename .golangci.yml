@@ -1,7 +1,7 @@
 version: "2"
 run:
   build-tags: [long, peers, install, release, uniffle]
-  timeout: 20m
+  timeout: 45m # CI runs it beside the tests, at a low priority
 linters:
   default: standard
   enable: [bodyclose, depguard, errorlint, gocritic, misspell, nilerr, noctx, nolintlint, revive, unconvert, unparam, usestdlibvars]
