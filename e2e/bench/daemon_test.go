@@ -146,7 +146,7 @@ func quantile(h *dto.Histogram, q float64) float64 {
 	for _, span := range h.GetPositiveSpan() {
 		index += span.GetOffset()
 		for range span.GetLength() {
-			count = count + deltas[0]
+			count += deltas[0]
 			deltas = deltas[1:]
 			seen += count
 			if float64(seen) >= q*float64(h.GetSampleCount()) {
