@@ -29,14 +29,24 @@ type timelineCounts struct {
 	// bound counts pods that were bound, held those of them whose bind had to wait, and
 	// rejected those that the kubelet then rejected. A rejection ends its simulation.
 	bound, held, rejected int
+	// killed counts running pods that a restart of the kubelet killed because others had taken their memory.
+	killed int
+	// overtaken counts rejections that came of a deletion which began after the bind. They too end their simulation.
+	overtaken int
 	// These are about the pods that are tried once the node has settled.
 	plain, besideInit verdictCounts
 }
+
+func (c timelineCounts) failed() bool { return c.rejected+c.killed > 0 }
+
+func (c timelineCounts) ended() bool { return c.failed() || c.overtaken > 0 }
 
 func (c *timelineCounts) add(other timelineCounts) {
 	c.bound += other.bound
 	c.held += other.held
 	c.rejected += other.rejected
+	c.killed += other.killed
+	c.overtaken += other.overtaken
 	c.plain.add(other.plain)
 	c.besideInit.add(other.besideInit)
 }
@@ -48,8 +58,11 @@ func compareTimelines(t *testing.T, firstSeed, seeds uint64) {
 		s := newSimulation(t, seed)
 		s.run()
 		// One history is long, and is enough to debug with.
-		if s.counts.rejected > 0 && total.rejected == 0 {
+		if s.counts.failed() && !total.failed() {
 			t.Logf("seed %d, %s, %+v:\n%s", seed, s.kind, s.oracle.Spec, strings.Join(s.history, "\n"))
+		}
+		if s.counts.failed() {
+			t.Logf("seed %d fails", seed)
 		}
 		total.add(s.counts)
 		sum := byKind[s.kind]
@@ -64,6 +77,9 @@ func compareTimelines(t *testing.T, firstSeed, seeds uint64) {
 	if total.rejected > 0 {
 		t.Errorf("the kubelet rejected %d pods that the ledger accepted", total.rejected)
 	}
+	if total.killed > 0 {
+		t.Errorf("restarts of the kubelet killed %d pods whose memory the ledger had given away", total.killed)
+	}
 	if total.bound < 5*int(seeds) {
 		t.Errorf("only %d pods were bound in %d simulations", total.bound, seeds)
 	}
@@ -76,6 +92,6 @@ func compareTimelines(t *testing.T, firstSeed, seeds uint64) {
 
 func logTimelines(t *testing.T, title string, c timelineCounts) {
 	t.Helper()
-	t.Logf("%s: %d pods bound, %d of them held, %d rejected. Once settled, %v; beside init containers, %v",
-		title, c.bound, c.held, c.rejected, c.plain, c.besideInit)
+	t.Logf("%s: %d pods bound, %d of them held, %d rejected, %d killed, %d overtaken. Once settled, %v; beside init containers, %v",
+		title, c.bound, c.held, c.rejected, c.killed, c.overtaken, c.plain, c.besideInit)
 }

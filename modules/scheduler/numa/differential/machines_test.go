@@ -22,6 +22,7 @@ const (
 	nrtWithFingerprint    reportKind = "nrt"
 	nrtWithoutFingerprint reportKind = "nrt without fingerprint"
 	cnr                   reportKind = "cnr"
+	nfd                   reportKind = "nfd"
 )
 
 func pick[T any](r *rand.Rand, from ...T) T { return from[r.IntN(len(from))] }
@@ -35,6 +36,10 @@ func randomMachine(t *testing.T, r *rand.Rand) (*machine.Machine, shapes.Limits)
 		StaticMemory:   r.IntN(3) > 0,
 		PreferClosest:  r.IntN(4) == 0,
 		FullPCPUsOnly:  r.IntN(8) == 0,
+	}
+	if r.IntN(12) == 0 {
+		spec = machine.DefaultKubelet()
+		spec.Zones = nil
 	}
 	zones := pick(r, 1, 2, 2, 2, 2, 3, 4, 4, 8)
 	cpus := pick(r, 8, 12, 16, 32)
@@ -81,6 +86,7 @@ func newTracker(t *testing.T, m *machine.Machine, clk clock.PassiveClock) *numa.
 	t.Helper()
 	args := settings.Default().NUMA
 	args.ResourcePluginPolicy = settings.PolicyNative
+	args.ZonedDevices = []corev1.ResourceName{shapes.GPU, shapes.NIC}
 	args.Kubelets = []settings.Kubelet{{
 		FullPCPUsOnly:          m.FullPCPUsOnly,
 		ThreadsPerCore:         int64(m.ThreadsPerCore),

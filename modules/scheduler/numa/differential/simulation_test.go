@@ -20,14 +20,16 @@ import (
 )
 
 // simulation is one node whose kubelet admits pods in any order, frees their resources at any
-// time after a deletion, and reports late, under a scheduler that may restart.
+// time after a deletion, and reports late. The scheduler, the kubelet and the exporter may each restart.
 type simulation struct {
-	t       *testing.T
-	r       *rand.Rand
-	clock   *clocktesting.FakeClock
-	oracle  *machine.Machine
-	limits  shapes.Limits
-	kind    reportKind
+	t      *testing.T
+	r      *rand.Rand
+	clock  *clocktesting.FakeClock
+	oracle *machine.Machine
+	limits shapes.Limits
+	kind   reportKind
+	// nfd is nil unless that is the kind of report.
+	nfd     *machine.NFD
 	tracker *numa.Tracker
 	pods    []*simulatedPod
 	// reports[0] is the report in the API. The others have been taken, and are on their way.
@@ -42,16 +44,18 @@ type simulatedPod struct {
 	// gate is set while the ledger holds the pod's bind.
 	gate            <-chan error
 	admitted, freed bool
+	// overtaken says that another pod's deletion began between this one's bind and its admission.
+	overtaken bool
 }
 
 func newSimulation(t *testing.T, seed uint64) *simulation {
 	r := rand.New(rand.NewPCG(seed, 1))
 	s := &simulation{t: t, r: r, clock: clocktesting.NewFakeClock(time.Unix(1e9, 0))}
-	s.kind = pick(r, nrtWithFingerprint, nrtWithFingerprint, cnr, nrtWithoutFingerprint)
+	s.kind = pick(r, nrtWithFingerprint, nfd, nfd, cnr, nrtWithoutFingerprint)
 	s.oracle, s.limits = randomMachine(t, r)
 	s.limits.CPUs /= pick(r, 1, 2, 3)
 	s.limits.MemoryGi /= pick(r, 1, 3, 6)
-	s.takeReport()
+	s.startExporter()
 	s.restart()
 	return s
 }
@@ -61,18 +65,21 @@ func (s *simulation) run() {
 	steps := []func(){
 		s.schedule, s.schedule, s.schedule, s.schedule, s.admit, s.admit, s.start, s.start,
 		s.terminate, s.free, s.remove, s.takeReport, s.deliverReport, s.deliverReport, s.sometimesRestart,
+		s.sometimesDisturb,
 	}
 	for range 250 {
 		pick(s.r, steps...)()
 		s.clock.Step(time.Duration(s.r.IntN(400)) * time.Millisecond)
 		s.pollHeldBinds()
-		if s.counts.rejected > 0 {
+		if s.counts.ended() {
 			return
 		}
 	}
 	s.settle()
 	switch {
-	case s.counts.rejected > 0:
+	case s.counts.ended():
+	case s.reportIsStale():
+		// What is refused then depends on how far the report is from the truth, and not on the ledger.
 	case s.randomPod(hasPlainInitContainer) != nil:
 		s.counts.besideInit = s.probe()
 	default:
@@ -109,6 +116,9 @@ func (s *simulation) schedule() {
 		p.Spec = *twin.Spec.DeepCopy()
 	}
 	p.CreationTimestamp = metav1.NewTime(s.clock.Now())
+	if !s.nodeHasDevicesFor(p.Pod) {
+		return
+	}
 	if demand := kubelet.DemandOf(p.Pod); demand != nil {
 		verdict, gate := s.tracker.Reserve(node, p.Pod, demand)
 		if !verdict.Fits() {
@@ -152,12 +162,18 @@ func (s *simulation) admit() {
 		return
 	}
 	if rejection := s.oracle.Admit(s.t.Context(), p.Pod); rejection != nil {
-		s.counts.rejected++
 		s.logf("the kubelet rejects %s: %v", p.Name, rejection)
+		// No scheduler can foresee a deletion, and room that opens can draw a pod's first container to another zone.
+		if p.overtaken && s.oracle.Scope == "container" && len(p.Spec.InitContainers)+len(p.Spec.Containers) > 1 {
+			s.counts.overtaken++
+		} else {
+			s.counts.rejected++
+		}
 		return
 	}
 	p.admitted = true
 	s.logf("admit %s: %v", p.Name, s.oracle.Used())
+	s.takeHalfDoneReports(p)
 }
 
 func (s *simulation) start() {
@@ -166,6 +182,10 @@ func (s *simulation) start() {
 		return
 	}
 	s.oracle.Start(p.UID)
+	s.markStarted(p)
+}
+
+func (s *simulation) markStarted(p *simulatedPod) {
 	p.Status = corev1.PodStatus{Phase: corev1.PodRunning, StartTime: new(metav1.NewTime(s.clock.Now()))}
 	s.tracker.SetPod(p.DeepCopy())
 	s.logf("start %s", p.Name)
@@ -177,6 +197,9 @@ func (s *simulation) terminate() {
 		return
 	}
 	p.DeletionTimestamp = new(metav1.NewTime(s.clock.Now()))
+	for _, other := range s.pods {
+		other.overtaken = other.overtaken || (other.gate == nil && !other.admitted)
+	}
 	s.tracker.SetPod(p.DeepCopy())
 	s.logf("terminate %s", p.Name)
 }
@@ -201,19 +224,6 @@ func (s *simulation) remove() {
 	s.logf("remove %s", p.Name)
 }
 
-func (s *simulation) takeReport() {
-	s.reports = append(s.reports, snapshot(s.t, s.oracle, s.kind))
-	s.logf("take a report")
-}
-
-func (s *simulation) deliverReport() {
-	if len(s.reports) > 1 && s.r.IntN(2) == 0 {
-		s.reports = s.reports[1:]
-		s.reports[0](s.tracker)
-		s.logf("deliver a report, %d to come", len(s.reports)-1)
-	}
-}
-
 // sometimesRestart never restarts under reports that name no pods. After a restart, such
 // a report cannot be told from an older one with the same totals.
 func (s *simulation) sometimesRestart() {
@@ -226,6 +236,7 @@ func (s *simulation) restart() {
 	s.logf("restart")
 	s.tracker = newTracker(s.t, s.oracle, s.clock)
 	s.pods = slices.DeleteFunc(s.pods, func(p *simulatedPod) bool { return p.gate != nil })
+	s.tracker.SetNode(s.node())
 	s.reports[0](s.tracker)
 	for _, p := range s.pods {
 		s.tracker.SetPod(p.DeepCopy())
@@ -236,7 +247,7 @@ func (s *simulation) restart() {
 // settle lets every pod start or go, delivers a current report, and lets three minutes pass.
 func (s *simulation) settle() {
 	unsettled := func(p *simulatedPod) bool { return p.Status.StartTime == nil || p.DeletionTimestamp != nil }
-	for s.randomPod(unsettled) != nil && s.counts.rejected == 0 {
+	for s.randomPod(unsettled) != nil && !s.counts.ended() {
 		s.admit()
 		s.start()
 		s.free()
@@ -256,21 +267,24 @@ func (s *simulation) probe() (counts verdictCounts) {
 	for i := 0; i < 20 && reflect.DeepEqual(groups, s.oracle.MemoryGroups()); i++ {
 		pod := shapes.Random(s.r, fmt.Sprint("probe-", i), s.limits)
 		demand := kubelet.DemandOf(pod)
-		if demand == nil {
+		if demand == nil || !s.nodeHasDevicesFor(pod) {
 			continue
 		}
+		pod.CreationTimestamp = metav1.NewTime(s.clock.Now())
 		fits := s.tracker.Fit(node, demand, ledger.FitOptions{}).Fits()
 		admitted := s.oracle.Admit(s.t.Context(), pod) == nil
+		s.oracle.Start(pod.UID)
+		safe := admitted && len(s.crowdedOut(s.oracle.RehearseRestart)) == 0
 		s.oracle.Release(pod.UID)
 		if fits && !admitted {
 			s.counts.rejected++
 			s.logf("the settled ledger accepts %s, and the kubelet rejects it", shapes.Describe(pod))
 			break
 		}
-		if admitted {
+		if safe {
 			counts.admitted++
 		}
-		if admitted && !fits {
+		if safe && !fits {
 			counts.refused++
 		}
 	}

@@ -161,11 +161,11 @@ func (a *attempt) copySteps() []Step {
 }
 
 // placement is what the pod has, once every container has been admitted.
-func (a *attempt) placement() Placement {
+func (a *attempt) placement(d *Demand) Placement {
 	initMemory := a.unreusedInitMemory()
 	used := a.granted.Minus(Usage{amounts: initMemory.amounts})
 	for i, amount := range used.amounts {
 		used.amounts[i] = amount.nonNegative()
 	}
-	return Placement{Used: used, InitKept: a.reusable.clone(), InitMemory: initMemory}
+	return Placement{Used: used, InitKept: a.reusable.clone(), InitMemory: initMemory, Regrant: a.regrant(d, used)}
 }

@@ -23,7 +23,7 @@ func (a *attempt) bestHint(want []int64) (chosen hint, admitted bool) {
 			return hint{set: set, preferred: true}, true
 		}
 	}
-	if a.Policy == SingleNUMANode || a.Policy == Restricted {
+	if a.enforces() {
 		return hint{}, false
 	}
 	a.recordStep(a.setToScore(want), want)

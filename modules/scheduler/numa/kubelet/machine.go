@@ -104,6 +104,9 @@ func (m *Machine) ResourceIndex(name corev1.ResourceName) int {
 	return -1
 }
 
+// enforces reports whether the policy rejects a pod whose resources it cannot have in the same zones.
+func (m *Machine) enforces() bool { return m.Policy == SingleNUMANode || m.Policy == Restricted }
+
 // Distance sums the distances over all ordered pairs of the set's zones.
 func (m *Machine) Distance(set Mask) (sum int64) {
 	for from := range set.Zones() {

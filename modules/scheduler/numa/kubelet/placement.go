@@ -15,11 +15,17 @@ type Placement struct {
 	// InitMemory is the memory that went to plain init containers and to no later container.
 	// The kubelet frees it when the app starts.
 	InitMemory Usage
+	// Regrant is the memory that plain init containers get again, after that, if the kubelet restarts.
+	Regrant Regrant
 }
+
+// AnyInitMemory covers what plain init containers can have, both before the app starts and after.
+func (p Placement) AnyInitMemory() Usage { return p.InitMemory.Or(p.Regrant.Memory) }
 
 // Equal compares placements that were predicted for one machine.
 func (p Placement) Equal(q Placement) bool {
-	return p.Used.equal(q.Used) && p.InitKept.equal(q.InitKept) && p.InitMemory.equal(q.InitMemory)
+	return p.Used.equal(q.Used) && p.InitKept.equal(q.InitKept) && p.InitMemory.equal(q.InitMemory) &&
+		p.Regrant.equal(q.Regrant)
 }
 
 // Or is the narrowest placement that covers both p and q.
@@ -28,6 +34,7 @@ func (p Placement) Or(q Placement) Placement {
 		Used:       p.Used.Or(q.Used),
 		InitKept:   p.InitKept.Or(q.InitKept),
 		InitMemory: p.InitMemory.Or(q.InitMemory),
+		Regrant:    p.Regrant.or(q.Regrant),
 	}
 }
 
@@ -53,6 +60,7 @@ func (m *Machine) PossiblePlacements(d *Demand) []Placement {
 		return []Placement{{
 			Used:     m.InUnknownZones(m.SteadyRequest(d)).Plus(groups),
 			InitKept: m.InUnknownZones(m.sumRequests(d, plainInit)).OrNothing(),
+			Regrant:  m.regrantAnywhere(d),
 		}}
 	case len(p.Placements) > maxPlacements:
 		return []Placement{AnyOf(p.Placements)}

@@ -90,7 +90,7 @@ func (m *Machine) explore(used Usage, d *Demand, options searchOptions) (p Predi
 				p.Refusal = refusal
 			}
 		case options.placements:
-			p.Placements = appendIfNew(p.Placements, a.placement())
+			p.Placements = appendIfNew(p.Placements, a.placement(d))
 		default:
 			p.Choices = append(p.Choices, a.copySteps())
 		}

@@ -151,5 +151,9 @@ func FormatInterval(name corev1.ResourceName, amount Interval) string {
 	if amount.Lo == amount.Hi {
 		return Format(name, amount.Lo)
 	}
+	// Likewise, "less than 6Gi" leaves one byte less, which has no short form.
+	if KindOf(name) == Memory && (amount.Hi+1)%(1<<20) == 0 {
+		return Format(name, amount.Lo) + " to less than " + Format(name, amount.Hi+1)
+	}
 	return Format(name, amount.Lo) + " to " + Format(name, amount.Hi)
 }

@@ -54,6 +54,25 @@ func (l *Ledger) Reserve(name string, pod *corev1.Pod, demand *kubelet.Demand) (
 	return v, gate
 }
 
+// WouldHold reports whether Reserve would hold the bind of a pod that fits the node.
+func (l *Ledger) WouldHold(name string, demand *kubelet.Demand) bool {
+	n := l.lockNode(name)
+	defer n.mu.Unlock()
+	n.refresh(l.now())
+	if n.report == nil || !n.report.Machine.Aligns(demand) || !n.interpreted() {
+		return false
+	}
+	if len(n.held) > 0 {
+		return true
+	}
+	// No real pod has an empty UID.
+	trial := newPodRecord(&corev1.Pod{}, demand, l.now())
+	trial.bindGate = make(chan error)
+	n.pods[trial.uid] = trial
+	defer delete(n.pods, trial.uid)
+	return !n.tryRelease(trial, l.now())
+}
+
 // Unreserve withdraws a reservation, unless its bind has gone through after all.
 func (l *Ledger) Unreserve(name string, uid types.UID) {
 	l.update(name, func(n *node) {
@@ -96,22 +115,44 @@ func (n *node) tryRelease(p *podRecord, now timestamp) (released bool) {
 	gate := p.bindGate
 	p.bindGate = nil
 	p.boundAt = now
-	if orderMatters && !n.addsNoRejection(forecastWithoutPod) {
+	knownSafe := forecastWithoutPod.safeShape == p.demand.Shape
+	if orderMatters && !knownSafe && !n.addsNoRejection(forecastWithoutPod) {
 		p.bindGate = gate
 		return false
 	}
+	forecastWithoutPod.safeShape = p.demand.Shape
 	return true
 }
 
 // addsNoRejection replays the node as it is now, and reports whether every admission that can fail
 // could also fail in the earlier forecast. Those are other schedulers' pods, which we cannot save.
 func (n *node) addsNoRejection(earlier *forecast) bool {
-	for _, result := range n.replayAll(bindEffortLimit) {
+	results := n.replayAll(bindEffortLimit)
+	for _, result := range results {
 		if result.approximate {
 			return false
 		}
 		for rejected := range result.mayFail {
 			if !earlier.mayFail(rejected) {
+				return false
+			}
+		}
+	}
+	return n.survivesRestartAfter(results)
+}
+
+// survivesRestartAfter reports whether, in every order of the replays, each pod keeps the room that a restart of the kubelet needs.
+func (n *node) survivesRestartAfter(results []replayResult) bool {
+	anyNeedsRoom := slices.ContainsFunc(results, func(result replayResult) bool {
+		return slices.ContainsFunc(result.pods, func(pod *timelinePod) bool { return pod.anyPlace.Regrant.NeedsRoom() })
+	})
+	if !anyNeedsRoom {
+		return true
+	}
+	o := n.outlookAfter(results, scenario{})
+	for _, used := range o.usages {
+		for _, regrant := range o.regrants {
+			if !n.report.Machine.SurvivesRestart(regrant, used) {
 				return false
 			}
 		}

@@ -48,7 +48,7 @@ func TestTheWorkedExample(t *testing.T) {
 		t.Helper()
 		n := l.nodes[testNode]
 		var got []string
-		for _, used := range n.usages(scenario{held: n.held}) {
+		for _, used := range n.outlook(scenario{held: n.held}).usages {
 			got = append(got, describeFree(n.report.Machine, used))
 		}
 		slices.Sort(got)

@@ -205,7 +205,7 @@ func (l *Ledger) SharedPool(name string, removed []*corev1.Pod) *kubelet.SharedP
 	if n.report == nil || !n.report.Machine.Dynamic || !n.interpreted() {
 		return nil
 	}
-	return n.report.Machine.SharedPoolOf(n.usages(scenario{removed: removed, held: n.held}))
+	return n.report.Machine.SharedPoolOf(n.outlook(scenario{removed: removed, held: n.held}).usages)
 }
 
 // NodeUsage is what a node's kubelet will have allocated once the pods in flight are admitted.
@@ -229,7 +229,7 @@ func (l *Ledger) Usage(name string) NodeUsage {
 		return NodeUsage{Machine: n.report.Machine, Used: n.report.Used, Problem: errOnlyAsReported}
 	}
 	usage := NodeUsage{Machine: n.report.Machine}
-	for i, used := range n.computeUsages(scenario{held: n.held}) {
+	for i, used := range n.outlook(scenario{held: n.held}).usages {
 		if i == 0 {
 			usage.Used = used
 		} else {

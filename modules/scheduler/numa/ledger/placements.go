@@ -21,7 +21,9 @@ func (n *node) reportedPlacements(in interpretation, p *podRecord) []kubelet.Pla
 	case in.Consumers != nil:
 		// The report passed the pod over, so all that it has is charged on top, as InitKept is.
 		anywhere := kubelet.AnyOf(n.possiblePlacements(p.demand))
-		return []kubelet.Placement{{InitKept: anywhere.Used.Plus(anywhere.InitKept), InitMemory: anywhere.InitMemory}}
+		anywhere.InitKept = anywhere.Used.Plus(anywhere.InitKept)
+		anywhere.Used = kubelet.Usage{}
+		return []kubelet.Placement{anywhere}
 	default:
 		return n.inferredPlacements(in.Report, p)
 	}

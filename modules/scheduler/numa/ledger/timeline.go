@@ -186,7 +186,9 @@ func (t *timeline) uncertainUsage(w window, mayBeAdmitted func(*timelinePod) boo
 			mayBeUsed(pod.anyPlace.InitKept)
 		}
 		if pod.runningAt >= w.opens {
-			mayBeUsed(pod.anyPlace.InitMemory)
+			mayBeUsed(pod.anyPlace.AnyInitMemory())
+		} else {
+			mayBeUsed(pod.anyPlace.Regrant.Memory)
 		}
 		if pod.role != transient && pod.terminatingAt <= w.closes {
 			mayBeFreed(pod.charged(pod.anyPlace))

@@ -179,7 +179,8 @@ func (n *node) check(demand *kubelet.Demand, s scenario) *Verdict {
 	m := n.report.Machine
 	v := &Verdict{Machine: m}
 	effortLeft := effortLimit
-	for _, used := range n.usages(s) {
+	o := n.outlook(s)
+	for _, used := range o.usages {
 		prediction := m.Check(used, demand)
 		effortLeft -= prediction.Effort
 		if effortLeft < 0 {
@@ -188,6 +189,11 @@ func (n *node) check(demand *kubelet.Demand, s scenario) *Verdict {
 		if prediction.Refusal != nil {
 			failsOnEmptyNode := m.Check(kubelet.Usage{}, demand).Refusal != nil
 			return &Verdict{Refusal: prediction.Refusal, Unresolvable: failsOnEmptyNode}
+		}
+		refusal, effort := m.CheckRestart(used, o.regrants, demand)
+		effortLeft -= effort
+		if refusal != nil {
+			return &Verdict{Refusal: refusal}
 		}
 		v.Choices = append(v.Choices, prediction.Choices...)
 	}
@@ -225,7 +231,7 @@ func (n *node) failsIfSpaceFrees(demand *kubelet.Demand, s scenario) bool {
 	}
 	// This starts from no usage, so it covers everything from an empty node to the fullest that is possible.
 	var anyLess kubelet.Usage
-	for _, used := range n.usages(s) {
+	for _, used := range n.outlook(s).usages {
 		anyLess = anyLess.Or(used)
 	}
 	return n.report.Machine.Check(anyLess, demand).Refusal != nil

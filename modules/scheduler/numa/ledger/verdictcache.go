@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"encoding/binary"
 	"fmt"
 	"sync"
 	"unique"
@@ -14,15 +15,18 @@ const maxMachines = 1024
 // nodeKey is equal for nodes that give every pod the same verdict.
 type nodeKey struct {
 	machine *kubelet.Machine
-	usages  unique.Handle[string]
+	outlook unique.Handle[string]
 }
 
-func newNodeKey(m *kubelet.Machine, usages []kubelet.Usage) nodeKey {
-	var key []byte
-	for _, used := range usages {
+func newNodeKey(m *kubelet.Machine, o *outlook) nodeKey {
+	key := binary.AppendUvarint(nil, uint64(len(o.usages)))
+	for _, used := range o.usages {
 		key = used.AppendKey(key)
 	}
-	return nodeKey{machine: m, usages: unique.Make(string(key))}
+	for _, regrant := range o.regrants {
+		key = regrant.AppendKey(key)
+	}
+	return nodeKey{machine: m, outlook: unique.Make(string(key))}
 }
 
 // VerdictCache lets nodes in the same state share their verdict on one pod. A nil cache keeps nothing.

@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -21,58 +22,102 @@ import (
 // plugin directory and cannot run here.
 type deviceProvider struct {
 	affinity topologymanager.Store
-	devices  map[corev1.ResourceName][]*device
+	// devices has each kind's devices in order of zone.
+	devices map[corev1.ResourceName][]*device
 	// choice stands for a plugin's preference among equal devices.
 	choice *rand.Rand
 }
 
 type device struct {
 	zone int
-	pod  types.UID
+	// failed says that the plugin reports it unhealthy. A pod that has it keeps it.
+	failed bool
+	pod    types.UID
+	// containers has those of the pod's containers that were given it.
+	containers []string
 	// reusable is true while only an init container has had it.
 	reusable bool
 }
 
 func (d *device) reusableBy(uid types.UID) bool { return d.pod == uid && d.reusable }
 
-func (d *device) usableBy(uid types.UID) bool { return d.pod == "" || d.reusableBy(uid) }
+func (d *device) usableBy(uid types.UID) bool { return (d.pod == "" && !d.failed) || d.reusableBy(uid) }
 
-func newDeviceProvider(zones []Zone, affinity topologymanager.Store) *deviceProvider {
-	p := &deviceProvider{
-		affinity: affinity,
-		devices:  map[corev1.ResourceName][]*device{},
-		choice:   rand.New(rand.NewPCG(1, 1)),
-	}
+// givenTo takes an empty name for any of the pod's containers.
+func (d *device) givenTo(uid types.UID, container string) bool {
+	return d.pod == uid && (container == "" || slices.Contains(d.containers, container))
+}
+
+func newDeviceProvider(zones []Zone) *deviceProvider {
+	p := &deviceProvider{devices: map[corev1.ResourceName][]*device{}, choice: rand.New(rand.NewPCG(1, 1))}
 	for id, zone := range zones {
 		for name, count := range zone.Devices {
-			for range count {
-				p.devices[name] = append(p.devices[name], &device{zone: id})
-			}
+			p.setHealthy(name, id, count)
 		}
 	}
 	return p
 }
 
+// SetDevices changes how many healthy devices of a kind a zone has, as when a plugin registers or a device fails.
+func (m *Machine) SetDevices(name corev1.ResourceName, zone int, count int64) {
+	m.devices.setHealthy(name, zone, count)
+}
+
+func (p *deviceProvider) setHealthy(name corev1.ResourceName, zone int, count int64) {
+	for _, d := range p.devices[name] {
+		if d.zone == zone {
+			d.failed = count <= 0
+			count--
+		}
+	}
+	for range count {
+		p.devices[name] = append(p.devices[name], &device{zone: zone})
+	}
+	slices.SortStableFunc(p.devices[name], func(a, b *device) int { return cmp.Compare(a.zone, b.zone) })
+}
+
+// count returns how many of the zone's devices match, for each kind of which any does.
+func (p *deviceProvider) count(zone int, match func(*device) bool) Amounts {
+	counts := Amounts{}
+	for name, devices := range p.devices {
+		for _, d := range devices {
+			if d.zone == zone && match(d) {
+				counts[name]++
+			}
+		}
+	}
+	return counts
+}
+
 func (p *deviceProvider) GetTopologyHints(_ klog.Logger, pod *corev1.Pod, c *corev1.Container, _ lifecycle.Operation) hints {
-	return p.hints(pod.UID, c.Resources.Limits)
+	return p.hints(pod.UID, c.Name, c.Resources.Limits)
 }
 
 func (p *deviceProvider) GetPodTopologyHints(_ klog.Logger, pod *corev1.Pod, _ lifecycle.Operation) hints {
-	return p.hints(pod.UID, resourcehelper.PodLimits(pod, resourcehelper.PodResourcesOptions{ExcludeOverhead: true}))
+	return p.hints(pod.UID, "", resourcehelper.PodLimits(pod, resourcehelper.PodResourcesOptions{ExcludeOverhead: true}))
 }
 
-func (p *deviceProvider) hints(uid types.UID, limits corev1.ResourceList) hints {
+func (p *deviceProvider) hints(uid types.UID, container string, limits corev1.ResourceList) hints {
 	all := hints{}
 	for name, devices := range p.devices {
-		if want := limits[name]; !want.IsZero() {
-			all[string(name)] = deviceHints(devices, uid, want.Value())
+		want := limits[name]
+		if want.IsZero() {
+			continue
 		}
+		usable := func(d *device) bool { return d.usableBy(uid) }
+		required := func(d *device) bool { return d.reusableBy(uid) }
+		// After a restart, the hints are for the devices that were given before.
+		if given := func(d *device) bool { return d.givenTo(uid, container) }; slices.ContainsFunc(devices, given) {
+			usable = given
+			required = given
+		}
+		all[string(name)] = deviceHints(devices, want.Value(), usable, required)
 	}
 	return all
 }
 
 // deviceHints follows the device manager's generateDeviceTopologyHints.
-func deviceHints(devices []*device, uid types.UID, want int64) []topologymanager.TopologyHint {
+func deviceHints(devices []*device, want int64, isUsable, isRequired func(*device) bool) []topologymanager.TopologyHint {
 	var zones []int
 	for _, d := range devices {
 		zones = append(zones, d.zone)
@@ -84,21 +129,21 @@ func deviceHints(devices []*device, uid types.UID, want int64) []topologymanager
 	narrowest := len(zones)
 	bitmask.IterateBitMasks(zones, func(mask bitmask.BitMask) {
 		var present, usable int64
-		reusableElsewhere := false
+		requiredElsewhere := false
 		for _, d := range devices {
 			if !mask.IsSet(d.zone) {
-				reusableElsewhere = reusableElsewhere || d.reusableBy(uid)
+				requiredElsewhere = requiredElsewhere || isRequired(d)
 				continue
 			}
 			present++
-			if d.usableBy(uid) {
+			if isUsable(d) {
 				usable++
 			}
 		}
 		if present >= want {
 			narrowest = min(narrowest, mask.Count())
 		}
-		if usable >= want && !reusableElsewhere {
+		if usable >= want && !requiredElsewhere {
 			offered = append(offered, topologymanager.TopologyHint{NUMANodeAffinity: mask})
 		}
 	})
@@ -126,6 +171,9 @@ func (p *deviceProvider) Allocate(ctx context.Context, pod *corev1.Pod, c *corev
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.devices)) {
+		if slices.ContainsFunc(p.devices[name], func(d *device) bool { return d.givenTo(pod.UID, c.Name) }) {
+			continue
+		}
 		want := c.Resources.Limits[name]
 		usable := slices.DeleteFunc(slices.Clone(p.devices[name]), func(d *device) bool { return !d.usableBy(pod.UID) })
 		if int64(len(usable)) < want.Value() {
@@ -135,6 +183,7 @@ func (p *deviceProvider) Allocate(ctx context.Context, pod *corev1.Pod, c *corev
 		slices.SortStableFunc(usable, func(a, b *device) int { return rank(a) - rank(b) })
 		for _, d := range usable[:want.Value()] {
 			d.pod = pod.UID
+			d.containers = append(d.containers, c.Name)
 			d.reusable = isPlainInit
 		}
 	}
@@ -145,7 +194,7 @@ func (p *deviceProvider) release(uid types.UID) {
 	for _, devices := range p.devices {
 		for _, d := range devices {
 			if d.pod == uid {
-				*d = device{zone: d.zone}
+				*d = device{zone: d.zone, failed: d.failed}
 			}
 		}
 	}

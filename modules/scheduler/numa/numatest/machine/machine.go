@@ -4,6 +4,7 @@ package machine
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strconv"
 
@@ -31,6 +32,7 @@ type Spec struct {
 	Policy, Scope  string
 	Zones          []Zone
 	ThreadsPerCore int
+	NoCPUManager   bool
 	StaticMemory   bool
 	FullPCPUsOnly  bool
 	PreferClosest  bool
@@ -61,7 +63,7 @@ type Machine struct {
 	topology topologymanager.Manager
 	layout   *cputopology.CPUTopology
 	cpu      cpuProvider
-	memory   memoryProvider // its policy is nil unless StaticMemory
+	memory   memoryProvider
 	devices  *deviceProvider
 	pods     map[types.UID]*corev1.Pod
 }
@@ -72,59 +74,67 @@ func Standard(policy, scope string) Spec {
 	return Spec{Policy: policy, Scope: scope, Zones: []Zone{zone, zone}, ThreadsPerCore: 2, StaticMemory: true}
 }
 
+// DefaultKubelet is Standard with every manager off, as a kubelet has them unless it is told otherwise.
+func DefaultKubelet() Spec {
+	spec := Standard("none", "container")
+	spec.NoCPUManager = true
+	spec.StaticMemory = false
+	return spec
+}
+
 // New returns an empty machine.
 func New(spec Spec) (*Machine, error) {
 	log := logr.Discard()
-	info, reservedCPUs, reservedMemory := hardware(spec)
-	m := &Machine{Spec: spec, pods: map[types.UID]*corev1.Pod{}}
-	var err error
-	options := map[string]string{topologymanager.PreferClosestNUMANodes: strconv.FormatBool(spec.PreferClosest)}
-	m.topology, err = topologymanager.NewManager(log, info.Topology, spec.Policy, spec.Scope, options)
-	if err != nil {
+	m := &Machine{Spec: spec, pods: map[types.UID]*corev1.Pod{}, devices: newDeviceProvider(spec.Zones)}
+	m.cpu.state = cpustate.NewMemoryState(log)
+	m.memory.state = memorystate.NewMemoryState(log)
+	if err := m.newManagers(); err != nil {
 		return nil, err
 	}
-	// The kubelet adds its hint providers in this order: devices, CPU, memory.
-	m.devices = newDeviceProvider(spec.Zones, m.topology)
-	m.topology.AddHintProvider(log, m.devices)
-	if err := m.startCPUPolicy(info, reservedCPUs); err != nil {
-		return nil, err
-	}
-	if spec.StaticMemory {
-		if err := m.startMemoryPolicy(info, reservedMemory); err != nil {
-			return nil, err
-		}
-	}
-	return m, nil
+	return m, errors.Join(m.cpu.policy.Start(log, m.cpu.state), m.memory.policy.Start(log, m.memory.state))
 }
 
-func (m *Machine) startCPUPolicy(info *cadvisor.MachineInfo, reserved cpuset.CPUSet) (err error) {
+// newManagers replaces all that a kubelet keeps only in memory.
+func (m *Machine) newManagers() (err error) {
 	log := logr.Discard()
+	info, reservedCPUs, reservedMemory := hardware(m.Spec)
 	m.layout, err = cputopology.Discover(log, info)
 	if err != nil {
 		return err
 	}
-	options := map[string]string{cpumanager.FullPCPUsOnlyOption: strconv.FormatBool(m.FullPCPUsOnly)}
-	m.cpu.policy, err = cpumanager.NewStaticPolicy(log, m.layout, reserved.Size(), reserved, m.topology, options)
+	options := map[string]string{topologymanager.PreferClosestNUMANodes: strconv.FormatBool(m.PreferClosest)}
+	m.topology, err = topologymanager.NewManager(log, info.Topology, m.Policy, m.Scope, options)
 	if err != nil {
 		return err
 	}
-	m.cpu.state = cpustate.NewMemoryState(log)
+	m.devices.affinity = m.topology
+	m.cpu.policy, err = m.newCPUPolicy(reservedCPUs)
+	if err != nil {
+		return err
+	}
+	m.memory.policy = memorymanager.NewPolicyNone(log)
+	if m.StaticMemory {
+		m.memory.policy, err = memorymanager.NewPolicyStatic(log, info, reservedMemory, m.topology)
+		if err != nil {
+			return err
+		}
+	}
+	// The kubelet adds its hint providers in this order.
+	m.topology.AddHintProvider(log, m.devices)
 	m.topology.AddHintProvider(log, m.cpu)
-	return m.cpu.policy.Start(log, m.cpu.state)
+	m.topology.AddHintProvider(log, m.memory)
+	return nil
+}
+
+func (m *Machine) newCPUPolicy(reserved cpuset.CPUSet) (cpumanager.Policy, error) {
+	if m.NoCPUManager {
+		return cpumanager.NewNonePolicy(nil)
+	}
+	options := map[string]string{cpumanager.FullPCPUsOnlyOption: strconv.FormatBool(m.FullPCPUsOnly)}
+	return cpumanager.NewStaticPolicy(logr.Discard(), m.layout, reserved.Size(), reserved, m.topology, options)
 }
 
 type memoryByZone = map[int]map[corev1.ResourceName]uint64
-
-func (m *Machine) startMemoryPolicy(info *cadvisor.MachineInfo, reserved memoryByZone) (err error) {
-	log := logr.Discard()
-	m.memory.policy, err = memorymanager.NewPolicyStatic(log, info, reserved, m.topology)
-	if err != nil {
-		return err
-	}
-	m.memory.state = memorystate.NewMemoryState(log)
-	m.topology.AddHintProvider(log, m.memory)
-	return m.memory.policy.Start(log, m.memory.state)
-}
 
 func hardware(spec Spec) (info *cadvisor.MachineInfo, reservedCPUs cpuset.CPUSet, reservedMemory memoryByZone) {
 	info = &cadvisor.MachineInfo{NumSockets: len(spec.Zones)}
@@ -163,21 +173,27 @@ func (r *Rejection) Error() string { return r.Reason + ": " + r.Message }
 
 // Admit gives the pod its resources. If it rejects the pod, it frees what it had given so far.
 func (m *Machine) Admit(ctx context.Context, pod *corev1.Pod) *Rejection {
+	m.pods[pod.UID] = pod.DeepCopy()
+	rejection := m.admit(ctx, pod)
+	if rejection != nil {
+		m.Release(pod.UID)
+	}
+	return rejection
+}
+
+func (m *Machine) admit(ctx context.Context, pod *corev1.Pod) *Rejection {
 	// The managers append to the pod's slices.
-	pod = pod.DeepCopy()
-	m.pods[pod.UID] = pod
-	attributes := &lifecycle.PodAdmitAttributes{Pod: pod, Operation: lifecycle.AddOperation}
+	attributes := &lifecycle.PodAdmitAttributes{Pod: pod.DeepCopy(), Operation: lifecycle.AddOperation}
 	result := m.topology.Admit(klog.NewContext(ctx, logr.Discard()), attributes)
 	if result.Admit {
 		return nil
 	}
-	m.Release(pod.UID)
 	return &Rejection{Reason: result.Reason, Message: result.Message}
 }
 
 // Start frees the memory of the pod's init containers, as starting its app does.
 func (m *Machine) Start(uid types.UID) {
-	if pod := m.pods[uid]; pod != nil && m.StaticMemory {
+	if pod := m.pods[uid]; pod != nil {
 		for _, c := range pod.Spec.InitContainers {
 			if !podutil.IsRestartableInitContainer(&c) {
 				m.memory.policy.RemoveContainer(logr.Discard(), m.memory.state, string(uid), c.Name)
@@ -198,9 +214,7 @@ func (m *Machine) Release(uid types.UID) {
 		_ = m.cpu.policy.RemoveContainer(log, m.cpu.state, string(uid), c.Name)
 		m.topology.AddContainer(log, pod, c, string(uid))
 		_ = m.topology.RemoveContainer(log, string(uid))
-		if m.StaticMemory {
-			m.memory.policy.RemoveContainer(log, m.memory.state, string(uid), c.Name)
-		}
+		m.memory.policy.RemoveContainer(log, m.memory.state, string(uid), c.Name)
 	}
 	m.devices.release(uid)
 	delete(m.pods, uid)

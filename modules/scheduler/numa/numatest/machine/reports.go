@@ -24,9 +24,11 @@ func (a Amounts) List() corev1.ResourceList {
 	return list
 }
 
-// NRT is the report that a NodeResourceTopology exporter would write now.
-func (m *Machine) NRT(node string) *nrt.NodeResourceTopology {
-	listed := m.Listed()
+// NRT is the report that a faultless NodeResourceTopology exporter would write now.
+func (m *Machine) NRT(node string) *nrt.NodeResourceTopology { return m.nrt(node, wholeTruth()) }
+
+func (m *Machine) nrt(node string, v view) *nrt.NodeResourceTopology {
+	listed := m.listed(v)
 	fingerprint := podfingerprint.NewFingerprint(len(listed))
 	for pod := range listed {
 		_ = fingerprint.AddPod(pod) // It never fails.
@@ -45,14 +47,14 @@ func (m *Machine) NRT(node string) *nrt.NodeResourceTopology {
 		for other := range m.Zones {
 			zone.Costs = append(zone.Costs, nrt.CostInfo{Name: fmt.Sprint("node-", other), Value: Distance(id, other)})
 		}
-		available := m.Allocatable(id)
+		available := m.allocatable(id, v)
 		for _, zones := range listed {
 			for name, amount := range zones[id] {
 				available[name] -= amount
 			}
 		}
-		capacity := m.Capacity(id).List()
-		allocatable := m.Allocatable(id).List()
+		capacity := m.capacity(id, v).List()
+		allocatable := m.allocatable(id, v).List()
 		free := available.List()
 		for _, name := range slices.Sorted(maps.Keys(capacity)) {
 			zone.Resources = append(zone.Resources, nrt.ResourceInfo{
@@ -71,7 +73,7 @@ func (m *Machine) CNR(node string) *katalyst.CustomNodeResource {
 		ObjectMeta: metav1.ObjectMeta{Name: node},
 		Status:     katalyst.CustomNodeResourceStatus{TopologyPolicy: m.katalystPolicy()},
 	}
-	listed := m.Listed()
+	listed := m.listed(wholeTruth())
 	for id := range m.Zones {
 		var distances []string
 		for other := range m.Zones {

@@ -5,17 +5,21 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 )
 
 // Amounts counts whole CPUs, bytes and devices.
 type Amounts map[corev1.ResourceName]int64
 
-// Capacity is what the zone has of each resource that is aligned.
-func (m *Machine) Capacity(zone int) Amounts {
+// Capacity is what the zone has of each resource that exporters report. Failed devices do not count.
+func (m *Machine) Capacity(zone int) Amounts { return m.capacity(zone, wholeTruth()) }
+
+// Allocatable is the capacity that the managers can grant.
+func (m *Machine) Allocatable(zone int) Amounts { return m.allocatable(zone, wholeTruth()) }
+
+func (m *Machine) capacity(zone int, v view) Amounts {
 	z := m.Zones[zone]
-	all := Amounts{corev1.ResourceCPU: int64(z.CPUs)}
-	maps.Copy(all, z.Devices)
+	all := m.devices.count(zone, v.knows)
+	all[corev1.ResourceCPU] = int64(z.CPUs)
 	if m.StaticMemory {
 		all[corev1.ResourceMemory] = z.Memory
 		if z.HugePages > 0 {
@@ -25,14 +29,38 @@ func (m *Machine) Capacity(zone int) Amounts {
 	return all
 }
 
-// Allocatable is the capacity that is not reserved.
-func (m *Machine) Allocatable(zone int) Amounts {
-	all := m.Capacity(zone)
+func (m *Machine) allocatable(zone int, v view) Amounts {
+	all := m.capacity(zone, v)
 	all[corev1.ResourceCPU] -= int64(m.Zones[zone].ReservedCPUs)
+	if m.NoCPUManager {
+		all[corev1.ResourceCPU] = 0
+	}
 	if m.StaticMemory {
 		all[corev1.ResourceMemory] -= m.Zones[zone].ReservedMemory
 	}
 	return all
+}
+
+// NodeResources is what the machine's Node has, whichever managers are on.
+func (m *Machine) NodeResources() (capacity, allocatable Amounts) {
+	capacity = Amounts{}
+	allocatable = Amounts{}
+	for id, zone := range m.Zones {
+		capacity[corev1.ResourceCPU] += int64(zone.CPUs)
+		allocatable[corev1.ResourceCPU] += int64(zone.CPUs - zone.ReservedCPUs)
+		capacity[corev1.ResourceMemory] += zone.Memory
+		allocatable[corev1.ResourceMemory] += zone.Memory - zone.ReservedMemory
+		if zone.HugePages > 0 {
+			capacity[HugePages] += zone.HugePages
+			allocatable[HugePages] += zone.HugePages
+		}
+		working := m.devices.count(id, healthy)
+		for name, count := range m.devices.count(id, func(*device) bool { return true }) {
+			capacity[name] += count
+			allocatable[name] += working[name]
+		}
+	}
+	return capacity, allocatable
 }
 
 // Pods returns the admitted pods.
@@ -49,8 +77,10 @@ func (m *Machine) noAmounts() []Amounts {
 // Used is what the managers have really allocated in each zone, to init containers too.
 func (m *Machine) Used() []Amounts {
 	used := m.noAmounts()
-	for _, cpu := range m.layout.CPUDetails.CPUs().Difference(m.cpu.state.GetDefaultCPUSet()).UnsortedList() {
-		used[m.layout.CPUDetails[cpu].NUMANodeID][corev1.ResourceCPU]++
+	if !m.NoCPUManager {
+		for _, cpu := range m.layout.CPUDetails.CPUs().Difference(m.cpu.state.GetDefaultCPUSet()).UnsortedList() {
+			used[m.layout.CPUDetails[cpu].NUMANodeID][corev1.ResourceCPU]++
+		}
 	}
 	for name, devices := range m.devices.devices {
 		for _, d := range devices {
@@ -80,53 +110,4 @@ func (m *Machine) MemoryGroups() map[int][]int {
 		}
 	}
 	return groups
-}
-
-// Listed is what an exporter learns from the kubelet of each pod, zone by zone.
-// Like the real pod-resources service, it leaves out plain init containers.
-func (m *Machine) Listed() map[*corev1.Pod][]Amounts {
-	listed := map[*corev1.Pod][]Amounts{}
-	free := m.noAmounts()
-	for zone := range free {
-		free[zone] = m.Allocatable(zone)
-	}
-	for _, uid := range slices.Sorted(maps.Keys(m.pods)) {
-		pod := m.pods[uid]
-		zones := m.noAmounts()
-		listed[pod] = zones
-		for c, kind := range podutil.ContainerIter(&pod.Spec, podutil.InitContainers|podutil.Containers) {
-			if kind == podutil.InitContainers && !podutil.IsRestartableInitContainer(c) {
-				continue
-			}
-			cpus, _ := m.cpu.state.GetCPUSet(string(uid), c.Name)
-			for _, cpu := range cpus.UnsortedList() {
-				zones[m.layout.CPUDetails[cpu].NUMANodeID][corev1.ResourceCPU]++
-			}
-			m.listMemory(string(uid), c.Name, zones, free)
-		}
-		for name, devices := range m.devices.devices {
-			for _, d := range devices {
-				if d.pod == uid && !d.reusable {
-					zones[d.zone][name]++
-				}
-			}
-		}
-	}
-	return listed
-}
-
-// listMemory splits a block over its zones in order, as exporters do.
-func (m *Machine) listMemory(uid, container string, zones, free []Amounts) {
-	if !m.StaticMemory {
-		return
-	}
-	for _, block := range m.memory.state.GetMemoryBlocks(uid, container) {
-		rest := int64(block.Size)
-		for _, zone := range block.NUMAAffinity {
-			part := min(rest, free[zone][block.Type])
-			zones[zone][block.Type] += part
-			free[zone][block.Type] -= part
-			rest -= part
-		}
-	}
 }

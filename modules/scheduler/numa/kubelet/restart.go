@@ -1,0 +1,177 @@
+package kubelet
+
+import (
+	"encoding/binary"
+	"fmt"
+	"slices"
+)
+
+// The memory manager forgets an init container once the next container starts. A kubelet that restarts
+// admits its pods again, and so grants each finished init container its memory once more. It keeps that
+// memory for the pod, and no report shows it. If no zone has room for it, the kubelet kills the running pod.
+//
+// Nothing in the API says for certain that a kubelet has restarted, or is about to. So that memory
+// always counts as possibly in use, and no other pod may take the room that it would need.
+
+// Regrant is what a restart of the kubelet grants to one pod's finished init containers.
+// The zero value is nothing.
+type Regrant struct {
+	// Memory covers no restart, and each zone that the memory may come from.
+	Memory Usage
+	// zones has the zones in which room saves the pod. It is empty if no room that we could keep would.
+	zones Mask
+	// needsEach says that the pod needs room in each of the zones, and not in any one of them.
+	needsEach bool
+}
+
+func (g Regrant) equal(h Regrant) bool {
+	return g.zones == h.zones && g.needsEach == h.needsEach && g.Memory.equal(h.Memory)
+}
+
+func (g Regrant) or(h Regrant) Regrant {
+	return Regrant{Memory: g.Memory.Or(h.Memory), zones: g.zones | h.zones, needsEach: g.needsEach || h.needsEach}
+}
+
+// NeedsRoom reports whether the pod's survival depends on what other pods take.
+func (g Regrant) NeedsRoom() bool { return g.zones != 0 }
+
+// AppendKey appends bytes that are the same for equal regrants of one machine.
+func (g Regrant) AppendKey(key []byte) []byte {
+	key = binary.AppendUvarint(key, uint64(g.zones))
+	key = fmt.Append(key, g.needsEach)
+	return g.Memory.AppendKey(key)
+}
+
+// initMemory is the most that the pod's plain init containers can be granted again in one zone, and in all.
+// In one zone, they reuse each other's memory, unless a sidecar comes between them.
+func (m *Machine) initMemory(d *Demand) (inOneZone, inAll []int64) {
+	inOneZone = make([]int64, len(m.Resources))
+	inAll = make([]int64, len(m.Resources))
+	reusable := make([]int64, len(m.Resources))
+	for _, c := range d.containers {
+		for _, request := range c.requests {
+			r := m.alignedIndex(request.name)
+			switch {
+			case r < 0 || m.Resources[r].Kind != Memory:
+			case c.kind == plainInit:
+				inAll[r] += request.amount
+				inOneZone[r] += max(0, request.amount-reusable[r])
+				reusable[r] = max(reusable[r], request.amount)
+			default:
+				reusable[r] = max(0, reusable[r]-request.amount)
+			}
+		}
+	}
+	return inOneZone, inAll
+}
+
+// regrant is for a pod that has just been admitted, and whose other containers use own.
+func (a *attempt) regrant(d *Demand, own Usage) Regrant {
+	if len(a.memory.reusable) == 0 {
+		return Regrant{}
+	}
+	inOneZone, inAll := a.initMemory(d)
+	var home Mask
+	for _, memory := range a.memory.reusable {
+		if memory.set.Width() > 1 && (a.enforces() || a.memoryWidth(inOneZone) > 1) {
+			// Room for memory that spans zones is not kept. It would be most of the machine.
+			return a.regrantAnywhere(d)
+		}
+		home |= memory.set
+	}
+	var possible, certain Mask
+	for zone := range a.Zones {
+		if a.zoneHolds(zone, inOneZone, own, lowerBound) {
+			possible |= 1 << zone
+		}
+		if a.zoneHolds(zone, inOneZone, own, upperBound) {
+			certain |= 1 << zone
+		}
+	}
+	tied, free := a.initContainersByTie(d)
+	g := Regrant{zones: certain}
+	if tied {
+		g.zones &= home
+		g.needsEach = true
+	}
+	switch {
+	case tied && !free:
+		possible = home
+		if g.zones == 0 && d.plainInits() == 1 {
+			// The pod leaves too little room itself, so a restart kills it and grants it nothing.
+			return Regrant{}
+		}
+	case d.plainInits() > 1:
+		// The smaller init containers fit in more zones than all of them together.
+		possible = a.AllZones()
+	}
+	g.Memory = a.upToInZones(possible, inOneZone, inAll)
+	return g
+}
+
+// regrantAnywhere covers any regrant that the pod can have, and keeps no room for it.
+func (m *Machine) regrantAnywhere(d *Demand) Regrant {
+	_, inAll := m.initMemory(d)
+	if !anyPositive(inAll) {
+		return Regrant{}
+	}
+	return Regrant{Memory: m.InUnknownZones(inAll).OrNothing()}
+}
+
+// initContainersByTie reports whether some plain init container needs the zone that it had before, and whether some
+// may get another. The kubelet remembers their CPUs and devices, and an enforcing policy keeps memory beside those.
+func (m *Machine) initContainersByTie(d *Demand) (tied, free bool) {
+	if m.PodScope && m.Policy != None {
+		// The pod's zone is chosen again from the hints that the managers can rebuild, which may ignore memory.
+		return true, true
+	}
+	if !m.enforces() {
+		return false, true
+	}
+	for _, c := range d.containers {
+		if c.kind != plainInit {
+			continue
+		}
+		pinned := slices.ContainsFunc(c.requests, func(r request) bool {
+			return KindOf(r.name) != Memory && m.alignedIndex(r.name) >= 0
+		})
+		tied = tied || pinned
+		free = free || !pinned
+	}
+	return tied, free
+}
+
+func (d *Demand) plainInits() (count int) {
+	for _, c := range d.containers {
+		if c.kind == plainInit {
+			count++
+		}
+	}
+	return count
+}
+
+func (m *Machine) upToInZones(set Mask, inOneZone, inAll []int64) Usage {
+	u := m.emptyUsage()
+	for r := range m.Resources {
+		amounts := m.amountsOf(u, r)
+		for zone := range set.Zones() {
+			amounts[zone] = upTo(inOneZone[r])
+		}
+		amounts.setTotal(upTo(min(inAll[r], inOneZone[r]*int64(set.Width()))))
+	}
+	return u
+}
+
+func lowerBound(amount Interval) int64 { return max(0, amount.Lo) }
+
+func upperBound(amount Interval) int64 { return amount.Hi }
+
+// zoneHolds reports whether a zone has room for the amounts, beside one bound of a usage.
+func (m *Machine) zoneHolds(zone int, amounts []int64, used Usage, bound func(Interval) int64) bool {
+	for r, amount := range amounts {
+		if amount > 0 && bound(m.AmountIn(used, r, 1<<zone))+amount > m.Resources[r].Allocatable[zone] {
+			return false
+		}
+	}
+	return true
+}

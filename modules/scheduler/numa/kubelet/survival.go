@@ -1,0 +1,122 @@
+package kubelet
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+)
+
+// This file keeps free the room that the regrants of restart.go need.
+
+// CheckRestart refuses a pod if, once it is placed, a restart of the kubelet could kill it or one of the
+// node's pods for want of memory. used must include the Memory of each of the node's regrants.
+func (m *Machine) CheckRestart(used Usage, regrants []Regrant, d *Demand) (refusal *Refusal, effort int) {
+	if len(regrants) == 0 && d.plainInits() == 0 {
+		return nil, 0
+	}
+	if m.everyZoneHoldsAllMemory(used, d) {
+		return nil, 0
+	}
+	prediction := m.Admit(used, d)
+	for _, place := range prediction.Placements {
+		taken := place.Used.Plus(place.Regrant.Memory)
+		after := used.Plus(taken)
+		if zone, short := m.shortZone(place.Regrant, after, place.Regrant.zones); short {
+			return m.endangers("its", zone, place.Regrant), prediction.Effort
+		}
+		for _, g := range regrants {
+			if zone, short := m.shortZone(g, after, m.zonesAtStake(g, used, taken)); short {
+				return m.endangers("another pod's", zone, g), prediction.Effort
+			}
+		}
+	}
+	return nil, prediction.Effort
+}
+
+// everyZoneHoldsAllMemory is true on most nodes, and saves working out where the pod goes.
+func (m *Machine) everyZoneHoldsAllMemory(used Usage, d *Demand) bool {
+	memory := m.sumRequests(d, app|sidecar|plainInit)
+	for r := range memory {
+		if m.Resources[r].Kind != Memory {
+			memory[r] = 0
+		}
+	}
+	for zone := range m.Zones {
+		if !m.zoneHolds(zone, memory, used, upperBound) {
+			return false
+		}
+	}
+	return len(used.groups) == 0
+}
+
+// zonesAtStake has the regrant's zones that may have room for it now, and of which a new pod takes some.
+func (m *Machine) zonesAtStake(g Regrant, used, taken Usage) (atStake Mask) {
+	for zone := range g.zones.Zones() {
+		needed := m.mostIn(g.Memory, zone)
+		takesSome := false
+		for r, amount := range m.mostIn(taken, zone) {
+			takesSome = takesSome || (amount > 0 && needed[r] > 0)
+		}
+		if takesSome && m.zoneHolds(zone, needed, used, lowerBound) {
+			atStake |= 1 << zone
+		}
+	}
+	return atStake
+}
+
+func (m *Machine) mostIn(u Usage, zone int) []int64 {
+	amounts := make([]int64, len(m.Resources))
+	for r := range amounts {
+		amounts[r] = m.AmountIn(u, r, 1<<zone).Hi
+	}
+	return amounts
+}
+
+// SurvivesRestart reports whether a regrant is sure to find room. used must include its Memory.
+func (m *Machine) SurvivesRestart(g Regrant, used Usage) bool {
+	_, short := m.shortZone(g, used, g.zones)
+	return !short
+}
+
+// shortZone finds one of the zones at stake for lack of which the regrant may fail. used includes its Memory.
+func (m *Machine) shortZone(g Regrant, used Usage, atStake Mask) (zone int, short bool) {
+	var withRoom Mask
+	for zone := range g.zones.Zones() {
+		if m.hasRoomAfterRestart(g, zone, used) {
+			withRoom |= 1 << zone
+		}
+	}
+	if withRoom != 0 && !g.needsEach {
+		return 0, false
+	}
+	for zone := range (atStake &^ withRoom).Zones() {
+		return zone, true
+	}
+	return 0, false
+}
+
+func (m *Machine) hasRoomAfterRestart(g Regrant, zone int, used Usage) bool {
+	for r, needed := range m.mostIn(g.Memory, zone) {
+		if needed > 0 && m.AmountIn(used, r, 1<<zone).Hi > m.Resources[r].Allocatable[zone] {
+			return false
+		}
+	}
+	// A zone that is in a memory group is not offered by itself, and an enforcing policy takes nothing wider.
+	inGroup := slices.ContainsFunc(used.groups, func(group memoryGroup) bool {
+		return group.set != unknownZones && group.set.Has(zone) && group.count.Hi > 0
+	})
+	return !inGroup || !m.enforces()
+}
+
+func (m *Machine) endangers(whose string, zone int, g Regrant) *Refusal {
+	return &Refusal{
+		Container: WholePod,
+		Cause: sync.OnceValue(func() string {
+			needed := m.mostIn(g.Memory, zone)
+			r := slices.IndexFunc(needed, func(amount int64) bool { return amount > 0 })
+			name := m.Resources[r].Name
+			return fmt.Sprintf("zone %d must keep %s %s free, which %s init containers need again if the kubelet restarts",
+				m.Zones[zone].ID, Format(name, needed[r]), name, whose)
+		}),
+	}
+}
