@@ -8,7 +8,8 @@
 //  1. informers.go gives kube-scheduler the shared informers by overriding one method for each API group. If it reads
 //     another group, New fails, and so does TestKubeSchedulerReadsOnlySharedInformers. Override that group too.
 //  2. scheduler.go replaces Scheduler.SchedulePod, and skips RunFilterPluginsWithNominatedPods on a node that has no
-//     nominated pods. TestUpstreamFunctionsAreAsReviewed fails if the skipped code changes.
+//     nominated pods. TestUpstreamFunctionsAreAsReviewed fails if the skipped code changes. It may call the original up to
+//     three times in one cycle, which TestAPodGoesToANodeThatCanTakeItAtOnce in e2e/scheduler does.
 //  3. features.go sets the emulated version of the global feature gate, and wraps the gate to keep OpportunisticBatching on.
 //     Upstream does not test that combination. The tests in e2e/platform/versions_test.go do, on the oldest supported
 //     version. When the feature's gate is removed, the wrapper no longer compiles and can be deleted.

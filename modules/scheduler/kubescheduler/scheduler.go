@@ -63,7 +63,12 @@ func New(ctx context.Context, options Options) (*Scheduler, error) {
 		if err := options.Stale(); err != nil {
 			return scheduler.ScheduleResult{}, fmt.Errorf("the scheduler is degraded: %w", err)
 		}
-		return chooseNode(ctx, skipNominatedPods{Framework: plugins}, cycle, pod)
+		var result scheduler.ScheduleResult
+		err := options.Tracker.AvoidHeldBind(cycle, func() (node string, err error) {
+			result, err = chooseNode(ctx, skipNominatedPods{Framework: plugins}, cycle, pod)
+			return result.SuggestedHost, err
+		})
+		return result, err
 	}
 	return s, nil
 }

@@ -25,6 +25,8 @@ type cycleData struct {
 	nodeDemands *sync.Map
 	verdicts    *ledger.VerdictCache
 	reasons     *reasons
+	// atOnce says that a node on which the bind would be held does not pass.
+	atOnce bool
 	// The framework sets these two on a clone, to ask what would be if a node had other pods.
 	victims   map[types.UID]*corev1.Pod
 	nominated []*corev1.Pod
@@ -44,6 +46,7 @@ func (d *cycleData) Clone() fwk.StateData {
 		nodeDemands: d.nodeDemands,
 		verdicts:    d.verdicts,
 		reasons:     d.reasons,
+		atOnce:      d.atOnce,
 		victims:     maps.Clone(d.victims),
 		nominated:   slices.Clone(d.nominated),
 	}

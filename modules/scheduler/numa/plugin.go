@@ -78,6 +78,7 @@ func (p *TopologyMatch) PreFilter(
 	}
 	p.tracker.activator.add(pod, shapeOf(demand), p.queue)
 	data := newCycleData(demand, load, p.tracker.NewVerdictCache())
+	data.atOnce = wantsBindAtOnce(cycle)
 	if poolMatters {
 		data.nodeDemands = &sync.Map{}
 	}
@@ -159,6 +160,9 @@ func (p *TopologyMatch) Filter(
 	options.AvoidChurn = !preempts
 
 	verdict := p.tracker.Fit(node, demand, options)
+	if verdict.Fits() && data.atOnce && p.tracker.WouldHold(node, demand) {
+		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "the pod would have to wait for the node's earlier pods")
+	}
 	if verdict.Fits() {
 		return nil
 	}
