@@ -56,7 +56,7 @@ func newLoad(t *testing.T, c *Cluster, k *checker, seed uint64) *load {
 		Service:       shuffletest.NewService(t, c),
 		checker:       k,
 		workNamespace: c.Namespace(t),
-		podShapes:     schedulertest.Placeable(t, 300),
+		podShapes:     slices.DeleteFunc(schedulertest.Placeable(t, 600), hasSeveralContainers),
 	}
 	l.loops = []loop{
 		{period: 200 * time.Millisecond, step: l.churnPods, r: rand.New(rand.NewPCG(seed, 2))},
@@ -78,6 +78,11 @@ func newLoad(t *testing.T, c *Cluster, k *checker, seed uint64) *load {
 	Must(t, c.Create(t.Context(), budget))
 	AwaitPhase(t, c, guarded, corev1.PodRunning)
 	return l
+}
+
+// hasSeveralContainers is true for a pod that another's departure can get rejected, if a fault hides that departure.
+func hasSeveralContainers(pod *corev1.Pod) bool {
+	return len(pod.Spec.InitContainers)+len(pod.Spec.Containers) > 1
 }
 
 func victim(prefix, node string) *corev1.Pod {

@@ -25,8 +25,15 @@ import (
 	"github.com/keelson-io/keelson/e2e/sandbox/daemon"
 )
 
+// ServiceAddress is the cluster IP of the Service "kubernetes". With the API server there, real pods need no kube-proxy.
+const ServiceAddress = "10.96.0.1"
+
 func (s *sandbox) startAPIServer(ctx context.Context, etcd string) (*credentials, error) {
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+	host, port := "127.0.0.1", "0"
+	if s.RealNodes {
+		host, port = ServiceAddress, "443"
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(host, port))
 	if err != nil {
 		return nil, err
 	}
@@ -37,8 +44,8 @@ func (s *sandbox) startAPIServer(ctx context.Context, etcd string) (*credentials
 	}
 	flags = append(flags,
 		"--etcd-servers="+etcd,
-		"--bind-address=127.0.0.1",
-		"--advertise-address=127.0.0.1",
+		"--bind-address="+host,
+		"--advertise-address="+host,
 		fmt.Sprint("--secure-port=", listener.Addr().(*net.TCPAddr).Port),
 		"--endpoint-reconciler-type=none",
 		"--service-cluster-ip-range=10.96.0.0/16",
@@ -49,6 +56,14 @@ func (s *sandbox) startAPIServer(ctx context.Context, etcd string) (*credentials
 		// These add taints and finalizers that only controllers we do not run would remove.
 		"--disable-admission-plugins=TaintNodesByCondition,StorageObjectInUseProtection",
 	)
+	if s.RealNodes {
+		flags = append(flags,
+			"--enable-admission-plugins=NodeRestriction",
+			"--kubelet-preferred-address-types=InternalIP",
+			// This sends a webhook's requests straight to its pods.
+			"--enable-aggregator-routing",
+		)
+	}
 	if !s.StreamLists {
 		flags = append(flags, "--feature-gates=WatchList=false")
 	}
@@ -69,7 +84,9 @@ func (s *sandbox) startAPIServer(ctx context.Context, etcd string) (*credentials
 		}
 		return creds, await(ctx, ready)
 	}
-	app.SetServiceResolverForTests(&resolver{dir: filepath.Join(s.Dir, daemon.Endpoints), services: &s.services})
+	if !s.RealNodes {
+		app.SetServiceResolverForTests(&resolver{dir: filepath.Join(s.Dir, daemon.Endpoints), services: &s.services})
+	}
 	first := newKillableListener(listener)
 	stop, err := s.embedAPIServer(first, flags)
 	if err != nil {

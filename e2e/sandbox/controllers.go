@@ -24,9 +24,11 @@ import (
 	"k8s.io/client-go/util/flowcontrol"
 	"k8s.io/controller-manager/pkg/informerfactory"
 	"k8s.io/klog/v2"
+	"k8s.io/kubernetes/pkg/controller/certificates/rootcacertpublisher"
 	"k8s.io/kubernetes/pkg/controller/daemon"
 	"k8s.io/kubernetes/pkg/controller/deployment"
 	"k8s.io/kubernetes/pkg/controller/disruption"
+	"k8s.io/kubernetes/pkg/controller/endpointslice"
 	"k8s.io/kubernetes/pkg/controller/garbagecollector"
 	"k8s.io/kubernetes/pkg/controller/job"
 	"k8s.io/kubernetes/pkg/controller/namespace"
@@ -41,7 +43,10 @@ import (
 	"github.com/keelson-io/keelson/modules/platform/informers"
 )
 
-const controllerWorkers = 5
+const (
+	controllerWorkers    = 5
+	maxEndpointsPerSlice = 100
+)
 
 type controller interface {
 	Run(ctx context.Context, workers int)
@@ -89,6 +94,16 @@ func (s *sandbox) startControllers(ctx context.Context, creds *credentials) erro
 		core.ReplicationControllers(), apps.ReplicaSets(), apps.Deployments(), apps.StatefulSets(),
 		kube, mapper, scales, kube.Discovery())
 	controllers = append(controllers, accounts, namespaces, budgets)
+	if s.RealNodes {
+		// Real pods mount the cluster's CA, and are found by their Service's endpoints.
+		rootCA, err := rootcacertpublisher.NewPublisher(core.ConfigMaps(), core.Namespaces(), kube, creds.authority.Cert)
+		if err != nil {
+			return err
+		}
+		endpoints := endpointslice.NewController(s.life, core.Pods(), core.Services(), core.Nodes(),
+			factory.Discovery().V1().EndpointSlices(), maxEndpointsPerSlice, kube, 0)
+		controllers = append(controllers, rootCA, endpoints)
+	}
 	informersStarted := make(chan struct{})
 	garbage, err := garbagecollector.NewGarbageCollector(s.life, kube, meta, mapper,
 		garbagecollector.DefaultIgnoredResources(), allInformers, informersStarted)

@@ -18,11 +18,12 @@ import (
 	. "github.com/keelson-io/keelson/e2e/sandboxtest"
 	"github.com/keelson-io/keelson/e2e/scheduler/schedulertest"
 	"github.com/keelson-io/keelson/modules/platform/informers"
+	"github.com/keelson-io/keelson/modules/scheduler/numa/kubelet"
 	"github.com/keelson-io/keelson/modules/scheduler/numa/numatest/shapes"
 )
 
 func TestNoPodIsRejectedUnderChurn(t *testing.T) {
-	compareUnderChurn(t, churn{nodes: 8, pods: 400, lag: 2 * time.Second, report: "nrt", kills: 1})
+	compareUnderChurn(t, churn{nodes: 8, pods: 400, lag: 2 * time.Second, report: "nfd", kills: 1})
 }
 
 // churn submits mixed shapes in bursts, and ends running pods whenever others wait.
@@ -48,10 +49,12 @@ type podTracker struct {
 	waiting, running map[string]*corev1.Pod
 	started          int
 	rejected         []string
+	// lastDeparture is by node.
+	lastDeparture map[string]time.Time
 }
 
 func trackPods(t *testing.T, c *Cluster) *podTracker {
-	p := &podTracker{waiting: map[string]*corev1.Pod{}, running: map[string]*corev1.Pod{}}
+	p := &podTracker{waiting: map[string]*corev1.Pod{}, running: map[string]*corev1.Pod{}, lastDeparture: map[string]time.Time{}}
 	informer := kubeinformers.NewSharedInformerFactory(c.Kube, 0).Core().V1().Pods().Informer()
 	_, err := informer.AddEventHandler(informers.Handler(p.observe, func(*corev1.Pod) {}))
 	Must(t, err)
@@ -83,17 +86,38 @@ func (p *podTracker) expect(pods []*corev1.Pod) {
 	}
 }
 
-// pickToEnd chooses one running pod in eight, and stops following those.
-func (p *podTracker) pickToEnd(r *rand.Rand) (ending []*corev1.Pod) {
+// These two keep the test clear of a limit that the docs state: the first pod to leave a quiet node can get another
+// rejected, if it is gone before the scheduler has heard that it is leaving. So that pod takes time to stop, as a real one does.
+const (
+	quietAfter    = 10 * time.Second
+	firstStopTime = 5 * time.Second
+)
+
+// pickToEnd chooses one running pod in eight, and stops following those. The pods in first are the first to leave a quiet node.
+func (p *podTracker) pickToEnd(r *rand.Rand) (first, others []*corev1.Pod) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	now := time.Now()
 	for _, name := range slices.Sorted(maps.Keys(p.running)) {
-		if r.IntN(8) == 0 {
-			ending = append(ending, p.running[name])
-			delete(p.running, name)
+		pod := p.running[name]
+		last := p.lastDeparture[pod.Spec.NodeName]
+		if r.IntN(8) > 0 || last.After(now) {
+			continue
+		}
+		delete(p.running, name)
+		// A pod that no kubelet aligns frees nothing, and does not make the scheduler cautious.
+		switch {
+		case kubelet.DemandOf(pod) == nil:
+			others = append(others, pod)
+		case now.Sub(last) > quietAfter:
+			first = append(first, pod)
+			p.lastDeparture[pod.Spec.NodeName] = now.Add(firstStopTime)
+		default:
+			others = append(others, pod)
+			p.lastDeparture[pod.Spec.NodeName] = now
 		}
 	}
-	return ending
+	return first, others
 }
 
 func (p *podTracker) progress() (waiting, started int, rejected []string) {
@@ -127,7 +151,12 @@ func (load churn) run(t *testing.T, scheduler string) []string {
 			t.Fatalf("%d pods still wait, and %d have started", waiting, started)
 		}
 		if waiting >= load.nodes || submitted == load.pods {
-			endPods(t, c, tracker.pickToEnd(r))
+			first, others := tracker.pickToEnd(r)
+			for _, pod := range first {
+				c.Annotate(t, pod.DeepCopy(), knobs.StopTime, firstStopTime.String())
+				Must(t, c.Delete(t.Context(), pod))
+			}
+			endPods(t, c, others)
 			continue
 		}
 

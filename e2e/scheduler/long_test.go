@@ -8,7 +8,7 @@ import (
 )
 
 func TestLongRunOfChurn(t *testing.T) {
-	for _, report := range []string{"nrt", "cnr"} {
+	for _, report := range []string{"nfd", "cnr"} {
 		t.Run(report, func(t *testing.T) {
 			compareUnderChurn(t, churn{nodes: 50, pods: 5000, lag: 10 * time.Second, report: report, kills: 2})
 		})

@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/keelson-io/keelson/e2e/sandbox/knobs"
 	. "github.com/keelson-io/keelson/e2e/sandboxtest"
 	"github.com/keelson-io/keelson/modules/scheduler/numa/numatest/shapes"
 )
@@ -43,8 +42,6 @@ func TestWaitingPodsUnderTheDefaultProfile(t *testing.T) {
 				return Want("the node of "+name, Read[corev1.Pod](t, c, n.namespace, name).Spec.NodeName, n.name)
 			})
 		}
-		// A real kubelet overlooks extended resources that its Node lacks. The sandbox's would reject these pods.
-		n.set(knobs.Paused, "true")
 		offer("4k")
 		for _, name := range []string{"first", "second"} {
 			n.submit(name, container)

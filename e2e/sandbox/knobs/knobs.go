@@ -17,6 +17,9 @@ const (
 	// Frozen keeps the pod Ready while Uniffle does nothing at all, as in a long pause for garbage collection.
 	Frozen = "frozen"
 
+	// StopTime on a pod is how long it keeps its resources after its deletion has begun, such as 5s.
+	StopTime = "sandbox.keelson.io/stop-time"
+
 	// VolumeLag on a Uniffle pod is how late each version of its ConfigMaps reaches it, such as 2s.
 	VolumeLag = "sandbox.keelson.io/volume-lag"
 	// StopLag on a Uniffle pod is how long its kubelet takes to begin stopping it.
@@ -29,8 +32,14 @@ const (
 	Paused = "sandbox.keelson.io/paused"
 	// ReportLag on a Node is how late its topology reports are, such as 10s.
 	ReportLag = "sandbox.keelson.io/report-lag"
-	// Republish on a Node makes it write its report again, each time that the value changes.
+	// Republish on a Node makes it start its exporter again and write a report, each time that the value changes.
 	Republish = "sandbox.keelson.io/republish"
+	// Restart on a Node restarts its kubelet, each time that the value changes.
+	Restart = "sandbox.keelson.io/restart"
+	// GPUs on a Node is how many healthy GPUs each zone has, such as "4,3".
+	GPUs = "sandbox.keelson.io/gpus"
+	// GPU is the name of that resource.
+	GPU = "nvidia.com/gpu"
 
 	// EtcdFile holds the address of a bare sandbox's etcd, in its directory.
 	EtcdFile = "etcd"

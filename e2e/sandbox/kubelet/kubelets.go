@@ -4,13 +4,11 @@ package kubelet
 
 import (
 	"context"
-	"fmt"
 	"net/netip"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	kubeinformers "k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
@@ -21,7 +19,6 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/keelson-io/keelson/modules/platform/informers"
-	"github.com/keelson-io/keelson/modules/scheduler/numa/numatest/machine"
 )
 
 const (
@@ -31,11 +28,17 @@ const (
 	supervisorPoll = 100 * time.Millisecond
 )
 
-// Options describes the nodes, which are all alike.
+// Options describes the nodes.
 type Options struct {
 	Nodes         int
 	Policy, Scope string
-	// Report is "nrt" or "cnr".
+	// GPUs is how many each zone has.
+	GPUs int64
+	// DefaultKubelets is how many of the last nodes have every resource manager off.
+	DefaultKubelets int
+	// Unreported is how many of the last nodes have no report.
+	Unreported int
+	// Report is "nrt", "nfd" or "cnr".
 	Report    string
 	ReportLag time.Duration
 	// Network is a /16 for the nodes and pods. By default, they get a free one in 127.0.0.0/8.
@@ -106,11 +109,10 @@ func New(ctx context.Context, opts Options, cfg *rest.Config, factory kubeinform
 	registering, ctx := errgroup.WithContext(ctx)
 	registering.SetLimit(workers)
 	for i := range opts.Nodes {
-		m, err := machine.New(machine.Standard(opts.Policy, opts.Scope))
+		n, err := k.newNode(i)
 		if err != nil {
 			return nil, err
 		}
-		n := &node{name: fmt.Sprint("node-", i), ip: addresses.node(i), machine: m, pods: map[types.UID]*podState{}}
 		k.nodes[n.name] = n
 		registering.Go(func() error { return k.register(ctx, n) })
 	}

@@ -7,13 +7,14 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+	corehelper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/noderesources"
 	"k8s.io/utils/ptr"
@@ -21,18 +22,6 @@ import (
 	"github.com/keelson-io/keelson/e2e/sandbox/knobs"
 	"github.com/keelson-io/keelson/modules/scheduler/numa/numatest/machine"
 )
-
-type node struct {
-	name, ip string
-	object   *corev1.Node
-	machine  *machine.Machine
-	pods     map[types.UID]*podState
-	// republished is the last value of the node's knobs.Republish annotation.
-	republished string
-
-	mu     sync.Mutex
-	unsent []snapshot
-}
 
 type podState struct {
 	pod       *corev1.Pod
@@ -42,42 +31,10 @@ type podState struct {
 	active bool
 	// started is when its containers last started.
 	started metav1.Time
+	// stopping is when the kubelet saw that the pod is being deleted.
+	stopping time.Time
 	// written is the condition that was last written to the pod's status. Until it changes, a test may edit that status.
 	written string
-}
-
-func (k *Kubelets) register(ctx context.Context, n *node) (err error) {
-	capacity := machine.Amounts{corev1.ResourcePods: 110, corev1.ResourceEphemeralStorage: 1 << 40}
-	allocatable := maps.Clone(capacity)
-	for zone := range n.machine.Zones {
-		for name, amount := range n.machine.Capacity(zone) {
-			capacity[name] += amount
-			allocatable[name] += n.machine.Allocatable(zone)[name]
-		}
-	}
-	n.object, err = k.kube.CoreV1().Nodes().Create(ctx, &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{
-			Name:   n.name,
-			Labels: map[string]string{corev1.LabelHostname: n.name, corev1.LabelOSStable: "linux"},
-		},
-		Status: corev1.NodeStatus{
-			Capacity:    capacity.List(),
-			Allocatable: allocatable.List(),
-			Addresses:   []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: n.ip}},
-			NodeInfo:    corev1.NodeSystemInfo{KubeletVersion: "simulated", OperatingSystem: "linux"},
-			Conditions: []corev1.NodeCondition{{
-				Type:               corev1.NodeReady,
-				Status:             corev1.ConditionTrue,
-				Reason:             "KubeletReady",
-				LastHeartbeatTime:  metav1.Now(),
-				LastTransitionTime: metav1.Now(),
-			}},
-		},
-	}, metav1.CreateOptions{})
-	if err != nil {
-		return fmt.Errorf("register %s: %w", n.name, err)
-	}
-	return k.publish(ctx, n, k.snapshot(n))
 }
 
 func (k *Kubelets) sync(ctx context.Context, n *node) error {
@@ -92,9 +49,10 @@ func (k *Kubelets) sync(ctx context.Context, n *node) error {
 	for _, obj := range objects {
 		present[obj.(*corev1.Pod).UID] = obj.(*corev1.Pod)
 	}
-	asked := k.annotation(n, knobs.Republish)
-	changed := asked != n.republished
-	n.republished = asked
+	changed, err := k.applyKnobs(ctx, n)
+	if err != nil {
+		return err
+	}
 	for uid, state := range n.pods {
 		pod := present[uid]
 		if state.active && (pod == nil || (ending(pod) && !k.stillTerminating(ctx, n, pod))) {
@@ -138,6 +96,15 @@ func (k *Kubelets) stillTerminating(ctx context.Context, n *node, pod *corev1.Po
 	if pod.DeletionTimestamp == nil {
 		return false
 	}
+	state := n.pods[pod.UID]
+	if state.stopping.IsZero() {
+		state.stopping = time.Now()
+	}
+	stopTime, _ := time.ParseDuration(pod.Annotations[knobs.StopTime])
+	if left := stopTime - time.Since(state.stopping); left > 0 {
+		k.work.AddAfter(n.name, left)
+		return true
+	}
 	for _, runtime := range k.runtimes {
 		if supervisor, ok := runtime.(Supervisor); ok && !supervisor.Terminate(ctx, pod) {
 			k.work.AddAfter(n.name, supervisorPoll)
@@ -176,7 +143,13 @@ func (k *Kubelets) admit(ctx context.Context, n *node, pod *corev1.Pod) *podStat
 	if state.rejection != nil {
 		return state
 	}
+	k.queueHalfDoneReports(n, pod.UID)
 	short := noderesources.Fits(pod, others, nil, noderesources.ResourceRequestsOptions{EnablePodLevelResources: true})
+	// A kubelet overlooks the extended resources that its Node does not list.
+	short = slices.DeleteFunc(short, func(r noderesources.InsufficientResource) bool {
+		_, listed := n.object.Status.Allocatable[r.ResourceName]
+		return corehelper.IsExtendedResourceName(r.ResourceName) && !listed
+	})
 	if len(short) > 0 {
 		state.rejection = &machine.Rejection{Reason: "OutOf" + string(short[0].ResourceName), Message: short[0].Reason}
 	} else if !pod.Spec.HostNetwork {

@@ -24,20 +24,36 @@ type snapshot struct {
 }
 
 func (k *Kubelets) snapshot(n *node) snapshot {
-	if k.Report == "cnr" {
+	switch {
+	case n.nfd != nil:
+		return snapshot{taken: time.Now(), report: n.nfd.Report()}
+	case k.Report == "cnr":
 		return snapshot{taken: time.Now(), report: n.machine.CNR(n.name)}
+	default:
+		return snapshot{taken: time.Now(), report: n.machine.NRT(n.name)}
 	}
-	return snapshot{taken: time.Now(), report: n.machine.NRT(n.name)}
 }
 
-func (k *Kubelets) queueReport(n *node) {
+func (k *Kubelets) queueReport(n *node) { k.queue(n, k.snapshot(n)) }
+
+// queueHalfDoneReports is called for a pod that has just been admitted.
+func (k *Kubelets) queueHalfDoneReports(n *node, uid types.UID) {
+	if n.nfd == nil {
+		return
+	}
+	for _, report := range n.nfd.HalfDone(uid) {
+		k.queue(n, snapshot{taken: time.Now(), report: report})
+	}
+}
+
+func (k *Kubelets) queue(n *node, s snapshot) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.unsent = append(n.unsent, k.snapshot(n))
+	n.unsent = append(n.unsent, s)
 	k.reports.Add(n.name)
 }
 
-// publishDue sends the newest snapshot that is as old as the lag.
+// publishDue sends the newest snapshot that is as old as the lag. NFD skips none, so for it that is the oldest.
 func (k *Kubelets) publishDue(ctx context.Context, n *node) error {
 	lag, err := time.ParseDuration(k.annotation(n, knobs.ReportLag))
 	if err != nil {
@@ -56,6 +72,10 @@ func (k *Kubelets) publishDue(ctx context.Context, n *node) error {
 	if due == 0 {
 		return nil
 	}
+	if k.Report == "nfd" && due > 1 {
+		due = 1
+		k.reports.Add(n.name)
+	}
 	if err := k.publish(ctx, n, unsent[due-1]); err != nil {
 		return err
 	}
@@ -66,6 +86,9 @@ func (k *Kubelets) publishDue(ctx context.Context, n *node) error {
 }
 
 func (k *Kubelets) publish(ctx context.Context, n *node, s snapshot) error {
+	if n.unreported {
+		return nil
+	}
 	data, err := json.Marshal(s.report)
 	if err != nil {
 		return err
