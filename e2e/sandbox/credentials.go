@@ -27,11 +27,7 @@ func (c *credentials) writeServerFiles(dir string) (flags []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	serving, err := c.authority.Issue(pkix.Name{CommonName: "kube-apiserver"}, []string{"127.0.0.1", "localhost", ServiceAddress}, time.Now())
-	if err != nil {
-		return nil, err
-	}
-	admin, err := c.client("kube-apiserver")
+	serving, err := c.authority.Issue(pkix.Name{CommonName: "kube-apiserver"}, []string{"127.0.0.1", "localhost"}, time.Now())
 	if err != nil {
 		return nil, err
 	}
@@ -43,9 +39,6 @@ func (c *credentials) writeServerFiles(dir string) (flags []string, err error) {
 		"client-ca-file":                   c.authority.Cert,
 		"tls-cert-file":                    serving.Cert,
 		"tls-private-key-file":             serving.Key,
-		"kubelet-certificate-authority":    c.authority.Cert,
-		"kubelet-client-certificate":       admin.CertData,
-		"kubelet-client-key":               admin.KeyData,
 		"service-account-key-file":         tokenKey,
 		"service-account-signing-key-file": tokenKey,
 	} {
@@ -56,19 +49,6 @@ func (c *credentials) writeServerFiles(dir string) (flags []string, err error) {
 		flags = append(flags, "--"+flag+"="+path)
 	}
 	return flags, nil
-}
-
-// NodeKubeconfig returns the kubeconfig of a real node's kubelet.
-func (c Cluster) NodeKubeconfig(node string) ([]byte, error) {
-	subject := pkix.Name{CommonName: "system:node:" + node, Organization: []string{user.NodesGroup}}
-	pair, err := c.Authority.Issue(subject, nil, time.Now())
-	if err != nil {
-		return nil, err
-	}
-	cfg := rest.CopyConfig(c.Admin)
-	cfg.CertData = pair.Cert
-	cfg.KeyData = pair.Key
-	return kubeconfigOf(cfg)
 }
 
 // client returns the configuration of a user with the given name and every permission.
@@ -86,20 +66,16 @@ func (c *credentials) client(name string) (*rest.Config, error) {
 	}, nil
 }
 
-func kubeconfigOf(cfg *rest.Config) ([]byte, error) {
+// writeKubeconfig renames the file into place, so that whoever waits for it reads all of it.
+func writeKubeconfig(path string, cfg *rest.Config) error {
 	const name = "keelson-sandbox"
 	account := &clientcmdapi.AuthInfo{ClientCertificateData: cfg.CertData, ClientKeyData: cfg.KeyData, Token: cfg.BearerToken}
-	return clientcmd.Write(clientcmdapi.Config{
+	data, err := clientcmd.Write(clientcmdapi.Config{
 		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: cfg.Host, CertificateAuthorityData: cfg.CAData}},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: account},
 		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name}},
 		CurrentContext: name,
 	})
-}
-
-// writeKubeconfig renames the file into place, so that whoever waits for it reads all of it.
-func writeKubeconfig(path string, cfg *rest.Config) error {
-	data, err := kubeconfigOf(cfg)
 	if err != nil {
 		return err
 	}

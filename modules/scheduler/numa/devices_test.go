@@ -33,6 +33,12 @@ func TestAGPUThatTheReportLacksIsUnknownWhereZonesMatter(t *testing.T) {
 	newRig(t).report(nrtOf(single, "8", "8")).nodeHas(shapes.NIC, "8").fits(probe("1 nic=6"))
 }
 
+func TestUnderBestEffortAnUnreportedGPUCanMisleadTheMemoryManager(t *testing.T) {
+	r := newRig(t).report(nrtOf("BestEffort", "8 memory=16Gi", "8 memory=16Gi")).nodeHas("amd.com/gpu", "8")
+	r.refuses(probe("1 amd.com/gpu=1"), "restart the exporter")
+	r.fits(shapes.Burstable(probe("1 amd.com/gpu=6")))
+}
+
 func TestAFailedDeviceMayBeInAnyZone(t *testing.T) {
 	r := newRig(t).report(nrtOf(single, "8 gpu=4", "8 gpu=4"))
 	r.nodeHas(shapes.GPU, "7").fits(probe("1 gpu=4"))

@@ -20,6 +20,10 @@ func (m *Machine) CheckSupported(d *Demand) error {
 		// Neither scope admits all of the pods that the other does.
 		return errScopeUnknown
 	}
+	if len(m.StaleDevices) > 0 && m.Policy == BestEffort && !m.alignsMemory(d) {
+		// Wherever its devices are, the kubelet admits the pod.
+		return nil
+	}
 	for _, device := range m.StaleDevices {
 		if m.largestRequest(d, device.Name) > device.Most {
 			return fmt.Errorf("the node has %s that its topology report lacks; restart the exporter, "+
@@ -27,6 +31,15 @@ func (m *Machine) CheckSupported(d *Demand) error {
 		}
 	}
 	return nil
+}
+
+func (m *Machine) alignsMemory(d *Demand) bool {
+	for r, amount := range m.sumRequests(d, app|sidecar|plainInit) {
+		if amount > 0 && m.Resources[r].Kind == Memory {
+			return true
+		}
+	}
+	return false
 }
 
 // largestRequest is at least the most of a resource that the kubelet chooses zones for at once.

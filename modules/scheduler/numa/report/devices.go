@@ -34,6 +34,8 @@ func (t *Topology) reconcileDevices(m *kubelet.Machine, settings Settings) {
 
 func zonesCanRejectDevices(m *kubelet.Machine) bool {
 	// Katalyst's agent reports no policy by default, so there None proves nothing.
-	admitsAnyZones := m.Policy == kubelet.BestEffort || (m.Policy == kubelet.None && !m.Dynamic)
-	return len(m.Zones) > 1 && !admitsAnyZones
+	noHints := m.Policy == kubelet.None && !m.Dynamic
+	// Under best-effort, a device's hint can lead the memory manager to zones that it then fails in.
+	harmlessHints := m.Policy == kubelet.BestEffort && !m.LetsPodsJoinMemoryGroups()
+	return len(m.Zones) > 1 && !noHints && !harmlessHints
 }
