@@ -9,6 +9,9 @@ PLATFORMS      ?= linux/amd64 linux/arm64
 BENCH          ?= .
 RUNS           ?= 3
 FUZZTIME       ?= 30s
+IMAGE          ?= docker.io/library/keelson:dev
+IMAGE_FILE     ?= dist/keelson-image.tar
+NODE_PODS      ?= 300
 RELEASED       := 11a5a5e
 CHART          := deploy/helm/keelson
 PEER_APIS      := github.com/kubewharf/katalyst-api/pkg/apis/node/v1alpha1 \
@@ -18,10 +21,12 @@ PEER_APIS      := github.com/kubewharf/katalyst-api/pkg/apis/node/v1alpha1 \
 PEER_CRDS      := customnoderesources customnodeconfigs noderesourcetopologies rayclusters
 # The tests in e2e/ mostly wait, so three packages run at once. e2e/sandboxtest limits them to six sandboxes in all.
 SIDE_BY_SIDE   := -count=1 -timeout 30m -p 3 -parallel 6
+STATIC_BUILD    = CGO_ENABLED=0 $(GO) build -trimpath -ldflags "-s -w -X github.com/keelson-io/keelson/modules/platform/self.version=$(VERSION)"
+GUEST_PACKAGES := linux-image-cloud-amd64,busybox-static,containerd,crun,containernetworking-plugins,mount,libgcc-s1
 NEED_SANDBOX   := platform scheduler shuffle lifecycle ray install chaos bench
 WITH_TESTS      = $(shell $(GO) list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./...)
 
-.PHONY: help build demo test test-unit test-race test-peers test-uniffle test-install test-upgrade test-cluster test-long bench chaos fuzz e2e-kind dist lint generate clean
+.PHONY: help build demo test test-unit test-race test-peers test-uniffle node-parts test-node test-install test-upgrade test-cluster test-long bench chaos fuzz e2e-kind image dist lint generate clean
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -59,6 +64,25 @@ test-uniffle: build ## Run real Spark on real Uniffle, in network namespaces of 
 	cd e2e/shuffle && unshare --map-root-user --net --uts --pid --fork --kill-child --mount-proc sh -c \
 		'ip link set lo up && hostname localhost && exec ../../bin/uniffle.test -test.v -test.timeout 60m -test.run "TestRealSpark/$(CASE)"'
 
+bin/node/root:
+	rm -rf $@.new && mkdir -p bin/node
+	mmdebstrap --quiet --variant=extract --architectures=amd64 --include=$(GUEST_PACKAGES) \
+		--setup-hook='for dir in bin sbin lib lib64; do mkdir -p "$$1/usr/$$dir" && ln -s "usr/$$dir" "$$1/$$dir"; done' trixie $@.new
+	mv $@.new $@
+
+bin/node/network-policies:
+	GOBIN=$(CURDIR)/bin/node CGO_ENABLED=0 $(GO) install -trimpath -ldflags "-s -w" sigs.k8s.io/kube-network-policies/cmd@v0.8.0
+	mv bin/node/cmd $@
+
+node-parts: bin/node/root bin/node/network-policies
+	$(MAKE) image PLATFORMS=linux/amd64 IMAGE=docker.io/library/keelson:dev IMAGE_FILE=bin/node/keelson.tar
+	$(STATIC_BUILD) -o bin/node/ ./e2e/node/guest/agent
+	$(GO) test -c -tags node -o bin/node/ ./e2e/node ./e2e/install
+
+test-node: build node-parts ## Run the image and the chart on a real kubelet, in QEMU; see CONTRIBUTING.md
+	cd e2e/node && HELM=$(HELM) KUBECTL=$(KUBECTL) unshare --net ../../bin/node/node.test -test.v -test.timeout 90m \
+		-test.run "TestOnARealNode/(the_chart|$(CASE))" -pods $(NODE_PODS)
+
 test-install: build ## Install, upgrade and remove the chart in sandboxes; needs helm and kubectl
 	HELM=$(HELM) KUBECTL=$(KUBECTL) $(GO) test -count=1 -timeout 20m -parallel 3 -tags install -run TestChart ./e2e/install
 
@@ -89,12 +113,18 @@ fuzz: ## Fuzz each parser for FUZZTIME
 		$(GO) test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 50x ./$${file%/*}; \
 	done
 
+image: ## Write the image for PLATFORMS as an OCI archive, IMAGE_FILE; needs only Go
+	set -e; for platform in $(PLATFORMS); do \
+		GOOS=$${platform%/*} GOARCH=$${platform#*/} $(STATIC_BUILD) -o bin/static/$$platform/keelson .; \
+	done
+	mkdir -p $(dir $(IMAGE_FILE))
+	$(GO) run ./tools/mkimage -name $(IMAGE) -binaries bin/static -output $(IMAGE_FILE) $(PLATFORMS)
+
 dist: ## Build release archives for PLATFORMS, and their checksums, in dist/
 	rm -rf dist
 	set -e; for platform in $(PLATFORMS); do \
 		name=keelson-$(VERSION)-$${platform%/*}-$${platform#*/}; \
-		CGO_ENABLED=0 GOOS=$${platform%/*} GOARCH=$${platform#*/} $(GO) build -trimpath -o dist/$$name/ \
-			-ldflags "-s -w -X github.com/keelson-io/keelson/modules/platform/self.version=$(VERSION)" . ./e2e/cmd/keelson-sandbox; \
+		GOOS=$${platform%/*} GOARCH=$${platform#*/} $(STATIC_BUILD) -o dist/$$name/ . ./e2e/cmd/keelson-sandbox; \
 		ln -s keelson dist/$$name/kubectl-keelson; ln -s keelson dist/$$name/kubectl_complete-keelson; \
 		cp -R LICENSE README.md CHANGELOG.md CONTRIBUTING.md docs deploy dist/$$name/; rm dist/$$name/deploy/*.go; \
 		install -D -m 644 config/example.yaml dist/$$name/config/example.yaml; \
@@ -103,7 +133,7 @@ dist: ## Build release archives for PLATFORMS, and their checksums, in dist/
 	cd dist && sha256sum *.tar.gz > SHA256SUMS
 
 lint: ## Run go vet and golangci-lint
-	$(GO) vet -tags long,peers,install,release,uniffle ./...
+	$(GO) vet -tags long,peers,install,release,uniffle,node ./...
 	$(GOLANGCI_LINT) run
 
 generate: ## Regenerate deep copies, CRDs and deploy/keelson.yaml; needs helm

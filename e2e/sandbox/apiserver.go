@@ -23,15 +23,13 @@ import (
 	"k8s.io/kubernetes/cmd/kube-apiserver/app/options"
 
 	"github.com/keelson-io/keelson/e2e/sandbox/daemon"
+	"github.com/keelson-io/keelson/e2e/sandbox/knobs"
 )
-
-// ServiceAddress is the cluster IP of the Service "kubernetes". With the API server there, real pods need no kube-proxy.
-const ServiceAddress = "10.96.0.1"
 
 func (s *sandbox) startAPIServer(ctx context.Context, etcd string) (*credentials, error) {
 	host, port := "127.0.0.1", "0"
 	if s.RealNodes {
-		host, port = ServiceAddress, "443"
+		host, port = knobs.ServiceAddress, "443"
 	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(host, port))
 	if err != nil {

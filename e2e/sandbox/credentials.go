@@ -12,6 +12,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/client-go/util/keyutil"
 
+	"github.com/keelson-io/keelson/e2e/sandbox/knobs"
 	"github.com/keelson-io/keelson/modules/platform/pki"
 )
 
@@ -27,7 +28,11 @@ func (c *credentials) writeServerFiles(dir string) (flags []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	serving, err := c.authority.Issue(pkix.Name{CommonName: "kube-apiserver"}, []string{"127.0.0.1", "localhost"}, time.Now())
+	serving, err := c.authority.Issue(pkix.Name{CommonName: "kube-apiserver"}, []string{"127.0.0.1", "localhost", knobs.ServiceAddress}, time.Now())
+	if err != nil {
+		return nil, err
+	}
+	admin, err := c.client("kube-apiserver")
 	if err != nil {
 		return nil, err
 	}
@@ -39,6 +44,8 @@ func (c *credentials) writeServerFiles(dir string) (flags []string, err error) {
 		"client-ca-file":                   c.authority.Cert,
 		"tls-cert-file":                    serving.Cert,
 		"tls-private-key-file":             serving.Key,
+		"kubelet-client-certificate":       admin.CertData,
+		"kubelet-client-key":               admin.KeyData,
 		"service-account-key-file":         tokenKey,
 		"service-account-signing-key-file": tokenKey,
 	} {

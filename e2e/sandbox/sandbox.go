@@ -19,7 +19,6 @@ import (
 
 	"github.com/keelson-io/keelson/e2e/sandbox/knobs"
 	"github.com/keelson-io/keelson/e2e/sandbox/kubelet"
-	"github.com/keelson-io/keelson/modules/platform/pki"
 )
 
 // Options describes a sandbox.
@@ -47,7 +46,7 @@ type Options struct {
 	// APIServer, if set, is a kube-apiserver binary of that version to run instead.
 	APIServer string
 	// RealNodes prepares the control plane for real kubelets, which the caller runs. The API server then
-	// listens on ServiceAddress, which must be an address of this network namespace.
+	// listens on knobs.ServiceAddress, which must be an address of this network namespace.
 	RealNodes bool
 	// Uniffle, if set, returns the runtime for Uniffle's pods, in place of the stand-in.
 	Uniffle func(kubernetes.Interface) kubelet.Supervisor
@@ -57,8 +56,6 @@ type Options struct {
 type Cluster struct {
 	Admin      *rest.Config
 	Kubeconfig string
-	// Authority signs the certificates of the cluster's users, and those that real kubelets serve.
-	Authority *pki.Authority
 }
 
 // Run starts a sandbox, calls ready, and keeps it up until ctx ends.
@@ -148,7 +145,7 @@ func (s *sandbox) start(ctx context.Context) (Cluster, error) {
 			return Cluster{}, err
 		}
 	}
-	cluster := Cluster{Admin: admin, Authority: creds.authority, Kubeconfig: filepath.Join(s.Dir, adminKubeconfig)}
+	cluster := Cluster{Admin: admin, Kubeconfig: filepath.Join(s.Dir, adminKubeconfig)}
 	return cluster, writeKubeconfig(cluster.Kubeconfig, admin)
 }
 

@@ -19,6 +19,7 @@ import (
 	"github.com/keelson-io/keelson/deploy"
 	"github.com/keelson-io/keelson/e2e/demo"
 	"github.com/keelson-io/keelson/e2e/sandbox"
+	"github.com/keelson-io/keelson/e2e/sandbox/knobs"
 	"github.com/keelson-io/keelson/e2e/sandbox/kubelet"
 	"github.com/keelson-io/keelson/modules/scheduler/settings"
 )
@@ -94,6 +95,7 @@ func command(use, short string, tour bool) *cobra.Command {
 	set.BoolVar(&f.install, "install", true, "install keelson; false leaves that to helm or kubectl, and runs its pods when they come")
 	set.BoolVar(&f.CRDs, "crds", true, "install the CRDs")
 	set.BoolVar(&f.Bare, "bare", false, "run only etcd and the API server, for benchmarks")
+	set.BoolVar(&f.RealNodes, "real-nodes", false, "serve real kubelets at "+knobs.ServiceAddress+"; only for a network namespace of its own")
 	set.BoolVar(&f.StreamLists, "stream-lists", true, "let the API server stream lists")
 	set.StringVar(&f.KubernetesVersion, "kubernetes-version", "", "older Kubernetes to emulate, such as 1.34")
 	set.StringVar(&f.APIServer, "kube-apiserver", "", "kube-apiserver binary of --kubernetes-version to run instead; webhooks do not work with it")
@@ -120,6 +122,8 @@ func (f *flags) check(tour bool) error {
 		return errors.New("--crds=false needs --nodes 0, as nodes publish topology reports")
 	case f.Bare && f.Nodes+f.Replicas > 0:
 		return errors.New("--bare needs --nodes 0 and --replicas 0")
+	case f.RealNodes && (f.Nodes > 0 || f.install):
+		return errors.New("--real-nodes needs --nodes 0 and --install=false")
 	case !f.install && (tour || f.configPath != "" || f.manifestPath != ""):
 		return errors.New("--install=false cannot go with the demo, --config or --manifest")
 	case tour && (f.Nodes < 3 || f.Replicas == 0):

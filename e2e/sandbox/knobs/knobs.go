@@ -41,6 +41,9 @@ const (
 	// GPU is the name of that resource.
 	GPU = "nvidia.com/gpu"
 
+	// ServiceAddress is the cluster IP of the Service "kubernetes". With the API server there, real pods need no kube-proxy.
+	ServiceAddress = "10.96.0.1"
+
 	// EtcdFile holds the address of a bare sandbox's etcd, in its directory.
 	EtcdFile = "etcd"
 
