@@ -48,6 +48,7 @@ linters:
             - "**/modules/*/settings/**"
             - "**/modules/shuffle/{drain,rollout,render,observed,exclusion,validation,server,coordinator,workload,properties}/**"
             - "**/modules/scheduler/numa/{kubelet,ledger}/**"
+            - "**/modules/scheduler/reporter/{checkpoint,compose}/**"
             - "**/modules/lifecycle/{health,handler}/**"
             - "**/modules/ray/{profile,resources}/**"
             - "!$test"

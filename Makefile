@@ -143,7 +143,7 @@ generate: ## Regenerate deep copies, CRDs and deploy/keelson.yaml; needs helm
 	$(CONTROLLER_GEN) crd:maxDescLen=0,generateEmbeddedObjectMeta=true,allowDangerousTypes=true \
 		$(addprefix paths=,$(PEER_APIS)) output:crd:dir=e2e/sandbox/crds
 	find e2e/sandbox/crds -type f $(foreach crd,$(PEER_CRDS),! -name '*_$(crd).yaml') -delete
-	cp e2e/sandbox/crds/*_customnoderesources.yaml $(CHART)/files/
+	cp e2e/sandbox/crds/*_customnoderesources.yaml e2e/sandbox/crds/*_noderesourcetopologies.yaml $(CHART)/files/
 	$(HELM) template keelson $(CHART) --namespace keelson-system --kube-version 1.34.0 --set createNamespace=true > deploy/keelson.yaml
 	$(HELM) template keelson $(CHART) --namespace keelson-system --kube-version 1.34.0 --api-versions route.openshift.io/v1 \
 		--show-only templates/ray-openshift.yaml > deploy/openshift.yaml

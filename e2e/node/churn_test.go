@@ -23,11 +23,8 @@ import (
 
 var churnPods = flag.Int("pods", 300, "how many pods come and go under each scheduler")
 
-const (
-	gpusPerZone = 2
-	// backlog is how many pods the churn keeps waiting to start.
-	backlog = 4
-)
+// backlog is how many pods the churn keeps waiting to start.
+const backlog = 4
 
 func (n *realNode) testChurn(t *testing.T) {
 	t.Run("under keelson, no pod is rejected or killed", func(t *testing.T) {
@@ -41,7 +38,7 @@ func (n *realNode) testChurn(t *testing.T) {
 // mixedPods returns the same pods each time. In the second half, one in five has a GPU. It leaves
 // out the rare pods that fail even on an empty node, at their admission or when the kubelet restarts.
 func mixedPods(t *testing.T, count int) (pods []*corev1.Pod) {
-	zone := machine.Zone{CPUs: guest.CPUsPerZone, ReservedCPUs: 1, Memory: 2200 << 20, ReservedMemory: 100 << 20}
+	zone := machine.Zone{CPUs: guest.CPUsPerZone, ReservedCPUs: 1, Memory: 2050 << 20, ReservedMemory: 100 << 20}
 	spec := machine.Standard("single-numa-node", "container")
 	spec.Zones = []machine.Zone{zone, zone}
 	empty, err := machine.New(spec)
@@ -99,6 +96,9 @@ func (n *realNode) churn(t *testing.T, scheduler string) []string {
 			run.restartKubeletBesideDevices()
 		}
 		run.churnUntilWaiting(backlog - 1)
+		if n.hasOwnReporter() {
+			n.awaitReportOfCheckpoints(t)
+		}
 	}
 	run.churnUntilWaiting(0)
 	t.Logf("of %d pods, %d were rejected or killed, in %s", len(pods), len(run.failed), time.Since(began).Round(time.Second))
@@ -143,33 +143,18 @@ func (run *churnRun) churnUntilWaiting(most int) {
 // addGPUs starts the device plugin long after the exporter, and submits a pod that the node's total would fit.
 func (run *churnRun) addGPUs() {
 	t := run.t
-	if _, started := run.node(t).Status.Capacity[knobs.GPU]; !started {
-		Must(t, run.guest.StartDevicePlugin(t.Context(), knobs.GPU, gpusPerZone))
-	}
-	run.awaitGPUs()
+	run.startGPUs(t)
 	tooWide := run.submit(runnable(shapes.Pod("too-wide", fmt.Sprintf("100m memory=16Mi %s=%d", knobs.GPU, gpusPerZone+1))))
 	if run.scheduler == corev1.DefaultSchedulerName {
 		return
 	}
 	run.churnUntilWaiting(1)
-	AwaitUnschedulable(t, run.Cluster, tooWide, "has nvidia.com/gpu that its topology report lacks")
-	run.exporter.restart(t, run.realNode)
+	if !run.hasOwnReporter() {
+		AwaitUnschedulable(t, run.Cluster, tooWide, "has nvidia.com/gpu that its topology report lacks")
+	}
+	run.exporter.recountDevices(t, run.realNode)
 	Eventually(t, func() error { return Contains(run.explain(t, tooWide), "it needs 3 nvidia.com/gpu") })
 	Must(t, run.Delete(t.Context(), tooWide))
-}
-
-func (run *churnRun) awaitGPUs() {
-	Eventually(run.t, func() error {
-		offered, err := run.guest.Allocatable(run.t.Context())
-		if err != nil {
-			return err
-		}
-		if err := Want("the kubelet's GPUs in zone 0", amountsIn(0, offered)[knobs.GPU], gpusPerZone); err != nil {
-			return err
-		}
-		gpus := run.node(run.t).Status.Allocatable[knobs.GPU]
-		return Want("the Node's GPUs", gpus.Value(), guest.Zones*gpusPerZone)
-	})
 }
 
 // restartKubeletBesideDevices cordons the node first. Until a device's plugin has registered again, the kubelet
@@ -185,6 +170,6 @@ func (run *churnRun) restartKubeletBesideDevices() {
 		return Want("whether a pod is starting", starting, false)
 	})
 	run.restartKubelet(t)
-	run.awaitGPUs()
+	run.awaitGPUs(t)
 	run.Merge(t, run.node(t), `{"spec":{"unschedulable":false}}`)
 }

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -47,7 +48,8 @@ func TestOnARealNode(t *testing.T) {
 	Step(t, "the chart installs", func(t *testing.T) {
 		// Without a limit, Go would spin on each of the guest's many virtual CPUs.
 		n.tool(t, "helm", "install", "keelson", "../../deploy/helm/keelson", "--namespace", "keelson-system", "--create-namespace",
-			"--values", "../kind/values.yaml", "--set", "replicas=1,resources.limits.cpu=2", "--wait", "--timeout", slowly.String())
+			"--values", "../kind/values.yaml", "--set", "replicas=1,resources.limits.cpu=2",
+			"--set", fmt.Sprint("reporter.enabled=", n.hasOwnReporter()), "--wait", "--timeout", slowly.String())
 	})
 	n.exporter.start(t, n)
 	t.Run("the black-box suite passes", func(t *testing.T) {
@@ -61,6 +63,7 @@ func TestOnARealNode(t *testing.T) {
 	t.Run("a pinned pod is where explain said", n.testExplain)
 	t.Run("a restart of the kubelet finds room for init containers", n.testInitMemory)
 	t.Run("churn", n.testChurn)
+	t.Run("the reporter says what the checkpoints do", n.testReporter)
 }
 
 func startRealNode(t *testing.T) *realNode {
@@ -101,8 +104,11 @@ func (n *realNode) stop(t *testing.T, logs string) {
 		text = err.Error()
 	}
 	Must(t, os.WriteFile(filepath.Join(logs, "guest.log"), []byte(text), 0o600))
-	Must(t, Want("whether keelson was restarted", strings.Contains(text, "/keelson/1.log <=="), false))
+	restarted := strings.Contains(text, "/keelson/1.log <==") || strings.Contains(text, "/reporter/1.log <==")
+	Must(t, Want("whether keelson was restarted", restarted, false))
 }
+
+func (n *realNode) hasOwnReporter() bool { return n.exporter == ownReporter{} }
 
 func (n *realNode) node(t *testing.T) *corev1.Node {
 	return Read[corev1.Node](t, n.Cluster, "", guest.Node)

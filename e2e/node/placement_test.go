@@ -97,7 +97,7 @@ func (n *realNode) explain(t *testing.T, pod *corev1.Pod) string {
 	return out
 }
 
-// testInitMemory has about 2200Mi to give in each zone.
+// testInitMemory has about 2000Mi to give in each zone.
 func (n *realNode) testInitMemory(t *testing.T) {
 	namespace := n.namespace(t)
 	withInit := n.run(t, namespace, "with-init", "init 2 memory=1200Mi", "2 memory=64Mi")
@@ -119,12 +119,4 @@ func (n *realNode) testInitMemory(t *testing.T) {
 	AwaitPhase(t, n.Cluster, CreatePod(t, n.Cluster, namespace, large), corev1.PodRunning)
 	n.restartKubelet(t)
 	AwaitPhase(t, n.Cluster, withInit, corev1.PodFailed)
-}
-
-// restartKubelet returns once the new kubelet has said that it has started.
-func (n *realNode) restartKubelet(t *testing.T) {
-	starts := func() int { return len(n.Events(t, "default", "Starting")) }
-	before := starts()
-	Must(t, n.guest.RestartKubelet(t.Context()))
-	Eventually(t, func() error { return Want("whether the kubelet has started", starts() > before, true) })
 }

@@ -90,6 +90,7 @@ func placementCases() map[string]func(testNode) {
 			n.c.AwaitEvent(n.T, n.namespace, "FailedScheduling", why)
 			n.awaitOutput([]string{"explain", "-n", n.namespace, "waits"}, why)
 			n.awaitOutput([]string{"topology", n.name}, "████████████████████··········   10 of 15", "9 of 15")
+			n.awaitOutput([]string{"topology", n.name}, "pods in zone 0: "+n.namespace+"/a")
 			n.c.Annotate(n.T, second, knobs.PodState, knobs.Succeeded)
 			AwaitPhase(n.T, n.c, pod, corev1.PodRunning)
 		},
@@ -144,7 +145,7 @@ func (n testNode) urgent(name, container string, phase corev1.PodPhase) *corev1.
 }
 
 func TestPlacement(t *testing.T) {
-	for _, report := range []string{"nrt", "cnr"} {
+	for _, report := range []string{"keelson", "nrt", "cnr"} {
 		t.Run(report, func(t *testing.T) {
 			cases := placementCases()
 			c := bin.Start(t, "--report", report, "--report-lag", "500ms", "--nodes", fmt.Sprint(len(cases)))

@@ -1,17 +1,12 @@
 package cli
 
 import (
-	"errors"
-	"fmt"
-
 	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/spf13/cobra"
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/keelson-io/keelson/modules/cli/kubeflags"
 	"github.com/keelson-io/keelson/modules/module"
 	"github.com/keelson-io/keelson/modules/platform"
-	"github.com/keelson-io/keelson/modules/platform/self"
 	"github.com/keelson-io/keelson/modules/platform/telemetry"
 )
 
@@ -37,7 +32,7 @@ func runCommand(modules module.List) *cobra.Command {
 			// Outside a container there is no limit to read, which is no reason to stop.
 			limit, err := memlimit.Set(memlimit.WithRatio(heapShare))
 			log.V(1).Info("Set the memory limit", "bytes", limit, "problem", err)
-			restConfig, err := connect(kubeconfig)
+			restConfig, err := kubeflags.DaemonConnection(kubeconfig)
 			if err != nil {
 				return err
 			}
@@ -47,18 +42,4 @@ func runCommand(modules module.List) *cobra.Command {
 	source.bind(cmd)
 	cmd.Flags().StringVar(&kubeconfig, "kubeconfig", "", "kubeconfig file (default: $KUBECONFIG, ~/.kube/config, or the pod's service account)")
 	return cmd
-}
-
-func connect(kubeconfig string) (*rest.Config, error) {
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath = kubeconfig
-	restConfig, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, nil).ClientConfig()
-	if clientcmd.IsEmptyConfig(err) {
-		return nil, errors.New("no cluster to connect to: pass --kubeconfig, set KUBECONFIG, or run in a pod")
-	}
-	if err != nil {
-		return nil, fmt.Errorf("load kubeconfig: %w", err)
-	}
-	restConfig.UserAgent = "keelson/" + self.Version()
-	return restConfig, nil
 }

@@ -26,6 +26,26 @@ crds:
   # Install Katalyst's CustomNodeResource CRD, which lifecycle's generic handler needs. Turn this on only if the
   # cluster lacks the CRD. The chart never removes it.
   customNodeResource: false
+  # Install the NodeResourceTopology CRD. With the reporter on, the chart does that anyway if the cluster lacks it. Turn
+  # this on to have upgrades keep the CRD current. The chart never removes it.
+  nodeResourceTopology: false
+
+# The DaemonSet that reports each node's NUMA topology to the scheduler. See docs/reporter.md.
+reporter:
+  # Its pods run as root and mount a host path, read-only.
+  enabled: false
+  # The default is the release's namespace. Name another if that one enforces a Pod Security level; the chart creates it.
+  namespace: ""
+  kubeletDir: /var/lib/kubelet
+  # The reporter does not see these directories of kubeletDir, which hold volumes and keys. Each must exist.
+  hiddenDirs: [pods, plugins, pki]
+  priorityClassName: system-node-critical
+  resources:
+    requests: {cpu: 10m, memory: 48Mi}
+  nodeSelector:
+    kubernetes.io/os: linux
+  tolerations:
+    - operator: Exists
 
 certManager:
   # Let cert-manager issue the webhooks' serving certificate, instead of keelson's own CA.

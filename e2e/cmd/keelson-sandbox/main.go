@@ -82,7 +82,11 @@ func command(use, short string, tour bool) *cobra.Command {
 	set.StringVar(&f.Dir, "dir", "", "directory for the kubeconfig and logs (default: a new temporary one)")
 	set.IntVar(&f.Nodes, "nodes", 4, "number of simulated nodes")
 	set.StringVar(&f.configPath, "config", "", "keelson's configuration file")
-	set.StringVar(&f.Report, "report", "nrt", "kind of topology report: nrt, nfd (as Node Feature Discovery writes them) or cnr")
+	report := "nrt"
+	if tour {
+		report = "keelson"
+	}
+	set.StringVar(&f.Report, "report", report, "kind of topology report: keelson (its own reporter's), nrt, nfd (as Node Feature Discovery writes them) or cnr")
 	set.Int64Var(&f.GPUs, "gpus", 0, "number of GPUs in each NUMA zone")
 	set.IntVar(&f.DefaultKubelets, "default-kubelets", 0, "how many of the last nodes have every resource manager off")
 	set.IntVar(&f.Unreported, "unreported-nodes", 0, "how many of the last nodes have no topology report")
@@ -106,8 +110,8 @@ func (f *flags) check(tour bool) error {
 	switch {
 	case f.Nodes < 0 || f.Nodes > kubelet.MaxNodes:
 		return fmt.Errorf("--nodes must be from 0 to %d", kubelet.MaxNodes)
-	case !slices.Contains([]string{"nrt", "nfd", "cnr"}, f.Report):
-		return fmt.Errorf("--report must be nrt, nfd or cnr, not %q", f.Report)
+	case !slices.Contains([]string{"keelson", "nrt", "nfd", "cnr"}, f.Report):
+		return fmt.Errorf("--report must be keelson, nrt, nfd or cnr, not %q", f.Report)
 	case f.GPUs < 0 || f.GPUs > kubelet.MaxGPUs:
 		return fmt.Errorf("--gpus must be from 0 to %d", kubelet.MaxGPUs)
 	case min(f.DefaultKubelets, f.Unreported) < 0 || max(f.DefaultKubelets, f.Unreported) > f.Nodes:

@@ -61,22 +61,12 @@ func (g *Guest) StartDevicePlugin(ctx context.Context, resource string, perZone 
 	return err
 }
 
-// PodResources asks the kubelet what it has granted.
-func (g *Guest) PodResources(ctx context.Context) (*podresources.ListPodResourcesResponse, error) {
-	list := &podresources.ListPodResourcesResponse{}
-	return list, g.callKubelet(ctx, "/podresources/list", list)
-}
-
 // Allocatable asks the kubelet what it can grant.
 func (g *Guest) Allocatable(ctx context.Context) (*podresources.AllocatableResourcesResponse, error) {
-	allocatable := &podresources.AllocatableResourcesResponse{}
-	return allocatable, g.callKubelet(ctx, "/podresources/allocatable", allocatable)
-}
-
-func (g *Guest) callKubelet(ctx context.Context, path string, answer proto.Message) error {
-	encoded, err := g.call(ctx, path, "")
+	encoded, err := g.call(ctx, "/allocatable", "")
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return proto.Unmarshal(encoded, answer)
+	allocatable := &podresources.AllocatableResourcesResponse{}
+	return allocatable, proto.Unmarshal(encoded, allocatable)
 }

@@ -38,7 +38,7 @@ type Options struct {
 	DefaultKubelets int
 	// Unreported is how many of the last nodes have no report.
 	Unreported int
-	// Report is "nrt", "nfd" or "cnr".
+	// Report is "keelson", "nrt", "nfd" or "cnr".
 	Report    string
 	ReportLag time.Duration
 	// Network is a /16 for the nodes and pods. By default, they get a free one in 127.0.0.0/8.

@@ -27,6 +27,8 @@ func (k *Kubelets) snapshot(n *node) snapshot {
 	switch {
 	case n.nfd != nil:
 		return snapshot{taken: time.Now(), report: n.nfd.Report()}
+	case k.Report == "keelson":
+		return snapshot{taken: time.Now(), report: n.machine.OwnReport(n.name)}
 	case k.Report == "cnr":
 		return snapshot{taken: time.Now(), report: n.machine.CNR(n.name)}
 	default:

@@ -32,6 +32,9 @@ func Status(ctx context.Context, cluster module.Cluster, cfg settings.Scheduler,
 	if cluster.StaleAfter > 0 {
 		s.alertStaleReports(cluster.StaleAfter, findings)
 	}
+	if err := s.checkReporter(ctx, findings); err != nil {
+		return err
+	}
 	others, err := cluster.Deployed(ctx, "katalyst-scheduler")
 	for _, name := range others {
 		findings.Alertf("Katalyst's scheduler %s is running; its binds can race keelson's, so scale it to 0", name)
@@ -61,7 +64,7 @@ func (s *snapshot) noteReports(findings *module.Findings) {
 		findings.Notef("neither the NodeResourceTopology nor the CustomNodeResource CRD is installed")
 	}
 	if len(unreported) > 0 {
-		findings.Notef("with no report, these nodes take no aligned pod: %s", module.TruncatedList(unreported))
+		findings.Notef("with no report, these nodes take no aligned pod: %s (see the chart's reporter.enabled)", module.TruncatedList(unreported))
 	}
 }
 

@@ -1,15 +1,20 @@
 package command
 
 import (
+	"cmp"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/cli-runtime/pkg/printers"
 
 	"github.com/keelson-io/keelson/modules/cli/kubeflags"
+	"github.com/keelson-io/keelson/modules/module"
 	"github.com/keelson-io/keelson/modules/scheduler/numa/kubelet"
 	"github.com/keelson-io/keelson/modules/scheduler/numa/ledger"
 )
@@ -17,11 +22,19 @@ import (
 const barWidth = 30
 
 type nodeTopology struct {
-	Node   string    `json:"node"`
-	Policy string    `json:"policy,omitempty"`
-	Scope  string    `json:"scope,omitempty"`
-	Note   string    `json:"note,omitempty"`
-	Zones  []zoneUse `json:"zones,omitempty"`
+	Node   string      `json:"node"`
+	Policy string      `json:"policy,omitempty"`
+	Scope  string      `json:"scope,omitempty"`
+	Note   string      `json:"note,omitempty"`
+	Zones  []zoneUse   `json:"zones,omitempty"`
+	Pods   []podInZone `json:"pods,omitempty"`
+}
+
+// podInZone says that a pod has resources in a zone or, unless Certain is set, that it may have.
+type podInZone struct {
+	Zone    int    `json:"zone"`
+	Pod     string `json:"pod"`
+	Certain bool   `json:"certain"`
 }
 
 // zoneUse counts millicores of CPU, and units of the rest.
@@ -38,7 +51,8 @@ func topologyCommand(factory *kubeflags.Factory) *cobra.Command {
 		Use:   "topology [NODE]",
 		Short: "Draw the use of each NUMA zone",
 		Long: "Draw the use of each NUMA zone, counting pods that no report shows yet.\n" +
-			"A bar has █ for what is used, ▒ for what may be, and · for what is free.",
+			"A bar has █ for what is used, ▒ for what may be, and · for what is free.\n" +
+			"A pod with a ? may be in another zone instead.",
 		Args: cobra.MaximumNArgs(1),
 	}
 	flags := factory.Bind(cmd)
@@ -48,10 +62,17 @@ func topologyCommand(factory *kubeflags.Factory) *cobra.Command {
 		if err != nil {
 			return err
 		}
+		names := map[types.UID]string{}
+		for i := range s.pods {
+			names[kubelet.UIDOf(&s.pods[i])] = module.NameOf(&s.pods[i])
+		}
 		all := []nodeTopology{}
 		for _, node := range s.nodes {
 			if len(args) == 0 || node.Name == args[0] {
-				all = append(all, describeNode(node.Name, s.tracker.Usage(node.Name)))
+				usage := s.tracker.Usage(node.Name)
+				described := describeNode(node.Name, usage)
+				described.Pods = podsInZones(usage, names)
+				all = append(all, described)
 			}
 		}
 		if len(args) > 0 && len(all) == 0 {
@@ -99,6 +120,25 @@ func describeNode(node string, usage ledger.NodeUsage) nodeTopology {
 	return t
 }
 
+// podsInZones is in order of zone, and then of name.
+func podsInZones(usage ledger.NodeUsage, names map[types.UID]string) (pods []podInZone) {
+	for uid, used := range usage.Pods {
+		for z, zone := range usage.Machine.Zones {
+			var certain, possible bool
+			for r := range usage.Machine.Resources {
+				amount := usage.Machine.AmountIn(used, r, 1<<z)
+				certain = certain || amount.Lo > 0
+				possible = possible || amount.Hi > 0
+			}
+			if possible {
+				pods = append(pods, podInZone{Zone: zone.ID, Pod: names[uid], Certain: certain})
+			}
+		}
+	}
+	slices.SortFunc(pods, func(a, b podInZone) int { return cmp.Or(cmp.Compare(a.Zone, b.Zone), cmp.Compare(a.Pod, b.Pod)) })
+	return pods
+}
+
 func drawTopology(nodes []nodeTopology, out io.Writer) error {
 	table := printers.GetNewTabWriter(out)
 	if len(nodes) == 0 {
@@ -115,8 +155,24 @@ func drawTopology(nodes []nodeTopology, out io.Writer) error {
 			_, _ = fmt.Fprintf(table, "  zone %d\t%s\t%s\t%s of %s\n",
 				z.Zone, printers.EscapeTerminal(string(z.Resource)), z.bar(), used, kubelet.Format(z.Resource, z.Allocatable))
 		}
+		t.drawPods(table)
 	}
 	return table.Flush()
+}
+
+// drawPods writes no tab, so that the long lines do not widen the table above them.
+func (t nodeTopology) drawPods(out io.Writer) {
+	byZone := map[int][]string{}
+	for _, pod := range t.Pods {
+		name := pod.Pod
+		if !pod.Certain {
+			name += "?"
+		}
+		byZone[pod.Zone] = append(byZone[pod.Zone], name)
+	}
+	for _, zone := range slices.Sorted(maps.Keys(byZone)) {
+		_, _ = fmt.Fprintf(out, "  pods in zone %d: %s\n", zone, strings.Join(byZone[zone], ", "))
+	}
 }
 
 func (z zoneUse) bar() string {

@@ -80,6 +80,9 @@ func (h *eventHandlers) addMetrics(metrics promauto.Factory) {
 	metrics.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "keelson_scheduler_malformed_reports", Help: "Topology reports that cannot be read.",
 	}, func() float64 { return float64(h.tracker.Malformed()) })
+	metrics.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "keelson_scheduler_stale_reports", Help: "Reports of keelson's own reporter with no heartbeat for 5 minutes.",
+	}, func() float64 { return float64(h.tracker.Stale(time.Now())) })
 	h.rejections = metrics.NewCounterVec(prometheus.CounterOpts{
 		Name: "keelson_scheduler_kubelet_rejections_total", Help: "Aligned pods that a kubelet rejected, by their scheduler and its reason.",
 	}, []string{"scheduler", "reason"})

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"reflect"
 	"sync"
+	"time"
 
 	katalyst "github.com/kubewharf/katalyst-api/pkg/apis/node/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
@@ -14,6 +15,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/keelson-io/keelson/modules/nodes"
+	"github.com/keelson-io/keelson/modules/scheduler/numa/facts"
 	"github.com/keelson-io/keelson/modules/scheduler/numa/kubelet"
 	"github.com/keelson-io/keelson/modules/scheduler/numa/ledger"
 	"github.com/keelson-io/keelson/modules/scheduler/numa/report"
@@ -51,11 +53,12 @@ type Tracker struct {
 type sources struct {
 	nodeExists bool
 	labels     labels.Set
-	// devices is the Node's allocatable amount of each device.
-	devices map[corev1.ResourceName]int64
+	devices    map[corev1.ResourceName]report.DeviceCount
 	// fullCoresOnly says that a rejection has shown the kubelet to have full-pcpus-only on.
 	fullCoresOnly bool
 	cnr, nrt      parsedReport
+	// heartbeat is when keelson's own reporter last wrote the NodeResourceTopology. It is zero for another exporter's.
+	heartbeat time.Time
 }
 
 // parsedReport is a topology or an error. It is zero if there is no such report.
@@ -114,17 +117,19 @@ func (t *Tracker) SetNode(node *corev1.Node) {
 	})
 }
 
-func devicesOf(node *corev1.Node) map[corev1.ResourceName]int64 {
-	devices := map[corev1.ResourceName]int64{}
+func devicesOf(node *corev1.Node) map[corev1.ResourceName]report.DeviceCount {
+	devices := map[corev1.ResourceName]report.DeviceCount{}
 	for name, quantity := range node.Status.Allocatable {
 		if kubelet.KindOf(name) == kubelet.Device {
-			devices[name], _ = kubelet.Amount(name, quantity)
+			healthy, _ := kubelet.Amount(name, quantity)
+			all, _ := kubelet.Amount(name, node.Status.Capacity[name])
+			devices[name] = report.DeviceCount{All: all, Healthy: healthy}
 		}
 	}
 	return devices
 }
 
-func (t *Tracker) knowsNode(node *corev1.Node, devices map[corev1.ResourceName]int64) bool {
+func (t *Tracker) knowsNode(node *corev1.Node, devices map[corev1.ResourceName]report.DeviceCount) bool {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	s := t.sources[node.Name]
@@ -159,13 +164,20 @@ func (t *Tracker) SetNRT(obj *NodeResourceTopology) (newErr error) {
 			newErr = parsed.err
 		}
 		s.nrt = parsed
+		s.heartbeat = time.Time{}
+		if parsed.topology != nil && parsed.topology.Facts != nil {
+			s.heartbeat, _ = time.Parse(time.RFC3339, obj.Annotations[facts.HeartbeatAnnotation])
+		}
 	})
 	return newErr
 }
 
 // RemoveNRT notes that a report is gone.
 func (t *Tracker) RemoveNRT(obj *NodeResourceTopology) {
-	t.update(obj.Name, func(s *sources) { s.nrt = parsedReport{} })
+	t.update(obj.Name, func(s *sources) {
+		s.nrt = parsedReport{}
+		s.heartbeat = time.Time{}
+	})
 }
 
 // SetCNR stores a report and its taints. It returns an error as SetNRT does.
@@ -230,19 +242,4 @@ func (t *Tracker) update(node string, change func(*sources)) {
 	if !s.nodeExists && s.cnr == (parsedReport{}) && s.nrt == (parsedReport{}) {
 		delete(t.sources, node)
 	}
-}
-
-// Malformed counts the reports that cannot be read.
-func (t *Tracker) Malformed() (count int) {
-	t.mu.RLock()
-	defer t.mu.RUnlock()
-	for _, s := range t.sources {
-		if s.cnr.err != nil {
-			count++
-		}
-		if s.nrt.err != nil {
-			count++
-		}
-	}
-	return count
 }

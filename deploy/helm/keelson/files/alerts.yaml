@@ -40,6 +40,11 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations: {summary: "{{ $value }} topology reports cannot be read."}
+      - alert: KeelsonReportStale
+        expr: max(keelson_scheduler_stale_reports) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: "The reporter has stopped writing on {{ $value }} nodes."}
       - alert: KeelsonShuffleNotReady
         expr: max by (namespace, name) (keelson_shuffle_service_ready) == 0
         for: 30m

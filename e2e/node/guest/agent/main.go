@@ -24,7 +24,7 @@ func main() {
 	mux.Handle("POST /run", handler(run))
 	mux.Handle("POST /clock", handler(setClock))
 	mux.Handle("POST /devices", handler(startDevicePlugin))
-	mux.Handle("POST /podresources/{method}", handler(askKubelet))
+	mux.Handle("POST /allocatable", handler(allocatable))
 	log.Fatal(http.ListenAndServe(":80", mux))
 }
 
@@ -73,19 +73,14 @@ func dial(socket string) (*grpc.ClientConn, error) {
 	return grpc.NewClient("unix://"+socket, grpc.WithTransportCredentials(insecure.NewCredentials()))
 }
 
-func askKubelet(r *http.Request) ([]byte, error) {
+func allocatable(r *http.Request) ([]byte, error) {
 	conn, err := dial("/var/lib/kubelet/pod-resources/kubelet.sock")
 	if err != nil {
 		return nil, err
 	}
 	defer conn.Close()
 	kubelet := podresources.NewPodResourcesListerClient(conn)
-	var answer proto.Message
-	if r.PathValue("method") == "list" {
-		answer, err = kubelet.List(r.Context(), &podresources.ListPodResourcesRequest{})
-	} else {
-		answer, err = kubelet.GetAllocatableResources(r.Context(), &podresources.AllocatableResourcesRequest{})
-	}
+	answer, err := kubelet.GetAllocatableResources(r.Context(), &podresources.AllocatableResourcesRequest{})
 	if err != nil {
 		return nil, err
 	}

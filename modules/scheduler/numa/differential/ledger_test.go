@@ -9,11 +9,20 @@ import (
 
 var (
 	firstSeedFlag = flag.Uint64("first-seed", 0, "the seed of the first simulated timeline")
+	refusalsFlag  = flag.Bool("refusals", false, "log each pod that a settled ledger refuses and the kubelet admits")
 	seedsFlag     = flag.Uint64("seeds", 0, "how many timelines to simulate; 0 means 60, or fewer with -short")
 )
 
 func TestTheLedgerIsSafeAndRefusesLittleWhateverTheTiming(t *testing.T) {
-	compareTimelines(t, *firstSeedFlag, cmp.Or(*seedsFlag, runSize[uint64](60, 20)))
+	compareTimelines(t, *firstSeedFlag, cmp.Or(*seedsFlag, runSize[uint64](60, 20)), otherExporters()...)
+}
+
+func TestWithItsOwnReporterTheLedgerRefusesAlmostNothing(t *testing.T) {
+	compareTimelines(t, *firstSeedFlag, cmp.Or(*seedsFlag, runSize[uint64](30, 10)), ownReporter)
+}
+
+func otherExporters() []reportKind {
+	return []reportKind{nrtWithFingerprint, nfd, nfd, cnr, nrtWithoutFingerprint}
 }
 
 // These are the largest shares of pods, of those that the kubelet would admit, that a settled ledger may refuse.
@@ -51,11 +60,11 @@ func (c *timelineCounts) add(other timelineCounts) {
 	c.besideInit.add(other.besideInit)
 }
 
-func compareTimelines(t *testing.T, firstSeed, seeds uint64) {
+func compareTimelines(t *testing.T, firstSeed, seeds uint64, kinds ...reportKind) {
 	var total timelineCounts
 	byKind := map[reportKind]timelineCounts{}
 	for seed := firstSeed; seed < firstSeed+seeds; seed++ {
-		s := newSimulation(t, seed)
+		s := newSimulation(t, seed, kinds)
 		s.run()
 		// One history is long, and is enough to debug with.
 		if s.counts.failed() && !total.failed() {

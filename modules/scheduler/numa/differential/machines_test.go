@@ -23,6 +23,7 @@ const (
 	nrtWithoutFingerprint reportKind = "nrt without fingerprint"
 	cnr                   reportKind = "cnr"
 	nfd                   reportKind = "nfd"
+	ownReporter           reportKind = "keelson"
 )
 
 func pick[T any](r *rand.Rand, from ...T) T { return from[r.IntN(len(from))] }
@@ -81,8 +82,8 @@ func randomMachine(t *testing.T, r *rand.Rand) (*machine.Machine, shapes.Limits)
 	return m, limits
 }
 
-// newTracker is told the settings that no report carries, as an operator would.
-func newTracker(t *testing.T, m *machine.Machine, clk clock.PassiveClock) *numa.Tracker {
+// newTracker is told the settings that the kind of report does not carry, as an operator would.
+func newTracker(t *testing.T, m *machine.Machine, kind reportKind, clk clock.PassiveClock) *numa.Tracker {
 	t.Helper()
 	args := settings.Default().NUMA
 	args.ResourcePluginPolicy = settings.PolicyNative
@@ -92,6 +93,9 @@ func newTracker(t *testing.T, m *machine.Machine, clk clock.PassiveClock) *numa.
 		ThreadsPerCore:         int64(m.ThreadsPerCore),
 		PreferClosestNUMANodes: m.PreferClosest,
 	}}
+	if kind == ownReporter {
+		args.Kubelets = nil
+	}
 	tracker, err := numa.NewTracker(args, clk)
 	if err != nil {
 		t.Fatal(err)
@@ -104,6 +108,9 @@ func snapshot(t *testing.T, m *machine.Machine, kind reportKind) func(*numa.Trac
 	t.Helper()
 	if kind == cnr {
 		return delivery(t, m.CNR(node), (*numa.Tracker).SetCNR)
+	}
+	if kind == ownReporter {
+		return delivery(t, m.OwnReport(node), (*numa.Tracker).SetNRT)
 	}
 	report := m.NRT(node)
 	if kind == nrtWithoutFingerprint {

@@ -25,7 +25,7 @@ func TestAnEmptyNodeTakesEveryPodThatItsKubeletAdmits(t *testing.T) {
 
 // modelOf reads the machine's report as the scheduler does.
 func modelOf(t *testing.T, oracle *machine.Machine) *kubelet.Machine {
-	tracker := newTracker(t, oracle, clock.RealClock{})
+	tracker := newTracker(t, oracle, nrtWithFingerprint, clock.RealClock{})
 	snapshot(t, oracle, nrtWithFingerprint)(tracker)
 	return tracker.Usage(node).Machine
 }

@@ -50,7 +50,8 @@ func (s *simulation) sometimesDisturb() {
 // no report could show a second change that undoes the first in another zone.
 func (s *simulation) changeGPUs() {
 	onItsWay := func(p *simulatedPod) bool { return !p.admitted }
-	if s.nfd == nil || s.nfd.Stale() || s.limits.GPUs == 0 || len(s.reports) > 1 || s.randomPod(onItsWay) != nil {
+	followsOrFresh := s.kind == ownReporter || (s.nfd != nil && !s.nfd.Stale())
+	if !followsOrFresh || s.limits.GPUs == 0 || len(s.reports) > 1 || s.randomPod(onItsWay) != nil {
 		return
 	}
 	zone := s.r.IntN(len(s.oracle.Zones))
@@ -58,6 +59,9 @@ func (s *simulation) changeGPUs() {
 	s.oracle.SetDevices(shapes.GPU, zone, count)
 	s.tracker.SetNode(s.node())
 	s.logf("zone %d now has %d GPUs", zone, count)
+	if s.kind == ownReporter {
+		s.takeReport()
+	}
 }
 
 func (s *simulation) restartKubelet() {
@@ -99,4 +103,12 @@ func (s *simulation) hasInitMemoryOverOneZone(pod *corev1.Pod) bool {
 		tooWide := c.Resources.Limits.Memory().Value() > zone[corev1.ResourceMemory] || hugePages.Value() > zone[machine.HugePages]
 		return c.RestartPolicy == nil && tooWide
 	})
+}
+
+func (s *simulation) admitsAfterRestart(pod *corev1.Pod) bool {
+	admits, err := s.oracle.AdmitsAfterRestart(s.t.Context(), pod)
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	return admits
 }

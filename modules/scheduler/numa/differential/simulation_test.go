@@ -48,10 +48,10 @@ type simulatedPod struct {
 	overtaken bool
 }
 
-func newSimulation(t *testing.T, seed uint64) *simulation {
+func newSimulation(t *testing.T, seed uint64, kinds []reportKind) *simulation {
 	r := rand.New(rand.NewPCG(seed, 1))
 	s := &simulation{t: t, r: r, clock: clocktesting.NewFakeClock(time.Unix(1e9, 0))}
-	s.kind = pick(r, nrtWithFingerprint, nfd, nfd, cnr, nrtWithoutFingerprint)
+	s.kind = pick(r, kinds...)
 	s.oracle, s.limits = randomMachine(t, r)
 	s.limits.CPUs /= pick(r, 1, 2, 3)
 	s.limits.MemoryGi /= pick(r, 1, 3, 6)
@@ -234,7 +234,7 @@ func (s *simulation) sometimesRestart() {
 
 func (s *simulation) restart() {
 	s.logf("restart")
-	s.tracker = newTracker(s.t, s.oracle, s.clock)
+	s.tracker = newTracker(s.t, s.oracle, s.kind, s.clock)
 	s.pods = slices.DeleteFunc(s.pods, func(p *simulatedPod) bool { return p.gate != nil })
 	s.tracker.SetNode(s.node())
 	s.reports[0](s.tracker)
@@ -271,11 +271,13 @@ func (s *simulation) probe() (counts verdictCounts) {
 			continue
 		}
 		pod.CreationTimestamp = metav1.NewTime(s.clock.Now())
-		fits := s.tracker.Fit(node, demand, ledger.FitOptions{}).Fits()
+		verdict := s.tracker.Fit(node, demand, ledger.FitOptions{})
+		fits := verdict.Fits()
 		admitted := s.oracle.Admit(s.t.Context(), pod) == nil
 		s.oracle.Start(pod.UID)
 		safe := admitted && len(s.crowdedOut(s.oracle.RehearseRestart)) == 0
 		s.oracle.Release(pod.UID)
+		safe = safe && (fits || s.admitsAfterRestart(pod))
 		if fits && !admitted {
 			s.counts.rejected++
 			s.logf("the settled ledger accepts %s, and the kubelet rejects it", shapes.Describe(pod))
@@ -286,6 +288,9 @@ func (s *simulation) probe() (counts verdictCounts) {
 		}
 		if safe && !fits {
 			counts.refused++
+			if *refusalsFlag {
+				s.t.Logf("under %s at %s scope, %s is refused: %s", s.oracle.Policy, s.oracle.Scope, shapes.Describe(pod), verdict.Explain(pod))
+			}
 		}
 	}
 	return counts

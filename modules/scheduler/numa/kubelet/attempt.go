@@ -26,8 +26,10 @@ type attempt struct {
 	// packCores starts as searchOptions.packCores, and is switched off when a grant spans zones.
 	packCores bool
 	packings  []packing
-	memory    memoryState
-	steps     []Step
+	// pairedCPUs is that of the usage that the run started from.
+	pairedCPUs []int64
+	memory     memoryState
+	steps      []Step
 }
 
 func (a *attempt) startSearch() {
@@ -47,6 +49,7 @@ func (a *attempt) startRun(m *Machine, used Usage, options searchOptions) {
 	a.lastInitCPUs = cpuRequest{}
 	a.packCores = options.packCores
 	a.packings = a.packings[:0]
+	a.pairedCPUs = used.pairedCPUs
 	a.memory.reset(used.groups)
 	a.steps = a.steps[:0]
 

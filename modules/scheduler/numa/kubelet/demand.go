@@ -3,12 +3,14 @@ package kubelet
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"slices"
 	"sync"
 
 	"github.com/kubewharf/katalyst-api/pkg/consts"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/types"
 	resourcehelper "k8s.io/component-helpers/resource"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"k8s.io/kubernetes/pkg/apis/core/v1/helper/qos"
@@ -97,6 +99,25 @@ func DemandOf(pod *corev1.Pod) *Demand {
 		d.Shape += d.agentRejects.Error()
 	}
 	return d
+}
+
+// UIDOf is the UID that the kubelet knows. For a static pod, it is not that of the mirror pod in the API.
+func UIDOf(pod *corev1.Pod) types.UID {
+	if static := pod.Annotations[corev1.MirrorPodAnnotationKey]; static != "" {
+		return types.UID(static)
+	}
+	return pod.UID
+}
+
+// Resources yields what some kubelet could align of one container. The index counts init containers first.
+func (d *Demand) Resources(container int) iter.Seq[corev1.ResourceName] {
+	return func(yield func(corev1.ResourceName) bool) {
+		for _, request := range d.containers[container].requests {
+			if !yield(request.name) {
+				return
+			}
+		}
+	}
 }
 
 func kindOfContainer(c *corev1.Container, list podutil.ContainerType) containerKind {

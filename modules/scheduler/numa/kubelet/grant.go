@@ -145,7 +145,8 @@ func (a *attempt) splitOver(from zoneAmounts, set Mask, amount int64) zoneAmount
 }
 
 // decideFullCores applies full-pcpus-only, which hints ignore. It mirrors the CPU manager's
-// enforceSMTAlignment, and assumes that each zone's reserved CPUs are on as few cores as possible.
+// enforceSMTAlignment, and unless the node says otherwise, it
+// assumes that each zone's reserved CPUs are on as few cores as possible.
 func (a *attempt) decideFullCores(r int, amount int64) bool {
 	core := a.FullCoreThreads * oneCPU
 	if core == 0 {
@@ -160,6 +161,7 @@ func (a *attempt) decideFullCores(r int, amount int64) bool {
 		reserved := capacity - a.Resources[r].Allocatable[zone]
 		unusable += (core - reserved%core) % core
 	}
+	unusable = max(unusable, a.CPUsBesideReserved*oneCPU)
 	free := a.amountsOf(a.available, r).total().minus(a.amountsOf(a.reusable, r).total()).nonNegative()
 	return a.decide(atLeast(zoneAmounts{free, free}, onlyZone, amount+unusable))
 }

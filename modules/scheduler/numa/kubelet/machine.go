@@ -32,6 +32,8 @@ type Machine struct {
 	Resources []Resource
 	// FullCoreThreads is the number of threads in a core if full-pcpus-only is on, and otherwise 0.
 	FullCoreThreads int64
+	// CPUsBesideReserved counts the allocatable CPUs that share a core with a reserved one. It is 0 if that is not known.
+	CPUsBesideReserved int64
 	// PreferClosest is the policy option prefer-closest-numa-nodes.
 	PreferClosest bool
 	// PacksCores says that CPUs are granted core by core, and that a core has at most two threads.
@@ -40,6 +42,8 @@ type Machine struct {
 	Dynamic bool
 	// StaleDevices has the devices of which the Node has more than its report shows.
 	StaleDevices []StaleDevice
+	// AbsentDevices has the devices whose plugin offers none now, whatever the Node says.
+	AbsentDevices []corev1.ResourceName
 }
 
 // StaleDevice is a device for which only small requests can be predicted.

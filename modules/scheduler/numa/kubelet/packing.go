@@ -46,13 +46,16 @@ func (a *attempt) narrowByPacking(r int, amount int64, set Mask, kind containerK
 	p := &a.packings[at]
 	p.grants = append(p.grants, cpuGrant{cpus: amount / oneCPU, kind: kind})
 	a.effort += int(p.free.Hi - p.free.Lo)
-	if !a.impossible {
+	if a.pairedCPUs != nil && p.free.Lo == p.free.Hi {
+		paired := min(p.free.Lo, sumIn(a.pairedCPUs, set))
+		a.narrow(a.amountsOf(a.reusable, r), set, exactly(oneCPU*p.reusableAfterGrants(paired, p.free.Lo-paired)))
+	} else if !a.impossible {
 		a.narrow(a.amountsOf(a.reusable, r), set, upTo(oneCPU*p.mostReusable()))
 	}
 }
 
-// mostReusable tries every way in which the free CPUs can lie on cores of two threads, as no
-// report shows that. With one thread a core, no more CPUs than that ever stay reusable.
+// mostReusable tries every way in which the free CPUs can lie on cores of two threads, for
+// a report that does not show that. With one thread a core, no more CPUs than that ever stay reusable.
 func (p packing) mostReusable() (most int64) {
 	for free := p.free.Lo; free <= p.free.Hi; free++ {
 		// Each lone thread has a sibling that is taken or reserved.

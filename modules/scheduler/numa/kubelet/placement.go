@@ -83,11 +83,7 @@ func (m *Machine) WithUnknownPast(place Placement) Placement {
 		return place
 	}
 	inKnownGroup := slices.ContainsFunc(place.Used.groups, func(g memoryGroup) bool { return g.count.Lo > 0 })
-	usesMemory := false
-	for r, resource := range m.Resources {
-		usesMemory = usesMemory || (resource.Kind == Memory && m.AmountIn(place.Used, r, m.AllZones()).Hi > 0)
-	}
-	if usesMemory && !inKnownGroup {
+	if m.HasMemory(place.Used) && !inKnownGroup {
 		place.Used = place.Used.Plus(Usage{}.WithMemoryGroup(unknownZones).OrNothing())
 	}
 	return place

@@ -65,6 +65,12 @@ func (m *Machine) initMemory(d *Demand) (inOneZone, inAll []int64) {
 	return inOneZone, inAll
 }
 
+// RegrantsMemory reports whether a restart of the kubelet would grant the pod anything.
+func (m *Machine) RegrantsMemory(d *Demand) bool {
+	_, inAll := m.initMemory(d)
+	return anyPositive(inAll)
+}
+
 // regrant is for a pod that has just been admitted, and whose other containers use own.
 func (a *attempt) regrant(d *Demand, own Usage) Regrant {
 	if len(a.memory.reusable) == 0 {
@@ -89,6 +95,9 @@ func (a *attempt) regrant(d *Demand, own Usage) Regrant {
 		}
 	}
 	tied, free := a.initContainersByTie(d)
+	if a.PodScope && a.enforces() && a.keepsItsZones(d, own) {
+		free = false
+	}
 	g := Regrant{zones: certain}
 	if tied {
 		g.zones &= home
@@ -139,6 +148,19 @@ func (m *Machine) initContainersByTie(d *Demand) (tied, free bool) {
 		free = free || !pinned
 	}
 	return tied, free
+}
+
+// keepsItsZones reports whether, under pod scope, the kubelet rebuilds a hint from the pod's CPUs or devices. It
+// does if the pod has just as many as it asks for, which it may not if an init container's CPUs were not reused.
+func (a *attempt) keepsItsZones(d *Demand, own Usage) bool {
+	for r, peak := range a.peakRequest(d) {
+		has := a.AmountIn(own, r, a.AllZones()).plus(a.AmountIn(a.reusable, r, a.AllZones()))
+		kind := a.Resources[r].Kind
+		if peak > 0 && (kind == Device || (kind == CPU && has == exactly(peak))) {
+			return true
+		}
+	}
+	return false
 }
 
 func (d *Demand) plainInits() (count int) {

@@ -20,6 +20,11 @@ func (m *Machine) CheckSupported(d *Demand) error {
 		// Neither scope admits all of the pods that the other does.
 		return errScopeUnknown
 	}
+	for _, name := range m.AbsentDevices {
+		if m.largestRequest(d, name) > 0 {
+			return fmt.Errorf("the node's device plugin offers no healthy %s", name)
+		}
+	}
 	if len(m.StaleDevices) > 0 && m.Policy == BestEffort && !m.alignsMemory(d) {
 		// Wherever its devices are, the kubelet admits the pod.
 		return nil

@@ -13,6 +13,9 @@ type Usage struct {
 	amounts []Interval
 	// groups is sorted by set.
 	groups []memoryGroup
+	// pairedCPUs counts, for each zone, the free CPUs that have a free sibling. It is nil if that
+	// is not known. Any other usage could change it, so the result of combining two never has it.
+	pairedCPUs []int64
 }
 
 // memoryGroup counts the containers whose memory spans the same set of several zones.
@@ -77,9 +80,25 @@ func (m *Machine) AmountIn(u Usage, resource int, set Mask) Interval {
 	return m.amountsOf(u, resource).in(set)
 }
 
+// HasMemory reports whether u may have any memory or hugepages.
+func (m *Machine) HasMemory(u Usage) bool {
+	for r, resource := range m.Resources {
+		if resource.Kind == Memory && m.AmountIn(u, r, m.AllZones()).Hi > 0 {
+			return true
+		}
+	}
+	return false
+}
+
 // WithMemoryGroup adds one container whose memory spans a set of several zones.
 func (u Usage) WithMemoryGroup(set Mask) Usage {
 	return u.Plus(Usage{groups: []memoryGroup{{set: set, count: exactly(1)}}})
+}
+
+// WithPairedCPUs is u with the knowledge of how many of each zone's free CPUs have a free sibling.
+func (u Usage) WithPairedCPUs(perZone []int64) Usage {
+	u.pairedCPUs = perZone
+	return u
 }
 
 // MemoryGroups is u with its memory groups, and without its amounts.
@@ -112,7 +131,7 @@ func (u Usage) Overlaps(v Usage) bool { return u.Minus(v).Possible() && v.Minus(
 
 // AppendKey appends bytes that are the same for equal usages of one machine, for use as a map key.
 func (u Usage) AppendKey(key []byte) []byte {
-	// A zero ends each of the two lists, so no element may start with one.
+	// A zero ends each of the lists, so no element may start with one.
 	for i, amount := range u.amounts {
 		if amount != (Interval{}) {
 			key = appendInterval(key, uint64(i+1), amount)
@@ -121,6 +140,10 @@ func (u Usage) AppendKey(key []byte) []byte {
 	key = append(key, 0)
 	for _, group := range u.groups {
 		key = appendInterval(key, uint64(group.set), group.count)
+	}
+	key = append(key, 0)
+	for _, paired := range u.pairedCPUs {
+		key = binary.AppendUvarint(key, uint64(paired+1))
 	}
 	return append(key, 0)
 }

@@ -16,7 +16,7 @@ import (
 
 // ErrNoReport is why an aligned pod waits for a node of which nothing is known.
 var ErrNoReport = errors.New(
-	"the node has no topology report; run an exporter on it, or select it with numa.unconstrainedNodes")
+	"the node has no topology report; set the chart's reporter.enabled, or select it with numa.unconstrainedNodes")
 
 var errOnlyAsReported = errors.New("as reported; the report does not match the node's pods yet")
 
@@ -189,7 +189,7 @@ func (l *Ledger) MissingFromReport(pod *corev1.Pod) bool {
 	n := l.lockNode(pod.Spec.NodeName)
 	defer n.mu.Unlock()
 	n.refresh(l.now())
-	p := n.pods[kubeletUID(pod)]
+	p := n.pods[kubelet.UIDOf(pod)]
 	if p == nil || n.report == nil || !n.visibleInReports(p) {
 		return false
 	}
@@ -206,35 +206,4 @@ func (l *Ledger) SharedPool(name string, removed []*corev1.Pod) *kubelet.SharedP
 		return nil
 	}
 	return n.report.Machine.SharedPoolOf(n.outlook(scenario{removed: removed, held: n.held}).usages)
-}
-
-// NodeUsage is what a node's kubelet will have allocated once the pods in flight are admitted.
-type NodeUsage struct {
-	// Machine is nil if the node has no usable report.
-	Machine *kubelet.Machine
-	Used    kubelet.Usage
-	// Problem says why Used is unknown, or is only what the report says. It is nil on an unconstrained node.
-	Problem error
-}
-
-// Usage is for showing a node to people. Verdicts do not use it, as it merges all possible states into one.
-func (l *Ledger) Usage(name string) NodeUsage {
-	n := l.lockNode(name)
-	defer n.mu.Unlock()
-	n.refresh(l.now())
-	if n.report == nil {
-		return NodeUsage{Problem: n.noReport}
-	}
-	if !n.interpreted() {
-		return NodeUsage{Machine: n.report.Machine, Used: n.report.Used, Problem: errOnlyAsReported}
-	}
-	usage := NodeUsage{Machine: n.report.Machine}
-	for i, used := range n.outlook(scenario{held: n.held}).usages {
-		if i == 0 {
-			usage.Used = used
-		} else {
-			usage.Used = usage.Used.Or(used)
-		}
-	}
-	return usage
 }

@@ -114,10 +114,13 @@ func (n *node) interpreted() bool {
 // aligns reports whether the node chooses zones for any part of the pod. The node must have a report.
 func (n *node) aligns(p *podRecord) bool { return n.report.Machine.Aligns(p.demand) }
 
-// visibleInReports is false for a pod of which only plain init containers are aligned.
+// visibleInReports is false for a pod of which only plain init containers are aligned, unless the report is exact.
 func (n *node) visibleInReports(p *podRecord) bool {
 	if p.demand == nil {
 		return false
+	}
+	if n.report.exact() {
+		return n.aligns(p)
 	}
 	for _, amount := range n.report.Machine.SteadyRequest(p.demand) {
 		if amount > 0 {

@@ -64,7 +64,7 @@ func (n *node) outlook(s scenario) *outlook {
 func (n *node) outlookAfter(results []replayResult, s scenario) *outlook {
 	removed := make([]types.UID, len(s.removed))
 	for i, pod := range s.removed {
-		removed[i] = kubeletUID(pod)
+		removed[i] = kubelet.UIDOf(pod)
 	}
 	var ahead []*kubelet.Demand
 	for _, p := range s.held {
@@ -97,8 +97,12 @@ func (n *node) outlookAfter(results []replayResult, s scenario) *outlook {
 		for _, demand := range ahead {
 			usages, uncertain = n.admitLast(usages, uncertain, demand, regrants)
 		}
+		var pairedCPUs []int64
+		if len(ahead) == 0 && len(rest.pods) == len(result.pods) && result.asReported() {
+			pairedCPUs = result.pairedCPUs
+		}
 		for _, used := range usages.sorted() {
-			o.usages = append(o.usages, used.Plus(uncertain))
+			o.usages = append(o.usages, used.Plus(uncertain).WithPairedCPUs(pairedCPUs))
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(regrants)) {

@@ -16,6 +16,8 @@ func (n *node) reportedPlacements(in interpretation, p *podRecord) []kubelet.Pla
 	switch {
 	case !in.Machine.Aligns(p.demand):
 		return []kubelet.Placement{{Used: listedUsage}}
+	case listed && in.exact():
+		return []kubelet.Placement{n.exactPlacement(in.Report, p)}
 	case listed:
 		return []kubelet.Placement{n.listedPlacement(in.Report, p, listedUsage)}
 	case in.Consumers != nil:

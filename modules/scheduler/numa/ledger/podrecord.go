@@ -50,7 +50,7 @@ type podSet = sets.Set[*podRecord]
 
 func newPodRecord(pod *corev1.Pod, demand *kubelet.Demand, boundAt timestamp) *podRecord {
 	return &podRecord{
-		uid:           kubeletUID(pod),
+		uid:           kubelet.UIDOf(pod),
 		nameHash:      nameHash(pod.Namespace, pod.Name),
 		demand:        demand,
 		boundAt:       boundAt,
@@ -60,14 +60,6 @@ func newPodRecord(pod *corev1.Pod, demand *kubelet.Demand, boundAt timestamp) *p
 		terminatingAt: never,
 		goneAt:        never,
 	}
-}
-
-// kubeletUID is the UID that the kubelet knows. For a static pod, it is not that of the mirror pod in the API.
-func kubeletUID(pod *corev1.Pod) types.UID {
-	if static := pod.Annotations[corev1.MirrorPodAnnotationKey]; static != "" {
-		return types.UID(static)
-	}
-	return pod.UID
 }
 
 // observe notes what a bound pod's status proves, and reports whether any of it is new.

@@ -15,7 +15,7 @@ const statusDelay = 2 * time.Second
 func (l *Ledger) SetPod(pod *corev1.Pod) {
 	l.update(pod.Spec.NodeName, func(n *node) {
 		now := l.now()
-		p := n.pods[kubeletUID(pod)]
+		p := n.pods[kubelet.UIDOf(pod)]
 		// Someone else has bound a pod that we held, or a static pod has come back under its old UID.
 		if p != nil && (p.bindHeld() || !p.live()) {
 			n.drop(p)
@@ -43,7 +43,7 @@ func (l *Ledger) SetPod(pod *corev1.Pod) {
 func (l *Ledger) RemovePod(pod *corev1.Pod) (maybeRejected bool) {
 	l.update(pod.Spec.NodeName, func(n *node) {
 		now := l.now()
-		p := n.pods[kubeletUID(pod)]
+		p := n.pods[kubelet.UIDOf(pod)]
 		if p == nil || !p.live() {
 			return
 		}

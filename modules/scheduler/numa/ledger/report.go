@@ -14,6 +14,10 @@ type Report struct {
 	Used    kubelet.Usage
 	// Consumers is what each pod uses. It is nil if this kind of report does not say.
 	Consumers map[types.UID]kubelet.Usage
+	// Init is nil unless the report is from keelson's own reporter. It then has an entry for each consumer.
+	Init map[types.UID]InitUsage
+	// PairedCPUs is nil unless Init is set. It counts, for each zone, the free CPUs that have a free sibling.
+	PairedCPUs []int64
 	// Fingerprint is a hash of the names of the node's pods, if the exporter gives one.
 	Fingerprint string
 	// ExclusiveOnly says that the fingerprint covers only pods with aligned resources.

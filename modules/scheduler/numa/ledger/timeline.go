@@ -16,6 +16,8 @@ type timeline struct {
 	machine *kubelet.Machine
 	// start is the report's usage, with the memory groups of the pods that it includes.
 	start kubelet.Usage
+	// pairedCPUs is the report's.
+	pairedCPUs []int64
 	// pods is every pod that has, or had, aligned resources. It leaves out pods whose binds are held.
 	pods []*timelinePod
 	// groups has the pods whose admission is replayed, by shape.
@@ -56,16 +58,19 @@ type timelinePod struct {
 	places []kubelet.Placement
 	// anyPlace covers all of places.
 	anyPlace kubelet.Placement
+	// starting is the memory of init containers that an exact report lists. It may have been freed since.
+	starting kubelet.Usage
 }
 
 func (n *node) timeline(in interpretation) *timeline {
-	t := &timeline{machine: in.Machine, start: in.Used}
-	if in.Consumers != nil && !in.Machine.Dynamic {
+	t := &timeline{machine: in.Machine, start: in.Used, pairedCPUs: in.PairedCPUs}
+	if in.Consumers != nil && !in.Machine.Dynamic && !in.exact() {
 		t.unknownPast = in.Machine.AnyUsage()
 	}
 	for uid, used := range in.Consumers {
 		if n.pods[uid] == nil {
 			t.orphaned = t.orphaned.Plus(used)
+			t.start = t.start.Plus(used.MemoryGroups())
 		}
 	}
 	records := slices.DeleteFunc(slices.Collect(maps.Values(n.pods)), func(p *podRecord) bool {
@@ -81,6 +86,7 @@ func (n *node) timeline(in interpretation) *timeline {
 		switch pod.role {
 		case inReport:
 			pod.setPlaces(n.reportedPlacements(in, p))
+			pod.starting = in.Init[p.uid].Starting
 			t.start = t.start.Plus(pod.anyPlace.Used.MemoryGroups())
 		case replayed:
 			byShape[p.demand.Shape] = append(byShape[p.demand.Shape], pod)
@@ -192,6 +198,8 @@ func (t *timeline) uncertainUsage(w window, mayBeAdmitted func(*timelinePod) boo
 		}
 		if pod.role != transient && pod.terminatingAt <= w.closes {
 			mayBeFreed(pod.charged(pod.anyPlace))
+		} else if !pod.starting.IsZero() {
+			mayBeFreed(pod.starting)
 		}
 	}
 	return uncertain

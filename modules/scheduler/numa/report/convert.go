@@ -24,8 +24,8 @@ type Settings struct {
 	CPUManagerOff, MemoryManagerOff bool
 	// CPUManagerOn says that the kubelet aligns CPUs, even if the report has none to allocate.
 	CPUManagerOn bool
-	// NodeDevices is how many of each device the Node says are allocatable.
-	NodeDevices  map[corev1.ResourceName]int64
+	// NodeDevices is what the Node says of each device.
+	NodeDevices  map[corev1.ResourceName]DeviceCount
 	ZonedDevices []corev1.ResourceName
 	// ReclaimedPods has the pods of the level reclaimed_cores. It may have those of other nodes too.
 	ReclaimedPods sets.Set[types.UID]
@@ -37,6 +37,9 @@ type Settings struct {
 
 // LedgerReport converts the topology, which must have zones.
 func (t *Topology) LedgerReport(settings Settings) *ledger.Report {
+	if t.Facts != nil {
+		settings = settings.withFacts(t.Facts.Kubelet)
+	}
 	m := t.machine(settings)
 	if m.Dynamic && len(settings.ReclaimedPods) > 0 {
 		t = t.withoutReclaimed(settings.ReclaimedPods)
@@ -47,6 +50,9 @@ func (t *Topology) LedgerReport(settings Settings) *ledger.Report {
 	})
 	if t.fromKatalyst {
 		report.Consumers = t.consumers(m)
+	}
+	if t.Exact() {
+		t.addShares(report)
 	}
 	return report
 }
@@ -81,6 +87,10 @@ func (t *Topology) machine(settings Settings) *kubelet.Machine {
 		PreferClosest:   settings.PreferClosest,
 		PacksCores:      settings.PacksCores,
 		Dynamic:         t.fromKatalyst && settings.Dynamic,
+	}
+	if t.Facts != nil {
+		m.CPUsBesideReserved = t.Facts.Kubelet.CPUsBesideReserved
+		m.AbsentDevices = t.Facts.Kubelet.AbsentDevices
 	}
 	if t.policyUnknown && !m.Dynamic && len(t.Zones) > 1 {
 		// Every policy admits a container that the strictest one admits.

@@ -6,12 +6,22 @@ import (
 	"github.com/keelson-io/keelson/modules/scheduler/numa/kubelet"
 )
 
+// DeviceCount is a Node's capacity of a device, and its allocatable amount.
+type DeviceCount struct{ All, Healthy int64 }
+
 // reconcileDevices holds the report's devices against the Node's. Node Feature Discovery counts them only
 // when it starts, so it misses a plugin that registers later, a device that fails, and time-slicing.
 func (t *Topology) reconcileDevices(m *kubelet.Machine, settings Settings) {
 	for i, r := range m.Resources {
-		if onNode, listed := settings.NodeDevices[r.Name]; listed {
-			m.Resources[i].Drift = onNode - t.allocatable(r.Name)
+		onNode, listed := settings.NodeDevices[r.Name]
+		if !listed {
+			continue
+		}
+		reported := t.allocatable(r.Name)
+		m.Resources[i].Drift = onNode.Healthy - reported
+		// The kubelet counts failed devices too when it decides how many zones it prefers. Any zone may have them.
+		for zone := range r.Capacity {
+			r.Capacity[zone] += max(0, onNode.All-max(reported, onNode.Healthy))
 		}
 	}
 	if !zonesCanRejectDevices(m) {
@@ -22,11 +32,11 @@ func (t *Topology) reconcileDevices(m *kubelet.Machine, settings Settings) {
 	for _, r := range m.Resources {
 		if r.Drift > 0 {
 			// For a larger request, we cannot tell how many zones the kubelet would prefer.
-			m.StaleDevices = append(m.StaleDevices, kubelet.StaleDevice{Name: r.Name, Most: slices.Max(r.Capacity)})
+			m.StaleDevices = append(m.StaleDevices, kubelet.StaleDevice{Name: r.Name, Most: slices.Max(r.Allocatable)})
 		}
 	}
 	for _, name := range settings.ZonedDevices {
-		if settings.NodeDevices[name] > 0 && m.ResourceIndex(name) < 0 {
+		if settings.NodeDevices[name].Healthy > 0 && m.ResourceIndex(name) < 0 {
 			m.StaleDevices = append(m.StaleDevices, kubelet.StaleDevice{Name: name})
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	nrt "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/keelson-io/keelson/modules/scheduler/numa/facts"
 	"github.com/keelson-io/keelson/modules/scheduler/numa/kubelet"
 )
 
@@ -30,13 +31,21 @@ func FromNRT(obj *nrt.NodeResourceTopology) (*Topology, error) {
 			return nil, err
 		}
 	}
-	for _, zone := range obj.Zones {
+	var err error
+	t.Facts, err = facts.Of(obj)
+	if err != nil {
+		return nil, err
+	}
+	for i, zone := range obj.Zones {
 		if zone.Type != "Node" {
 			continue
 		}
 		node, err := readNRTZone(zone)
 		if err != nil {
 			return nil, fmt.Errorf("zone %q: %w", zone.Name, err)
+		}
+		if t.Exact() {
+			node.shares = t.Facts.Zones[i]
 		}
 		t.Zones = append(t.Zones, node)
 	}
@@ -45,6 +54,11 @@ func FromNRT(obj *nrt.NodeResourceTopology) (*Topology, error) {
 	}
 	if err := t.checkResources(); err != nil {
 		return nil, err
+	}
+	if t.Exact() {
+		if err := t.checkShares(); err != nil {
+			return nil, err
+		}
 	}
 	return t, nil
 }

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/keelson-io/keelson/modules/scheduler/numa/facts"
 	"github.com/keelson-io/keelson/modules/scheduler/numa/kubelet"
 )
 
@@ -28,6 +29,9 @@ type Topology struct {
 	Zones    NUMANodeList
 	// Reclaimed is the allocatable resources of the whole node in a CustomNodeResource, which has the reclaimed ones.
 	Reclaimed corev1.ResourceList
+
+	// Facts is nil unless keelson's own reporter, of a version that we can read, wrote the report.
+	Facts *facts.Node
 
 	// policyUnknown says that Katalyst's agent has not reported the kubelet's policy. Policy is then None.
 	policyUnknown bool
@@ -47,6 +51,9 @@ type NUMANode struct {
 	Costs map[int]int
 	// Consumers holds what each pod was granted in this zone. Only Katalyst reports it.
 	Consumers map[types.UID]corev1.ResourceList
+
+	// shares is empty unless the report is exact.
+	shares facts.Zone
 }
 
 // NUMANodeList is in order of NUMAID.

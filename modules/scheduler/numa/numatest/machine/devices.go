@@ -29,6 +29,7 @@ type deviceProvider struct {
 }
 
 type device struct {
+	id   string
 	zone int
 	// failed says that the plugin reports it unhealthy. A pod that has it keeps it.
 	failed bool
@@ -71,7 +72,7 @@ func (p *deviceProvider) setHealthy(name corev1.ResourceName, zone int, count in
 		}
 	}
 	for range count {
-		p.devices[name] = append(p.devices[name], &device{zone: zone})
+		p.devices[name] = append(p.devices[name], &device{id: fmt.Sprint("device-", len(p.devices[name])), zone: zone})
 	}
 	slices.SortStableFunc(p.devices[name], func(a, b *device) int { return cmp.Compare(a.zone, b.zone) })
 }
@@ -194,7 +195,7 @@ func (p *deviceProvider) release(uid types.UID) {
 	for _, devices := range p.devices {
 		for _, d := range devices {
 			if d.pod == uid {
-				*d = device{zone: d.zone, failed: d.failed}
+				*d = device{id: d.id, zone: d.zone, failed: d.failed}
 			}
 		}
 	}

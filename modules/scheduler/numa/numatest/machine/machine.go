@@ -194,6 +194,7 @@ func (m *Machine) admit(ctx context.Context, pod *corev1.Pod) *Rejection {
 // Start frees the memory of the pod's init containers, as starting its app does.
 func (m *Machine) Start(uid types.UID) {
 	if pod := m.pods[uid]; pod != nil {
+		pod.Status.Phase = corev1.PodRunning
 		for _, c := range pod.Spec.InitContainers {
 			if !podutil.IsRestartableInitContainer(&c) {
 				m.memory.policy.RemoveContainer(logr.Discard(), m.memory.state, string(uid), c.Name)

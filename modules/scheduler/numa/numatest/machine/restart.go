@@ -29,6 +29,16 @@ func (m *Machine) RehearseRestart(ctx context.Context) ([]Casualty, error) {
 	return m.restart(ctx, m.releaseMemory)
 }
 
+// AdmitsAfterRestart reports whether a pod would be admitted if the kubelet restarted first. It leaves the machine as it is.
+func (m *Machine) AdmitsAfterRestart(ctx context.Context, pod *corev1.Pod) (bool, error) {
+	defer m.saveMemory()()
+	if _, err := m.restart(ctx, m.releaseMemory); err != nil {
+		return false, err
+	}
+	defer m.Release(pod.UID)
+	return m.Admit(ctx, pod) == nil, nil
+}
+
 func (m *Machine) restart(ctx context.Context, kill func(types.UID)) (casualties []Casualty, _ error) {
 	if err := m.newManagers(); err != nil {
 		return nil, err
