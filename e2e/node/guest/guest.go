@@ -136,9 +136,14 @@ func (g *Guest) startKubelet(ctx context.Context) error {
 	return err
 }
 
-// RestartKubelet stops the kubelet as systemd would, and starts it again. The containers go on running.
+// RestartKubelet kills the kubelet, and starts it again. The containers go on running.
 func (g *Guest) RestartKubelet(ctx context.Context) error {
-	const stop = `pid=$(cat /run/kubelet.pid); kill "$pid"; while [ -d "/proc/$pid" ]; do sleep 0.2; done`
+	// A kubelet that ends between two writes of one checkpoint never starts again. So it is held while we look for a recent write.
+	const stop = `pid=$(cat /run/kubelet.pid)
+		age() { echo $(($(date +%s) - $(stat -c %Y /var/lib/kubelet/*_manager_state | sort -n | tail -n 1))); }
+		while kill -STOP "$pid" && [ "$(age)" -lt 2 ]; do kill -CONT "$pid"; sleep 1; done
+		kill -KILL "$pid"
+		while [ -d "/proc/$pid" ]; do sleep 0.2; done`
 	if _, err := g.Run(ctx, stop); err != nil {
 		return err
 	}
