@@ -84,7 +84,8 @@ modules:
       # caFile: /etc/kubelet-ca/ca.crt # The default is the cluster's CA.
       insecureSkipTLSVerify: false
       allowLoopback: false # Allow loopback node addresses, for a cluster that runs on one machine.
-    # The node agents to watch. The values shown for taintAfter, recoverAfter and startupGrace are their defaults.
+    # The node agents to watch. The values shown for taintAfter, recoverAfter, startupGrace, after and restarts are
+    # their defaults.
     # agents:
     #   - name: gpu-plugin
     #     namespace: kube-system
@@ -92,11 +93,19 @@ modules:
     #     daemonSet: gpu-plugin # Count only this DaemonSet's pods. By default, any matching pod counts.
     #     nodeSelector: pool=gpu # The default is every node.
     #     nodeConditions: [{type: GPUUnhealthy, status: "True"}] # These also count as a failure of the agent.
+    #     devices: [nvidia.com/gpu] # It also counts as a failure if the Node offers none of these, or fewer than it has.
     #     probeKubelet: false
     #     handler: node # node or generic. The default is generic.
     #     taintAfter: 1m
     #     evictAfter: 10m # Without this key, keelson evicts nothing.
-    #     evictSelector: needs-gpu=true # The pods to evict. Only the node handler accepts this key.
+    #     evictSelector: needs-gpu=true # The pods to evict. Only the node handler accepts this key and the next two.
+    #     evictRequesting: [nvidia.com/gpu] # Pods that request any of these are evicted too.
+    #     drainShuffle: false # Whether the taint drains the node's shuffle servers. The default is true.
+    #     repair: # Without this key, keelson restarts nothing.
+    #       after: 2m # The wait before the first restart of the agent's pod, and after each one.
+    #       restarts: 2
+    #       condition: GPUPluginFailed # Set to True on the Node if the restarts do not help. By default, none is.
+    #     startupTaint: example.com/gpu-not-ready # A taint that new nodes have, and that keelson lifts once the agent works.
     #     recoverAfter: 10s
     #     startupGrace: 5m
 

@@ -17,7 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
-// Defaulter is a list element that has defaults of its own.
+// Defaulter is a list element, or an optional section, that has defaults of its own.
 type Defaulter interface{ SetDefaults() }
 
 // Mapping is a value whose keys are not those of a struct.
@@ -74,6 +74,7 @@ func decode(target reflect.Value, node *yaml.Node, path *field.Path) field.Error
 		return decodeFields(mapping.Fields(), node, path)
 	case target.Kind() == reflect.Pointer:
 		target.Set(reflect.New(target.Type().Elem()))
+		setDefaults(target)
 		return decode(target.Elem(), node, path)
 	case decodesItself:
 		return decodeLeaf(target, node, path)
@@ -113,12 +114,16 @@ func decodeList(target reflect.Value, node *yaml.Node, path *field.Path) (errs f
 	}
 	target.Set(reflect.MakeSlice(target.Type(), len(node.Content), len(node.Content)))
 	for i, item := range node.Content {
-		if element, ok := target.Index(i).Addr().Interface().(Defaulter); ok {
-			element.SetDefaults()
-		}
+		setDefaults(target.Index(i).Addr())
 		errs = append(errs, decode(target.Index(i), item, path.Index(i))...)
 	}
 	return errs
+}
+
+func setDefaults(pointer reflect.Value) {
+	if value, ok := pointer.Interface().(Defaulter); ok {
+		value.SetDefaults()
+	}
 }
 
 func decodeLeaf(target reflect.Value, node *yaml.Node, path *field.Path) field.ErrorList {

@@ -22,7 +22,9 @@ const (
 	chaosLease  = 5 * time.Second
 	chaosConfig = `leaderElection: {leaseDuration: 5s, renewDeadline: 4s, retryPeriod: 250ms}
 modules: {lifecycle: {coolDown: 1s, evictionsPerSecond: 5, agents: [{name: agent, namespace: default, selector: app=node-agent,
-  handler: node, taintAfter: 500ms, evictAfter: 1s, evictSelector: app=victim, recoverAfter: 300ms}]}}
+  handler: node, taintAfter: 500ms, evictAfter: 1s, evictSelector: app=victim, recoverAfter: 300ms},
+  {name: plugin, namespace: default, selector: app=gpu-plugin, devices: [nvidia.com/gpu], handler: node, drainShuffle: false,
+  taintAfter: 300ms, recoverAfter: 300ms, startupTaint: example.com/starting, repair: {after: 1s, restarts: 2, condition: PluginFailed}}]}}
 `
 )
 
@@ -77,7 +79,7 @@ func (e *experiment) faults() map[string]fault {
 
 // injectFaults injects every fault once in each round, and then checks for leaks.
 func injectFaults(t *testing.T, seed uint64, rounds int) {
-	c := bin.Start(t, "--replicas", "0", "--nodes", fmt.Sprint(chaosNodes), "--config", ConfigFile(t, chaosConfig))
+	c := bin.Start(t, "--replicas", "0", "--nodes", fmt.Sprint(chaosNodes), "--gpus", "1", "--config", ConfigFile(t, chaosConfig))
 	c.RightsMayLapse = true
 	c.DaemonEnv = []string{fmt.Sprint("GODEBUG=memprofilerate=", heapSampleBytes)}
 	e := &experiment{

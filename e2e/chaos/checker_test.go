@@ -37,6 +37,9 @@ type occurrence string
 const (
 	podsStarted    occurrence = "pods started"
 	evictions      occurrence = "evictions"
+	restarts       occurrence = "restarts of an agent"
+	handOvers      occurrence = "hand-overs"
+	openings       occurrence = "start-up taints lifted"
 	deletions      occurrence = "deletions"
 	nodeWrites     occurrence = "writes to nodes"
 	leaderWrites   occurrence = "leader's writes"
@@ -53,6 +56,8 @@ type checker struct {
 	adminToken string
 	// caKeys holds the first key of each RayCluster's CA, by the cluster's UID.
 	caKeys sync.Map
+	// restartsMade has the stored time of each restart of the plugin.
+	restartsMade sync.Map
 
 	mu         sync.Mutex
 	violations []error
@@ -62,6 +67,8 @@ type checker struct {
 	// healthySince is zero while the agent on unhealthyNode is down.
 	healthySince time.Time
 	started      map[types.UID]bool
+	// pluginNodes has the node of each pod of the plugin, by the pod's name.
+	pluginNodes map[string]string
 }
 
 func newChecker(t *testing.T, c *Cluster) *checker {
@@ -72,6 +79,7 @@ func newChecker(t *testing.T, c *Cluster) *checker {
 		healthySince: time.Now(),
 		counts:       map[occurrence]int{},
 		started:      map[types.UID]bool{},
+		pluginNodes:  map[string]string{},
 	}
 	factory := kubeinformers.NewSharedInformerFactory(c.Kube, 0)
 	core := factory.Core().V1()
@@ -120,6 +128,9 @@ func (k *checker) String() string {
 func (k *checker) checkPod(pod *corev1.Pod) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
+	if pod.Labels["app"] == "gpu-plugin" {
+		k.pluginNodes[pod.Name] = pod.Spec.NodeName
+	}
 	if pod.Spec.SchedulerName != "keelson" || pod.Status.Phase == corev1.PodPending || k.started[pod.UID] {
 		return
 	}
@@ -167,6 +178,10 @@ func (k *checker) checkWrite(from *link, r *http.Request, body []byte) (stored f
 	switch {
 	case r.Method == http.MethodDelete && strings.Contains(r.URL.Path, "/default/pods/"):
 		k.recordLocked(deletions, fmt.Errorf("%s was deleted, which ignores its budget", r.URL.Path))
+	case strings.HasPrefix(r.URL.Path, "/api/v1/nodes/") && path.Base(r.URL.Path) == "status":
+		return k.checkCondition(path.Base(path.Dir(r.URL.Path)), body)
+	case strings.Contains(r.URL.Path, "/pods/gpu-plugin-"):
+		return k.checkRestart(path.Base(path.Dir(r.URL.Path)))
 	case strings.HasPrefix(r.URL.Path, "/api/v1/nodes/"):
 		return func() { k.record(nodeWrites, nil) }
 	case strings.HasSuffix(r.URL.Path, "/eviction"):
@@ -208,7 +223,7 @@ func (k *checker) holderSince(since time.Time) *link {
 // result returns the first violations. It also fails a run in which too little happened to prove anything.
 func (k *checker) result() error {
 	errs := []error{Want("lost data", fmt.Sprint(k.c.Events(k.t, "default", knobs.DataLost)), "[]")}
-	for _, what := range []occurrence{podsStarted, evictions, rayClusters, rayCAs, shuffleApps, serversRemoved} {
+	for _, what := range []occurrence{podsStarted, evictions, restarts, handOvers, openings, rayClusters, rayCAs, shuffleApps, serversRemoved} {
 		errs = append(errs, Want("whether there were any "+string(what), k.count(what) > 0, true))
 	}
 	k.mu.Lock()

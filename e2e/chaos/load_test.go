@@ -40,6 +40,7 @@ type load struct {
 	podShapes       []*corev1.Pod
 	clusterManifest *unstructured.Unstructured
 	agent           *corev1.Pod
+	gpuStage        gpuStage
 	apps            []string
 	clusters        []client.Object
 }
@@ -63,11 +64,13 @@ func newLoad(t *testing.T, c *Cluster, k *checker, seed uint64) *load {
 		{period: 200 * time.Millisecond, step: l.useShuffle, r: rand.New(rand.NewPCG(seed, 3))},
 		{period: time.Second, step: l.toggleAgent, r: rand.New(rand.NewPCG(seed, 4))},
 		{period: 500 * time.Millisecond, step: l.churnRay, r: rand.New(rand.NewPCG(seed, 5))},
+		{period: 500 * time.Millisecond, step: l.failGPU, r: rand.New(rand.NewPCG(seed, 6))},
 	}
 	l.clusterManifest = Example(t, "ray.yaml", l.workNamespace)[0]
 	c.ApplyAll(t, Example(t, "lifecycle.yaml", "default")[0])
 	l.Edit(`{shuffleServer: {drain: {abandonAfterSeconds: 5}}}`).Apply().Settle()
 	l.agent = &c.Pods(t, "default", client.MatchingFields{"spec.nodeName": unhealthyNode})[0]
+	c.ApplyAll(t, Example(t, "gpu-plugin.yaml", "default")[0])
 
 	// lifecycle wants to evict this pod too, but its budget allows no disruption.
 	guarded := victim("guarded", unhealthyNode)
@@ -238,6 +241,8 @@ func (l *load) comeToRest(await func(check func() error)) {
 	l.stop()
 	c, ctx := l.Cluster, l.Context()
 	c.Annotate(l.T, l.agent, knobs.PodState, "")
+	c.Annotate(l.T, Read[corev1.Node](l.T, c, "", unhealthyNode), knobs.GPUs, "1,1")
+	l.gpuStage = gpuWorks
 	for _, app := range l.apps {
 		l.End(l.Coordinator(0), app)
 	}
@@ -256,8 +261,12 @@ func (l *load) comeToRest(await func(check func() error)) {
 		return errors.Join(left...)
 	})
 	await(func() error {
-		taints := Read[corev1.Node](l.T, c, "", unhealthyNode).Spec.Taints
-		return errors.Join(Want("the taints of "+unhealthyNode, len(taints), 0), l.AtRest())
+		node := Read[corev1.Node](l.T, c, "", unhealthyNode)
+		return errors.Join(
+			Want("the taints of "+unhealthyNode, len(node.Spec.Taints), 0),
+			Want("whether it is handed over", isHandedOver(node), false),
+			l.AtRest(),
+		)
 	})
 
 	var clusters rayv1.RayClusterList

@@ -60,7 +60,9 @@ func Run(ctx context.Context, admin *rest.Config, effective *unstructured.Unstru
 		return err
 	}
 	t := &tour{Client: c, out: out}
-	lifecycleReady := modules.Lifecycle.Enabled && modules.Scheduler.Enabled && watchesExample(modules.Lifecycle.Lifecycle)
+	watches := func(selector string) bool {
+		return modules.Lifecycle.Enabled && modules.Scheduler.Enabled && watchesExample(modules.Lifecycle.Lifecycle, selector)
+	}
 	for _, part := range []struct {
 		module, claim string
 		on            bool
@@ -68,7 +70,8 @@ func Run(ctx context.Context, admin *rest.Config, effective *unstructured.Unstru
 	}{
 		{module: "scheduler", claim: "binds only what the kubelet will admit", on: modules.Scheduler.Enabled, show: t.scheduler},
 		{module: "shuffle", claim: "runs Uniffle, and drains a server before it goes", on: modules.Shuffle.Enabled, show: t.shuffle},
-		{module: "lifecycle", claim: "acts when a node's agent fails", on: lifecycleReady, show: t.lifecycle},
+		{module: "lifecycle", claim: "acts when a node's GPU fails", on: watches("app=gpu-plugin"), show: t.gpuPlugin},
+		{module: "lifecycle", claim: "acts when Katalyst's agent fails", on: watches("app=node-agent"), show: t.lifecycle},
 		{module: "ray", claim: "secures a RayCluster that asks for nothing", on: modules.Ray.Enabled, show: t.ray},
 	} {
 		if !part.on {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	katalyst "github.com/kubewharf/katalyst-api/pkg/apis/node/v1alpha1"
@@ -11,10 +12,11 @@ import (
 
 	"github.com/keelson-io/keelson/e2e/sandbox/knobs"
 	"github.com/keelson-io/keelson/modules/lifecycle/settings"
+	"github.com/keelson-io/keelson/modules/nodes"
 )
 
-func watchesExample(cfg settings.Lifecycle) bool {
-	return slices.ContainsFunc(cfg.Agents, func(a settings.Agent) bool { return a.Selector == "app=node-agent" && a.EvictAfter != nil })
+func watchesExample(cfg settings.Lifecycle, selector string) bool {
+	return slices.ContainsFunc(cfg.Agents, func(a settings.Agent) bool { return a.Selector == selector && a.EvictAfter != nil })
 }
 
 func (t *tour) lifecycle(ctx context.Context) {
@@ -37,7 +39,7 @@ func (t *tour) lifecycle(ctx context.Context) {
 		if i >= 0 {
 			agent = agents[i]
 		}
-		return i >= 0 && t.read(ctx, failing, &node) && node.Annotations["keelson.io/agent-health"] != ""
+		return i >= 0 && t.read(ctx, failing, &node) && strings.Contains(node.Annotations[nodes.AgentHealthAnnotation], `"node-agent"`)
 	})
 	t.say("  reclaimed_cores pod %s: %s on %s", batch.Name, batch.Status.Phase, failing)
 

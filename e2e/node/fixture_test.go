@@ -49,6 +49,7 @@ func TestOnARealNode(t *testing.T) {
 		// Without a limit, Go would spin on each of the guest's many virtual CPUs.
 		n.tool(t, "helm", "install", "keelson", "../../deploy/helm/keelson", "--namespace", "keelson-system", "--create-namespace",
 			"--values", "../kind/values.yaml", "--set", "replicas=1,resources.limits.cpu=2",
+			"--set-json", "config.modules.lifecycle.agents[1]="+pluginAgent,
 			"--set", fmt.Sprint("reporter.enabled=", n.hasOwnReporter()), "--wait", "--timeout", slowly.String())
 	})
 	n.exporter.start(t, n)
@@ -64,6 +65,7 @@ func TestOnARealNode(t *testing.T) {
 	t.Run("a restart of the kubelet finds room for init containers", n.testInitMemory)
 	t.Run("churn", n.testChurn)
 	t.Run("the reporter says what the checkpoints do", n.testReporter)
+	t.Run("a device plugin that fails is repaired", n.testRepair)
 }
 
 func startRealNode(t *testing.T) *realNode {

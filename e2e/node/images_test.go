@@ -20,6 +20,7 @@ func busyboxImage(t *testing.T) string {
 	binary := parts + "/root/usr/bin/busybox"
 	dir := t.TempDir()
 	install(t, dir, "bin/busybox", binary)
+	install(t, dir, "bin/agent", parts+"/agent")
 	install(t, dir, "bin/bash", "testdata/bash")
 	install(t, dir, "bin/ray", "testdata/ray")
 	for _, applet := range []string{"sh", "sleep", "true", "grep", "nc", "httpd", "wget", "date"} {

@@ -104,6 +104,7 @@ func TestTheDemoShowsEveryModuleAtWork(t *testing.T) {
 	for name, parts := range map[string][]string{
 		"scheduler":       {"TopologyAffinityError", "zone 0 has 5, zone 1 has 5 free"},
 		"shuffle":         {"rss demo: Running", "waiting for 1 app(s) to end"},
+		"a GPU plugin":    {"only 1 of its 2 nvidia.com/gpu", "its plugin is restarted", "condition GPUPluginFailed", "the taint and the condition are gone"},
 		"lifecycle":       {"NoSchedule for reclaimed_cores", "the pod is evicted", "has 0 taints"},
 		"ray":             {"mode: token", "ca.crt, ca.key"},
 		"what to do next": {"kubectl get"},

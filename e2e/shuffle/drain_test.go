@@ -142,6 +142,9 @@ func TestServersLeaveADepartingNodeUnlessTooFewWouldRemain(t *testing.T) {
 		c.Merge(t, node(0), `{"spec":{"taints":null}}`)
 		s.AwaitDrains()
 	}
+	// These ask for no drain, so the lists below have no server before its node is cordoned.
+	c.Merge(t, node(1), `{"spec":{"taints":[{"key":"keelson.io/agent-unhealthy","value":"no-drain","effect":"NoSchedule"}]}}`)
+	c.Merge(t, node(2), `{"spec":{"taints":[{"key":"keelson.io/other","effect":"NoSchedule"}]}}`)
 	for ordinal, drains := range [][]string{{"0:Released"}, {"0:Released", "1:Released"}, {"0:Released", "1:Released", "2:Queued"}} {
 		c.Merge(t, node(ordinal), `{"spec":{"unschedulable":true}}`)
 		s.AwaitDrains(drains...)

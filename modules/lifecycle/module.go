@@ -54,6 +54,7 @@ func Module() module.Module {
 func neededPermissions(settings.Lifecycle) []rbacv1.PolicyRule {
 	return []rbacv1.PolicyRule{
 		permissions.Rule("", "nodes", "get list watch patch"),
+		permissions.Rule("", "nodes/status", "patch"),
 		permissions.Rule("", "nodes/finalizers", "update"),
 		permissions.Rule("", "pods", "list watch"),
 		permissions.Rule("", "pods/eviction", "create"),

@@ -83,11 +83,13 @@ func command(use, short string, tour bool) *cobra.Command {
 	set.IntVar(&f.Nodes, "nodes", 4, "number of simulated nodes")
 	set.StringVar(&f.configPath, "config", "", "keelson's configuration file")
 	report := "nrt"
+	var gpus int64
 	if tour {
 		report = "keelson"
+		gpus = 1
 	}
 	set.StringVar(&f.Report, "report", report, "kind of topology report: keelson (its own reporter's), nrt, nfd (as Node Feature Discovery writes them) or cnr")
-	set.Int64Var(&f.GPUs, "gpus", 0, "number of GPUs in each NUMA zone")
+	set.Int64Var(&f.GPUs, "gpus", gpus, "number of GPUs in each NUMA zone")
 	set.IntVar(&f.DefaultKubelets, "default-kubelets", 0, "how many of the last nodes have every resource manager off")
 	set.IntVar(&f.Unreported, "unreported-nodes", 0, "how many of the last nodes have no topology report")
 	set.DurationVar(&f.ReportLag, "report-lag", 2*time.Second, "how late topology reports are")
@@ -130,8 +132,8 @@ func (f *flags) check(tour bool) error {
 		return errors.New("--real-nodes needs --nodes 0 and --install=false")
 	case !f.install && (tour || f.configPath != "" || f.manifestPath != ""):
 		return errors.New("--install=false cannot go with the demo, --config or --manifest")
-	case tour && (f.Nodes < 3 || f.Replicas == 0):
-		return errors.New("the demo needs at least 3 nodes and 1 replica")
+	case tour && (f.Nodes < 3 || f.Replicas == 0 || f.GPUs == 0):
+		return errors.New("the demo needs at least 3 nodes, 1 replica and 1 GPU")
 	default:
 		return nil
 	}

@@ -35,15 +35,16 @@ func reportNodes(
 	if err != nil {
 		return nil, err
 	}
-	objects, err := controller.ListAgentObjects(ctx, from, agents)
-	if err != nil {
+	statuses, err := controller.Observe(ctx, from, agents, all, nil)
+	// A user who may not read other namespaces is not told that a taint is lifted for a moment.
+	if err != nil && (statuses == nil || !apierrors.IsForbidden(err)) {
 		return nil, err
 	}
 	cnrTaints, err := listCNRTaints(ctx, from)
 	if err != nil {
 		return nil, err
 	}
-	decision := health.Decide(cfg, health.Observe(all, objects, nil), nil, now)
+	decision := health.Decide(cfg, statuses, nil, now)
 	reports := map[string]nodeReport{}
 	for _, node := range decision.Nodes {
 		waiting, err := agentsWithPodsToEvict(ctx, from, agents, node)

@@ -15,7 +15,7 @@ import (
 	"github.com/keelson-io/keelson/modules/nodes"
 )
 
-// Uninstall plans the removal of keelson's taints and records.
+// Uninstall plans the removal of keelson's taints, records and conditions.
 func Uninstall(ctx context.Context, cluster module.Cluster, _ settings.Lifecycle, plan *module.Plan) error {
 	var all corev1.NodeList
 	if err := cluster.List(ctx, &all); err != nil {
@@ -27,6 +27,14 @@ func Uninstall(ctx context.Context, cluster module.Cluster, _ settings.Lifecycle
 	}
 	for i := range all.Items {
 		module.Edit(plan, cluster, "remove our taints and records from Node", &all.Items[i], cleanNode)
+		if patch := controller.ConditionPatch(&all.Items[i], nil); patch != nil {
+			plan.Steps = append(plan.Steps, module.Step{
+				What: "remove our conditions from Node " + all.Items[i].Name,
+				Do: func(ctx context.Context) error {
+					return client.IgnoreNotFound(cluster.Status().Patch(ctx, &all.Items[i], patch))
+				},
+			})
+		}
 	}
 	for _, cnr := range cnrs.Items {
 		if _, found := cnr.Annotations[owned.TaintsAnnotation]; !found {
@@ -55,11 +63,8 @@ func cleanCNR(ctx context.Context, c client.Client, name string) error {
 		if err := c.Get(ctx, client.ObjectKey{Name: name}, cnr); err != nil {
 			return err
 		}
-		patch, _, err := controller.CNRTaintPatch(cnr, nil)
-		if err != nil || patch == nil {
-			return err
-		}
-		return c.Patch(ctx, nodes.CustomNodeResourceMetadata(name), patch)
+		_, err := controller.SetCNRTaints(ctx, c, cnr, nil)
+		return err
 	})
 	return client.IgnoreNotFound(err)
 }

@@ -57,7 +57,7 @@ func TestAPatchOfOurTaintsLeavesEverythingElseAsItWas(t *testing.T) {
 			cnr := &nodes.CustomNodeResource{}
 			_, err := lenient.Decode([]byte(tc.before), cnr)
 			must(t, err)
-			patch, _, err := CNRTaintPatch(cnr, tc.want)
+			patch, _, err := cnrTaintPatch(cnr, tc.want)
 			must(t, err)
 			data, err := patch.Data(nil)
 			must(t, err)

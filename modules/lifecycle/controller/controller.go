@@ -2,6 +2,7 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,7 +35,7 @@ const (
 func Module() fx.Option {
 	return fx.Options(
 		fx.Provide(fx.Private,
-			handler.NewHandlers, health.NewAgents, newReporter, newProbes, newTainter, newEvictor, newReconciler,
+			handler.NewHandlers, health.NewAgents, newReporter, newProbes, newTainter, newEvictor, newRepairer, newReconciler,
 		),
 		fx.Invoke(register),
 	)
@@ -51,6 +52,7 @@ type reconciler struct {
 	probes    *probes
 	tainter   *tainter
 	evictor   *evictor
+	repairer  *repairer
 	reporter  *reporter
 
 	taintLimiter *rate.Limiter
@@ -68,6 +70,7 @@ type reconcilerParams struct {
 	Probes    *probes
 	Tainter   *tainter
 	Evictor   *evictor
+	Repairer  *repairer
 	Reporter  *reporter
 }
 
@@ -81,6 +84,7 @@ func newReconciler(p reconcilerParams) *reconciler {
 		probes:       p.Probes,
 		tainter:      p.Tainter,
 		evictor:      p.Evictor,
+		repairer:     p.Repairer,
 		reporter:     p.Reporter,
 		taintLimiter: rate.NewLimiter(rate.Limit(p.Settings.TaintsPerSecond), 1),
 	}
@@ -100,12 +104,11 @@ func (r *reconciler) Reconcile(ctx context.Context, _ reconcile.Request) (reconc
 		return reconcile.Result{}, fmt.Errorf("list nodes: %w", err)
 	}
 	r.tainter.overlayDryRunRecords(all.Items)
-	objects, err := ListAgentObjects(ctx, r.informers, r.agents)
+	statuses, err := Observe(ctx, r.informers, r.agents, all.Items, r.probes.results())
 	if err != nil {
 		return reconcile.Result{}, err
 	}
 	now := r.clock.Now().UTC().Truncate(time.Millisecond)
-	statuses := health.Observe(all.Items, objects, r.probes.results())
 	decision := health.Decide(r.settings, statuses, r.memory, now)
 	r.memory = decision.Memory
 	r.reporter.reportDecision(decision)
@@ -132,7 +135,17 @@ func (r *reconciler) applyTaints(
 				next.by(nextToken(r.taintLimiter, now))
 			}
 		}
-		err := r.tainter.apply(ctx, node)
+		// A restart is an eviction, and shares their rate.
+		if node.RestartDue() && !r.evictor.limiter.AllowN(now, 1) {
+			node = node.WithoutRestarts()
+			next.by(nextToken(r.evictor.limiter, now))
+		}
+		err := r.tainter.applyToNode(ctx, node)
+		if err == nil {
+			// The Node has counted the restart by now, so a failure with the CustomNodeResource must not prevent it.
+			cnrErr := r.tainter.applyToCNR(ctx, node)
+			err = cmp.Or(r.repairer.apply(ctx, node, now), cnrErr)
+		}
 		switch {
 		case errors.Is(err, errNoCNR):
 			// The creation of a CustomNodeResource starts a pass, so there is no need to poll.

@@ -73,7 +73,7 @@ func (e *evictor) isDue(node string) bool {
 func (e *evictor) forgetUntainted(all []health.NodeDecision) {
 	tainted := sets.New[types.UID]()
 	for _, node := range all {
-		if node.Tainted() {
+		if slices.ContainsFunc(node.Agents, func(a health.AgentDecision) bool { return a.Taint || a.Open }) {
 			tainted.Insert(node.Node.UID)
 		}
 	}
@@ -187,13 +187,7 @@ func (e *evictor) evict(ctx context.Context, candidate health.Candidate, node *c
 		e.reporter.wouldEvict(pod, node, reason)
 		return
 	}
-	err := e.post(ctx, &policyv1.Eviction{
-		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
-		// Given only a UID, the API server would retry a mismatch for 10 s.
-		DeleteOptions: &metav1.DeleteOptions{
-			Preconditions: &metav1.Preconditions{UID: &pod.UID, ResourceVersion: &pod.ResourceVersion},
-		},
-	})
+	err := e.post(ctx, evictionOf(pod))
 	switch {
 	case err == nil:
 		history.recordEviction(pod, pods)
@@ -203,6 +197,17 @@ func (e *evictor) evict(ctx context.Context, candidate health.Candidate, node *c
 	default:
 		history.recordRefusal(pod, e.clock.Now())
 		e.reporter.evictionRefused(pod, node, reason, err)
+	}
+}
+
+// evictionOf fails if the pod has changed.
+func evictionOf(pod *corev1.Pod) *policyv1.Eviction {
+	return &policyv1.Eviction{
+		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
+		// Given only a UID, the API server would retry a mismatch for 10 s.
+		DeleteOptions: &metav1.DeleteOptions{
+			Preconditions: &metav1.Preconditions{UID: &pod.UID, ResourceVersion: &pod.ResourceVersion},
+		},
 	}
 }
 

@@ -27,6 +27,9 @@ const (
 	actionEvict        action = "evict"
 	actionEvictRefused action = "evict_refused"
 	actionHalt         action = "halt"
+	actionOpen         action = "open"
+	actionRestart      action = "restart"
+	actionHandOver     action = "hand_over"
 )
 
 // eventFormat keeps a message within the API server's limit on an Event's note.
@@ -76,7 +79,7 @@ func newReporter(
 		tripped: map[health.Scope]*corev1.Node{},
 	}
 	// An alert on the increase would miss the first count of a series that did not start at 0.
-	for _, a := range []action{actionTaint, actionUntaint, actionEvict, actionEvictRefused, actionHalt} {
+	for _, a := range []action{actionTaint, actionUntaint, actionEvict, actionEvictRefused, actionHalt, actionOpen, actionRestart, actionHandOver} {
 		r.counter(a)
 	}
 	return r
@@ -90,7 +93,7 @@ func (r *reporter) counter(a action) prometheus.Counter {
 func (r *reporter) record(a action, reason string, subject, related runtime.Object, message string) {
 	r.counter(a).Inc()
 	eventType := corev1.EventTypeWarning
-	if a == actionUntaint {
+	if a == actionUntaint || a == actionOpen {
 		eventType = corev1.EventTypeNormal
 	}
 	if r.dryRun {
@@ -119,6 +122,30 @@ func (r *reporter) untainted(node *corev1.Node, patched client.Object, taint, re
 func (r *reporter) evicted(pod *corev1.Pod, node *corev1.Node, reason string) {
 	r.log.Record(pod, "Evict", reason, "node", node.Name)
 	r.record(actionEvict, "Evicted", pod, node, "Evicted, as "+reason)
+}
+
+func (r *reporter) opened(node *corev1.Node, taint string) {
+	const reason = "the node's agents work"
+	r.log.Record(node, "Open", reason, "taint", taint)
+	r.record(actionOpen, "Opened", node, nil, fmt.Sprintf("Removed the start-up taint %s, as %s", taint, reason))
+}
+
+func (r *reporter) restarted(pod *corev1.Pod, node *corev1.Node, reason string) {
+	r.log.Record(pod, "Restart", reason, "node", node.Name)
+	r.record(actionRestart, "AgentRestarted", node, pod, "Evicted the agent's pod so that it starts again, as "+reason)
+}
+
+func (r *reporter) restartFailed(node *corev1.Node, reason string, cause error) {
+	r.warn("RestartFailed", node, fmt.Sprintf("The agent's pod was not restarted, though %s: %v", reason, cause))
+}
+
+func (r *reporter) handedOver(node *corev1.Node, condition corev1.NodeConditionType, reason string) {
+	r.log.Record(node, "HandOver", reason, "condition", condition)
+	r.record(actionHandOver, "HandedOver", node, nil, fmt.Sprintf("Set the condition %s, as %s", condition, reason))
+}
+
+func (r *reporter) tookBack(node *corev1.Node, condition corev1.NodeConditionType) {
+	r.log.Record(node, "TakeBack", "no unhealthy agent asks for it", "condition", condition)
 }
 
 func (r *reporter) evictionRefused(pod *corev1.Pod, node *corev1.Node, reason string, refusal error) {

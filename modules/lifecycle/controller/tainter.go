@@ -50,17 +50,23 @@ func (t *tainter) overlayDryRunRecords(all []corev1.Node) {
 	t.dryRunRecords = kept
 }
 
-// apply writes the Node first, so that no taint is ever in place without its record.
-func (t *tainter) apply(ctx context.Context, node health.NodeDecision) error {
+// applyToNode comes before applyToCNR, so that no taint is ever in place without its record.
+func (t *tainter) applyToNode(ctx context.Context, node health.NodeDecision) error {
 	if t.dryRun {
 		t.applyDryRun(node)
 		return nil
 	}
-	want := desiredTaintsOf(node)
-	if err := t.patchNode(ctx, node, want); err != nil {
+	if err := t.patchNode(ctx, node, desiredTaintsOf(node)); err != nil {
 		return fmt.Errorf("patch the Node: %w", err)
 	}
-	if err := t.patchCNR(ctx, node, want); err != nil {
+	return nil
+}
+
+func (t *tainter) applyToCNR(ctx context.Context, node health.NodeDecision) error {
+	if t.dryRun {
+		return nil
+	}
+	if err := t.patchCNR(ctx, node, desiredTaintsOf(node)); err != nil {
 		return fmt.Errorf("patch the CustomNodeResource: %w", err)
 	}
 	return nil
@@ -84,7 +90,12 @@ func (t *tainter) applyDryRun(node health.NodeDecision) {
 func (t *tainter) patchNode(ctx context.Context, node health.NodeDecision, want desiredTaints) error {
 	edited, changes := owned.WithNodeTaints(node.Node, want.onNode)
 	health.WriteRecords(edited, node.Records())
-	if changes.Empty() && maps.Equal(edited.Annotations, node.Node.Annotations) {
+	lifted := node.StartupTaintsToLift()
+	edited.Spec.Taints = slices.DeleteFunc(edited.Spec.Taints, func(taint corev1.Taint) bool { return slices.Contains(lifted, taint.Key) })
+	sameTaints := slices.EqualFunc(edited.Spec.Taints, node.Node.Spec.Taints, func(a, b corev1.Taint) bool {
+		return a.MatchTaint(&b) && a.Value == b.Value
+	})
+	if sameTaints && maps.Equal(edited.Annotations, node.Node.Annotations) {
 		return nil
 	}
 	// The answer is decoded into the object, so it must share nothing with the decision's.
@@ -92,6 +103,9 @@ func (t *tainter) patchNode(ctx context.Context, node health.NodeDecision, want 
 		return err
 	}
 	t.report(node, node.Node, changes, want)
+	for _, key := range lifted {
+		t.reporter.opened(node.Node, key)
+	}
 	for _, agent := range node.Agents {
 		if agent.Record.Tainted && agent.TaintBlocksAgent {
 			t.reporter.taintWithheld(node.Node, agent.Agent.Name)
@@ -112,11 +126,8 @@ func (t *tainter) patchCNR(ctx context.Context, node health.NodeDecision, want d
 		t.reporter.cannotTaint(node.Node, want.reasonFor(owned.CNRTaintID(want.onCNR[0])))
 		return errNoCNR
 	}
-	patch, changes, err := CNRTaintPatch(cnr, want.onCNR)
-	if err != nil || patch == nil {
-		return err
-	}
-	if err := t.client.Patch(ctx, nodes.CustomNodeResourceMetadata(cnr.Name), patch); err != nil {
+	changes, err := SetCNRTaints(ctx, t.client, cnr, want.onCNR)
+	if err != nil {
 		return err
 	}
 	t.report(node, cnr, changes, want)
@@ -198,6 +209,8 @@ func untaintReason(node health.NodeDecision) string {
 			reasons = append(reasons, "agent "+name+" has recovered")
 		case node.Agents[i].TaintBlocksAgent:
 			reasons = append(reasons, "the taint would keep out the next pod of agent "+name)
+		case node.Agents[i].Open:
+			reasons = append(reasons, "the taint keeps out the next pod of DaemonSet "+node.Agents[i].KeptOut+", which a repair may need")
 		}
 	}
 	// The record may have been removed by an earlier pass, whose patch of the CustomNodeResource failed.

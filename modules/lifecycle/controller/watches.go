@@ -8,6 +8,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -47,9 +48,11 @@ func register(r *reconciler, factory controllers.Factory) error {
 	return b.
 		Watches(&appsv1.DaemonSet{}, startPass, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&corev1.Pod{}, startPass, builder.WithPredicates(predicate.Funcs{
-			CreateFunc: func(e event.CreateEvent) bool { return r.isAgent(e.Object) || r.mayNeedEviction(e.Object) },
+			CreateFunc: func(e event.CreateEvent) bool {
+				return r.isAgent(e.Object) || r.mayNeedEviction(e.Object) || r.isDaemonOnUnhealthyNode(e.Object)
+			},
 			UpdateFunc: r.podUpdateMatters,
-			DeleteFunc: func(e event.DeleteEvent) bool { return r.isAgent(e.Object) },
+			DeleteFunc: func(e event.DeleteEvent) bool { return r.isAgent(e.Object) || r.isDaemonOnUnhealthyNode(e.Object) },
 		})).
 		Complete(r)
 }
@@ -79,9 +82,10 @@ func (r *reconciler) nodeUpdateMatters(e event.UpdateEvent) bool {
 	conditionChanged := slices.ContainsFunc(r.agents, func(agent *health.Agent) bool {
 		_, wasBad := agent.BadCondition(before)
 		_, isBad := agent.BadCondition(after)
-		return wasBad != isBad
+		return wasBad != isBad || agent.MissingDevices(before) != agent.MissingDevices(after)
 	})
 	return conditionChanged ||
+		!slices.Equal(ourConditions(before), ourConditions(after)) ||
 		nodes.IdentityChanged(before, after) ||
 		before.Annotations[health.Annotation] != after.Annotations[health.Annotation] ||
 		!equality.Semantic.DeepEqual(before.Spec.Taints, after.Spec.Taints)
@@ -90,6 +94,9 @@ func (r *reconciler) nodeUpdateMatters(e event.UpdateEvent) bool {
 func (r *reconciler) podUpdateMatters(e event.UpdateEvent) bool {
 	before, after := e.ObjectOld.(*corev1.Pod), e.ObjectNew.(*corev1.Pod)
 	if r.isAgent(before) || r.isAgent(after) {
+		return true
+	}
+	if before.Spec.NodeName != after.Spec.NodeName && r.isDaemonOnUnhealthyNode(after) {
 		return true
 	}
 	// A change of status cannot make a pod one that has to be evicted.
@@ -102,6 +109,16 @@ func (r *reconciler) podUpdateMatters(e event.UpdateEvent) bool {
 
 func (r *reconciler) isAgent(pod client.Object) bool {
 	return slices.ContainsFunc(r.agents, func(agent *health.Agent) bool { return agent.MatchesPod(pod.(*corev1.Pod)) })
+}
+
+// isDaemonOnUnhealthyNode is true for a pod whose coming or going can lift or restore our taint.
+func (r *reconciler) isDaemonOnUnhealthyNode(obj client.Object) bool {
+	if owner := metav1.GetControllerOfNoCopy(obj); owner == nil || owner.Kind != "DaemonSet" {
+		return false
+	}
+	node := &corev1.Node{}
+	err := r.informers.Get(context.Background(), client.ObjectKey{Name: obj.(*corev1.Pod).Spec.NodeName}, node, client.UnsafeDisableDeepCopy)
+	return err == nil && nodes.HasUnhealthyAgent(node)
 }
 
 func (r *reconciler) mayNeedEviction(obj client.Object) bool {

@@ -25,6 +25,13 @@ func NewGenericAgentHandler(cfg settings.Agent) (AgentHandler, error) {
 		return nil, field.Forbidden(field.NewPath("evictSelector"),
 			"handler generic evicts reclaimed_cores pods; use handler node to select others")
 	}
+	if len(cfg.EvictRequesting) > 0 {
+		return nil, field.Forbidden(field.NewPath("evictRequesting"),
+			"handler generic evicts reclaimed_cores pods; use handler node to select others")
+	}
+	if cfg.DrainShuffle != nil {
+		return nil, field.Forbidden(field.NewPath("drainShuffle"), "handler generic never drains shuffle servers")
+	}
 	return GenericAgentHandler{}, nil
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/kubewharf/katalyst-api/pkg/consts"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -41,6 +42,24 @@ func TestEachHandlerSelectsOnlyItsOwnPods(t *testing.T) {
 	}
 }
 
+func TestHandlerNodeSelectsByWhatAPodRequests(t *testing.T) {
+	const gpu = "nvidia.com/gpu"
+	asking := func(amount string) []corev1.Container {
+		return []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{gpu: resource.MustParse(amount)}}}}
+	}
+	app := &corev1.Pod{Spec: corev1.PodSpec{Containers: asking("1")}}
+	initOnly := &corev1.Pod{Spec: corev1.PodSpec{InitContainers: asking("1")}}
+	none := &corev1.Pod{Spec: corev1.PodSpec{Containers: asking("0")}}
+	handler, err := newNodeAgentHandler(settings.Agent{EvictAfter: &metav1.Duration{}, EvictRequesting: []corev1.ResourceName{gpu}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	item, _ := handler.GetEvictionInfo(&corev1.Node{}, []*corev1.Pod{{}, app, initOnly, none})
+	if !slices.Equal(item.Pods, []*corev1.Pod{app, initOnly}) {
+		t.Errorf("it selects %v", item.Pods)
+	}
+}
+
 func TestASettingThatAHandlerCannotUseIsNamedByItsPath(t *testing.T) {
 	for name, tc := range map[string]struct {
 		agent settings.Agent
@@ -53,6 +72,10 @@ func TestASettingThatAHandlerCannotUseIsNamedByItsPath(t *testing.T) {
 		"generic with a selector": {
 			agent: settings.Agent{Handler: AgentHandlerGeneric, EvictSelector: "app=job"},
 			want:  "agents[0].evictSelector",
+		},
+		"generic with requests": {
+			agent: settings.Agent{Handler: AgentHandlerGeneric, EvictRequesting: []corev1.ResourceName{"nvidia.com/gpu"}},
+			want:  "agents[0].evictRequesting",
 		},
 		"node that would evict every pod": {
 			agent: settings.Agent{Handler: AgentHandlerNode, EvictAfter: &metav1.Duration{}},

@@ -15,6 +15,7 @@ import (
 
 	"github.com/keelson-io/keelson/modules/lifecycle/handler"
 	"github.com/keelson-io/keelson/modules/lifecycle/settings"
+	"github.com/keelson-io/keelson/modules/nodes"
 )
 
 // OptOutLabel set to "true" on a Node takes it out of every agent's scope.
@@ -100,6 +101,35 @@ func (a *Agent) BadCondition(node *corev1.Node) (settings.NodeCondition, bool) {
 		}
 	}
 	return settings.NodeCondition{}, false
+}
+
+// MissingDevices describes the first of the agent's devices of which the node does not offer all. It is empty if there is none.
+func (a *Agent) MissingDevices(node *corev1.Node) string {
+	for _, name := range a.Devices {
+		has := node.Status.Capacity[name]
+		offers := node.Status.Allocatable[name]
+		if has.IsZero() {
+			return fmt.Sprintf("the node offers no %s", name)
+		}
+		if offers.Cmp(has) < 0 {
+			return fmt.Sprintf("the node offers only %s of its %s %s", &offers, &has, name)
+		}
+	}
+	// A plugin that has started again may not list a dead device at all.
+	if len(a.Devices) > 0 && nodes.HasUnhealthyAgent(node) {
+		if had, has := ReadRecords(node)[a.Name].Devices, a.deviceCapacity(node); has < had {
+			return fmt.Sprintf("the node has only %d of the %d devices that it had before the restart", has, had)
+		}
+	}
+	return ""
+}
+
+func (a *Agent) deviceCapacity(node *corev1.Node) (total int64) {
+	for _, name := range a.Devices {
+		capacity := node.Status.Capacity[name]
+		total += capacity.Value()
+	}
+	return total
 }
 
 // Taints returns the taints that the agent's handler wants on a node where the agent has failed.

@@ -40,6 +40,10 @@ type AgentDecision struct {
 	Limit *TrippedLimit
 	// Taint says that the handler's taints belong on the node, and Evict that its pods are due for eviction.
 	Taint, Evict bool
+	// Restart says that the agent's pod is to be restarted now. Record counts that restart already.
+	Restart bool
+	// Open says that the taint is lifted for a moment, for the DaemonSets in KeptOut.
+	Open bool
 }
 
 // Memory is what one decision passes to the next. A new leader starts with none, and goes by the records.
@@ -161,7 +165,11 @@ func (d *Decision) chooseActions(a *AgentDecision, node *corev1.Node, now time.T
 		d.wakeAt(a.taintAt(), now)
 		a.Record.Tainted = !now.Before(a.taintAt())
 	}
-	a.Taint = a.Record.Tainted && !a.TaintBlocksAgent
+	a.Open = d.chooseOpening(a, now)
+	a.Taint = a.Record.Tainted && !a.TaintBlocksAgent && !a.Open
+	if mayAct && a.Record.Tainted {
+		d.chooseRepair(a, now)
+	}
 	if mayAct && a.Taint && a.leadsToEviction() {
 		d.wakeAt(a.evictAt(), now)
 		a.Evict = !now.Before(a.evictAt())
@@ -215,7 +223,7 @@ func (n NodeDecision) isNewTaint(a AgentDecision) bool {
 	return a.Record.Tainted && !n.Stored[a.Agent.Name].Tainted
 }
 
-// WithoutNewTaints postpones the new taints and the evictions that would follow them. The timers run on.
+// WithoutNewTaints postpones the new taints and the evictions and repairs that would follow them. The timers run on.
 func (n NodeDecision) WithoutNewTaints() NodeDecision {
 	n.Agents = slices.Clone(n.Agents)
 	for i := range n.Agents {
@@ -224,7 +232,8 @@ func (n NodeDecision) WithoutNewTaints() NodeDecision {
 			agent.Record.Tainted = false
 			agent.Taint = false
 			agent.Evict = false
+			agent.Record.HandedOver = false
 		}
 	}
-	return n
+	return n.WithoutRestarts()
 }

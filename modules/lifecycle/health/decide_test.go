@@ -97,6 +97,23 @@ func TestARestartLongAfterAnEarlierOneUnderAFailedProbeEvictsNothing(t *testing.
 	}
 }
 
+func TestARecordOfTheLastReleaseKeepsItsDeadlines(t *testing.T) {
+	const stored = `{"a":{"unhealthySince":"2026-01-02T03:00:00Z","downSince":"2026-01-02T03:00:30Z"}}`
+	failed := time.Date(2026, 1, 2, 3, 0, 0, 0, time.UTC)
+	s := newSimulation(testAgent(t, withRepair), 3)
+	s.nodes[0].Node.Annotations = map[string]string{"keelson.io/agent-health": stored}
+	s.nodes[0].Stored = ReadRecords(s.nodes[0].Node)
+	s.set(0, PodNotReady)
+	taintAt := s.decide(failed.Add(45 * time.Second)).NextDeadline
+	if !taintAt.Equal(failed.Add(time.Minute)) {
+		t.Errorf("the taint is due at %s", taintAt)
+	}
+	evictAt := failed.Add(30*time.Second + 3*time.Minute)
+	if s.decide(evictAt.Add(-time.Second)).Nodes[0].EvictionDue() || !s.decide(evictAt).Nodes[0].EvictionDue() {
+		t.Errorf("eviction does not fall due at %s", evictAt)
+	}
+}
+
 func TestTheAnnotationKeepsItsFormat(t *testing.T) {
 	const stored = `{"a":{"unhealthySince":"2026-01-02T03:04:05.678Z","downSince":"2026-01-02T03:04:06Z",` +
 		`"readySince":"2026-01-02T03:04:07Z","tainted":true,"halted":true,"coolUntil":"2026-01-02T03:04:08Z"},"b":{}}`

@@ -24,6 +24,7 @@ const (
 	NoPod
 	PodNotReady
 	BadNodeCondition
+	DevicesMissing
 	ProbeFails
 )
 
@@ -35,11 +36,19 @@ type AgentStatus struct {
 	Cause string
 	// TaintBlocksAgent says that the agent has no pod here, and that our taint would keep out its next one.
 	TaintBlocksAgent bool
+	// Irreplaceable says that the agent's DaemonSet would start no new pod here, as when someone else has tainted the node.
+	Irreplaceable bool
+	// Devices is the node's capacity of the agent's devices, in all.
+	Devices int64
+	// KeptOut names the DaemonSets that have no pod here because of our taint. NoteDaemonSets sets it.
+	KeptOut string
+	// Pod is the agent's pod on the node, if it has one.
+	Pod *corev1.Pod
 }
 
 func (s AgentStatus) works() bool { return s.Problem == NoProblem }
 
-// Down reports whether the agent has no Ready pod, or the node has one of its nodeConditions.
+// Down reports whether the agent has no Ready pod, or the node has one of its nodeConditions or lacks some of its devices.
 func (s AgentStatus) Down() bool { return s.Problem != NoProblem && s.Problem != ProbeFails }
 
 // NodeStatus is one node, with a status for each agent that has the node in scope.
@@ -75,7 +84,8 @@ func Observe(all []corev1.Node, agents []AgentObjects, probes map[types.UID]Prob
 		for i := range statuses {
 			node := statuses[i].Node
 			pods := podsByNode[node.Name]
-			inScope := agent.SelectsNode(node) && (len(pods) > 0 || shouldRun(daemonSets, node, nil))
+			// A start-up taint says that the node needs the agent, even if no DaemonSet would run there yet.
+			inScope := agent.SelectsNode(node) && (len(pods) > 0 || agent.hasStartupTaint(node) || shouldRun(daemonSets, node, nil))
 			if !inScope {
 				continue
 			}
@@ -83,8 +93,9 @@ func Observe(all []corev1.Node, agents []AgentObjects, probes map[types.UID]Prob
 			if status.Problem == NoPod {
 				status.TaintBlocksAgent = !shouldRun(daemonSets, node, agent.Taints(node).NodeTaints)
 			}
+			status.Irreplaceable = !status.works() && !shouldRun(daemonSets, node, nil)
 			if status.works() && agent.ProbeKubelet {
-				status = withProbe(status, probes[node.UID], statuses[i].Stored[agent.Name], pods)
+				status = withProbe(status, probes[node.UID], statuses[i].Stored[agent.Name])
 			}
 			statuses[i].Agents = append(statuses[i].Agents, status)
 		}
@@ -96,7 +107,8 @@ func Observe(all []corev1.Node, agents []AgentObjects, probes map[types.UID]Prob
 func (a *Agent) StatusOn(node *corev1.Node, pods []*corev1.Pod) AgentStatus {
 	pod := a.bestPod(pods)
 	condition, hasBadCondition := a.BadCondition(node)
-	status := AgentStatus{Agent: a}
+	missing := a.MissingDevices(node)
+	status := AgentStatus{Agent: a, Pod: pod, Devices: a.deviceCapacity(node)}
 	switch {
 	case pod == nil:
 		status.Problem = NoPod
@@ -111,6 +123,9 @@ func (a *Agent) StatusOn(node *corev1.Node, pods []*corev1.Pod) AgentStatus {
 		status.Problem = BadNodeCondition
 		status.Cause = fmt.Sprintf("pod %s/%s is Ready, but the node has condition %s=%s",
 			pod.Namespace, pod.Name, condition.Type, condition.Status)
+	case missing != "":
+		status.Problem = DevicesMissing
+		status.Cause = fmt.Sprintf("pod %s/%s is Ready, but %s", pod.Namespace, pod.Name, missing)
 	}
 	return status
 }
@@ -131,13 +146,13 @@ func (a *Agent) bestPod(pods []*corev1.Pod) *corev1.Pod {
 }
 
 // withProbe adds the kubelet probe to the status of an agent that otherwise works.
-func withProbe(status AgentStatus, probe ProbeResult, stored Record, pods []*corev1.Pod) AgentStatus {
+func withProbe(status AgentStatus, probe ProbeResult, stored Record) AgentStatus {
 	// A new leader has not probed yet, and a command never does. Both go by what the last leader found.
 	failedEarlier := probe.Health == nodes.NotProbed && stored.onlyProbeFails()
 	if probe.Health != nodes.Unhealthy && !failedEarlier {
 		return status
 	}
-	pod := status.Agent.bestPod(pods)
+	pod := status.Pod
 	status.Problem = ProbeFails
 	status.Cause = fmt.Sprintf("pod %s/%s is Ready, but the kubelet probe fails", pod.Namespace, pod.Name)
 	if probe.Err != nil {

@@ -7,10 +7,12 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/keelson-io/keelson/modules/nodes"
 )
 
 // Annotation keeps the Records on the Node, so that they outlive a leader and go with the node.
-const Annotation = "keelson.io/agent-health"
+const Annotation = nodes.AgentHealthAnnotation
 
 // Record is one agent's history on one node. An empty one says that the agent
 // of a new node has been Ready, which ends the start-up grace.
@@ -27,6 +29,16 @@ type Record struct {
 	// They are stored so that a new leader observes the cool-down too.
 	Halted    bool      `json:"halted,omitempty"`
 	CoolUntil time.Time `json:"coolUntil,omitzero"`
+	// Restarts counts the restarts of the agent's pod in this failure. Each is stored before it is made.
+	Restarts    int       `json:"restarts,omitempty"`
+	RestartedAt time.Time `json:"restartedAt,omitzero"`
+	// Devices is how many devices the node had before them.
+	Devices int64 `json:"devices,omitempty"`
+	// HandedOver says that they have not helped.
+	HandedOver bool `json:"handedOver,omitempty"`
+	// OpenedFor names the DaemonSets that our taint keeps out, and OpenedAt is when it was last lifted for them.
+	OpenedFor string    `json:"openedFor,omitempty"`
+	OpenedAt  time.Time `json:"openedAt,omitzero"`
 }
 
 // unhealthy is true from the start of a failure until the agent has recovered.

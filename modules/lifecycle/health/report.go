@@ -45,6 +45,9 @@ func (a AgentDecision) Report(node *corev1.Node, opts ReportOptions) AgentReport
 	case Starting:
 		report.Since = node.CreationTimestamp.Time
 		report.Next = "grace ends"
+		if a.Agent.hasStartupTaint(node) {
+			report.Next = "closed until it works; grace ends"
+		}
 		report.At = report.Since.Add(a.Agent.StartupGrace.Duration)
 	case Recovering:
 		report.Since = a.Record.ReadySince
@@ -62,6 +65,7 @@ func (a AgentDecision) Report(node *corev1.Node, opts ReportOptions) AgentReport
 
 // nextAction is for an agent that is Unhealthy.
 func (a AgentDecision) nextAction(opts ReportOptions) (what string, at time.Time) {
+	evictionAhead := a.leadsToEviction() && (!a.Evict || !opts.NothingToEvict)
 	switch {
 	case opts.DryRun:
 		return "nothing: dry run", time.Time{}
@@ -69,8 +73,16 @@ func (a AgentDecision) nextAction(opts ReportOptions) (what string, at time.Time
 		return "halted: " + a.Limit.Reason, time.Time{}
 	case a.TaintBlocksAgent:
 		return "nothing: the taint would keep out the agent's own pod", time.Time{}
+	case a.Open:
+		return "the taint is lifted for DaemonSet " + a.KeptOut, time.Time{}
 	case !a.Record.Tainted:
 		return "taint", a.taintAt()
+	case a.Restart:
+		return "restart", a.Record.RestartedAt
+	case a.leadsToRepair() && (!evictionAhead || a.repairAt().Before(a.evictAt())):
+		return a.nextRepair(), a.repairAt()
+	case a.Record.HandedOver && !evictionAhead:
+		return "nothing: restarts have not helped, and the node is handed over", time.Time{}
 	case a.Evict && opts.NothingToEvict:
 		return "nothing: no pod is left to evict", time.Time{}
 	case a.leadsToEviction():
@@ -78,4 +90,11 @@ func (a AgentDecision) nextAction(opts ReportOptions) (what string, at time.Time
 	default:
 		return "", time.Time{}
 	}
+}
+
+func (a AgentDecision) nextRepair() string {
+	if a.Record.Restarts < a.Agent.Repair.Restarts {
+		return "restart"
+	}
+	return "hand-over"
 }

@@ -94,6 +94,7 @@ func trackDowntime(state State, record Record, upSince time.Time, status AgentSt
 		next.deadline = clearsAt
 	} else {
 		record.DownSince = time.Time{}
+		record.forgetRepair()
 	}
 	return next
 }

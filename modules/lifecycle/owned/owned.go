@@ -8,9 +8,12 @@ import (
 	"slices"
 
 	katalyst "github.com/kubewharf/katalyst-api/pkg/apis/node/v1alpha1"
+	"github.com/kubewharf/katalyst-api/pkg/consts"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/keelson-io/keelson/modules/nodes"
 )
 
 const (
@@ -29,11 +32,20 @@ func (c TaintChanges) Empty() bool { return len(c.Added) == 0 && len(c.Removed) 
 // Taints names the taints that keelson has on an object.
 func Taints(obj metav1.Object) []string { return readList(obj, TaintsAnnotation) }
 
+// Claim says that the named taints are keelson's, and no others.
+func Claim(obj metav1.Object, ids []string) { writeList(obj, TaintsAnnotation, ids) }
+
 // NodeTaintID is the name of a Node's taint in TaintsAnnotation.
 func NodeTaintID(t corev1.Taint) string { return t.Key + ":" + string(t.Effect) }
 
-// CNRTaintID is the name of a CustomNodeResource's taint in TaintsAnnotation.
-func CNRTaintID(t katalyst.Taint) string { return NodeTaintID(t.Taint) + ":" + string(t.QoSLevel) }
+// CNRTaintID is the name of a CustomNodeResource's taint in TaintsAnnotation. It is the same for the taint's older form.
+func CNRTaintID(t katalyst.Taint) string {
+	if t.Effect == nodes.ReclaimedTasksEffect {
+		t.Effect = corev1.TaintEffectNoSchedule
+		t.QoSLevel = consts.QoSLevelReclaimedCores
+	}
+	return NodeTaintID(t.Taint) + ":" + string(t.QoSLevel)
+}
 
 // WithNodeTaints returns a copy of the node on which keelson has exactly the wanted taints.
 // The copy has its own annotations and taints, and shares the rest with the original.
@@ -41,8 +53,22 @@ func WithNodeTaints(node *corev1.Node, want []corev1.Taint) (*corev1.Node, Taint
 	edited := *node
 	edited.Annotations = maps.Clone(node.Annotations)
 	taints, changes := SetTaints(&edited, node.Spec.Taints, want, NodeTaintID)
+	for i, taint := range taints {
+		if slices.Contains(Taints(&edited), NodeTaintID(taint)) {
+			taints[i].Value = agreedValue(want, taint)
+		}
+	}
 	edited.Spec.Taints = taints
 	return &edited, changes
+}
+
+// agreedValue is the value that all who want the taint give it. It is empty if they differ.
+func agreedValue(want []corev1.Taint, taint corev1.Taint) string {
+	same := slices.DeleteFunc(slices.Clone(want), func(other corev1.Taint) bool { return !other.MatchTaint(&taint) })
+	if slices.ContainsFunc(same, func(other corev1.Taint) bool { return other.Value != same[0].Value }) {
+		return ""
+	}
+	return same[0].Value
 }
 
 // SetTaints returns the object's taints with keelson's replaced by want, and updates TaintsAnnotation.

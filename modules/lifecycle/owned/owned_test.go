@@ -33,6 +33,25 @@ func TestAllOfAHandlersTaintsAreAddedAndOnlyOursAreRemoved(t *testing.T) {
 	}
 }
 
+func TestATaintKeepsItsValueOnlyWhileAllAgentsAgreeOnIt(t *testing.T) {
+	plain := corev1.Taint{Key: "shared", Effect: corev1.TaintEffectNoSchedule}
+	mild := corev1.Taint{Key: "shared", Value: "no-drain", Effect: corev1.TaintEffectNoSchedule}
+	node := &corev1.Node{}
+	for _, step := range []struct {
+		want   []corev1.Taint
+		result corev1.Taint
+	}{
+		{want: []corev1.Taint{mild}, result: mild},
+		{want: []corev1.Taint{mild, plain}, result: plain},
+		{want: []corev1.Taint{mild, mild}, result: mild},
+	} {
+		node, _ = WithNodeTaints(node, step.want)
+		if !slices.Equal(node.Spec.Taints, []corev1.Taint{step.result}) {
+			t.Errorf("asking for %v gives %v", step.want, node.Spec.Taints)
+		}
+	}
+}
+
 func TestADamagedAnnotationClaimsNoTaint(t *testing.T) {
 	node := &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{TaintsAnnotation: `["a:NoSchedule",`}},

@@ -27,19 +27,39 @@ type Lifecycle struct {
 
 // Agent is a pod that every node in scope needs.
 type Agent struct {
-	Name           string           `json:"name"`
-	Namespace      string           `json:"namespace"`
-	Selector       string           `json:"selector"`
-	DaemonSet      string           `json:"daemonSet,omitempty"`
-	NodeSelector   string           `json:"nodeSelector,omitempty"`
-	NodeConditions []NodeCondition  `json:"nodeConditions,omitempty"`
-	ProbeKubelet   bool             `json:"probeKubelet,omitempty"`
-	Handler        string           `json:"handler"`
-	TaintAfter     metav1.Duration  `json:"taintAfter"`
-	EvictAfter     *metav1.Duration `json:"evictAfter,omitempty"`
-	EvictSelector  string           `json:"evictSelector,omitempty"`
-	RecoverAfter   metav1.Duration  `json:"recoverAfter"`
-	StartupGrace   metav1.Duration  `json:"startupGrace"`
+	Name            string                `json:"name"`
+	Namespace       string                `json:"namespace"`
+	Selector        string                `json:"selector"`
+	DaemonSet       string                `json:"daemonSet,omitempty"`
+	NodeSelector    string                `json:"nodeSelector,omitempty"`
+	NodeConditions  []NodeCondition       `json:"nodeConditions,omitempty"`
+	Devices         []corev1.ResourceName `json:"devices,omitempty"`
+	ProbeKubelet    bool                  `json:"probeKubelet,omitempty"`
+	Handler         string                `json:"handler"`
+	TaintAfter      metav1.Duration       `json:"taintAfter"`
+	EvictAfter      *metav1.Duration      `json:"evictAfter,omitempty"`
+	EvictSelector   string                `json:"evictSelector,omitempty"`
+	EvictRequesting []corev1.ResourceName `json:"evictRequesting,omitempty"`
+	DrainShuffle    *bool                 `json:"drainShuffle,omitempty"`
+	Repair          *Repair               `json:"repair,omitempty"`
+	StartupTaint    string                `json:"startupTaint,omitempty"`
+	RecoverAfter    metav1.Duration       `json:"recoverAfter"`
+	StartupGrace    metav1.Duration       `json:"startupGrace"`
+}
+
+// Repair is what is tried on a tainted node whose agent stays down.
+type Repair struct {
+	// After is the wait before the first restart of the agent's pod, and after each one.
+	After    metav1.Duration `json:"after"`
+	Restarts int             `json:"restarts"`
+	// Condition, if set, becomes True on the Node once the restarts have not helped.
+	Condition corev1.NodeConditionType `json:"condition,omitempty"`
+}
+
+// SetDefaults is called before the keys are decoded.
+func (r *Repair) SetDefaults() {
+	r.After = metav1.Duration{Duration: 2 * time.Minute}
+	r.Restarts = 2
 }
 
 // NodeCondition is a state of a Node that counts as a failure of the agent.

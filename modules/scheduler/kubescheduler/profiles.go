@@ -18,6 +18,7 @@ import (
 
 	"github.com/keelson-io/keelson/config"
 	"github.com/keelson-io/keelson/config/overlay"
+	"github.com/keelson-io/keelson/modules/scheduler/agenthealth"
 	"github.com/keelson-io/keelson/modules/scheduler/numa"
 	"github.com/keelson-io/keelson/modules/scheduler/settings"
 )
@@ -129,9 +130,9 @@ func complete(profile *configv1.KubeSchedulerProfile, path *field.Path) (errs fi
 		for i, plugin := range set.Enabled {
 			if isOurs(plugin) && plugin.Weight != nil {
 				ours.Weight = plugin.Weight
-			} else if !isOurs(plugin) && known[plugin.Name] == nil {
+			} else if !isOurs(plugin) && plugin.Name != agenthealth.Name && known[plugin.Name] == nil {
 				errs = append(errs, field.Invalid(at.Child("enabled").Index(i).Child("name"), plugin.Name,
-					"no such plugin; keelson has kube-scheduler's own and "+ours.Name))
+					"no such plugin; keelson has kube-scheduler's own, "+agenthealth.Name+" and "+ours.Name))
 			}
 		}
 		if i := slices.IndexFunc(set.Disabled, isOurs); i >= 0 && set != &profile.Plugins.Score {
@@ -144,6 +145,7 @@ func complete(profile *configv1.KubeSchedulerProfile, path *field.Path) (errs fi
 		}
 	}
 	profile.Plugins.MultiPoint.Enabled = append(profile.Plugins.MultiPoint.Enabled, ours)
+	preferHealthyNodes(&profile.Plugins.MultiPoint)
 
 	if sort := &profile.Plugins.QueueSort; len(sort.Enabled) == 0 {
 		*sort = configv1.PluginSet{Enabled: []configv1.Plugin{{Name: batchSortName}}, Disabled: []configv1.Plugin{{Name: "*"}}}
@@ -155,6 +157,14 @@ func complete(profile *configv1.KubeSchedulerProfile, path *field.Path) (errs fi
 		})
 	}
 	return errs
+}
+
+// preferHealthyNodes enables that plugin as a default one is: unless the profile has enabled or disabled it.
+func preferHealthyNodes(multiPoint *configv1.PluginSet) {
+	named := func(p configv1.Plugin) bool { return p.Name == agenthealth.Name || isAll(p) }
+	if !slices.ContainsFunc(slices.Concat(multiPoint.Enabled, multiPoint.Disabled), named) {
+		multiPoint.Enabled = append(multiPoint.Enabled, configv1.Plugin{Name: agenthealth.Name, Weight: new(int32(agenthealth.Weight))})
+	}
 }
 
 func jsonName(f reflect.StructField) string {

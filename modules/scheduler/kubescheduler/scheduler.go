@@ -14,6 +14,7 @@ import (
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 	"k8s.io/kubernetes/pkg/scheduler/profile"
 
+	"github.com/keelson-io/keelson/modules/scheduler/agenthealth"
 	"github.com/keelson-io/keelson/modules/scheduler/numa"
 )
 
@@ -77,6 +78,9 @@ func ownPlugins(options Options) frameworkruntime.Registry {
 	return frameworkruntime.Registry{
 		numa.TopologyMatchName: func(_ context.Context, _ runtime.Object, handle fwk.Handle) (fwk.Plugin, error) { //nolint:unparam // the registry's signature
 			return numa.New(options.Tracker, options.Profiles.Scoring[handle.ProfileName()], handle), nil
+		},
+		agenthealth.Name: func(context.Context, runtime.Object, fwk.Handle) (fwk.Plugin, error) {
+			return agenthealth.Plugin{}, nil
 		},
 		batchSortName: func(context.Context, runtime.Object, fwk.Handle) (fwk.Plugin, error) { return batchSort{}, nil },
 	}

@@ -131,6 +131,19 @@ func TestTaintsApplyByQoSLevelAndToleration(t *testing.T) {
 	}
 }
 
+func TestKatalystsOlderEffectKeepsOffOnlyReclaimedPods(t *testing.T) {
+	r := newRig(t)
+	cnr := cnrOf(single, nil)
+	cnr.Spec.Taints = []katalyst.Taint{{Taint: corev1.Taint{Key: "sick", Effect: "NoScheduleForReclaimedTasks"}}}
+	if err := r.SetCNR(cnr); err != nil {
+		t.Fatal(err)
+	}
+	reclaimed := shapes.Burstable(shapes.Pod("reclaimed", "1"))
+	reclaimed.Annotations = map[string]string{consts.PodAnnotationQoSLevelKey: consts.PodAnnotationQoSLevelReclaimedCores}
+	r.fits(shapes.Burstable(probe("1")))
+	r.refuses(reclaimed, "sick:NoScheduleForReclaimedTasks")
+}
+
 func TestPodsSignAlikeOnlyIfNodesTreatThemAlike(t *testing.T) {
 	sign := func(pod *corev1.Pod) string {
 		fragments, _ := newRig(t).plugin.SignPod(t.Context(), pod)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/go-logr/logr"
 	katalyst "github.com/kubewharf/katalyst-api/pkg/apis/node/v1alpha1"
+	"github.com/kubewharf/katalyst-api/pkg/consts"
 	corev1 "k8s.io/api/core/v1"
 	schedulinghelpers "k8s.io/component-helpers/scheduling/corev1"
 
@@ -53,9 +54,18 @@ func keepsOff(taint *katalyst.Taint, pod *corev1.Pod) bool {
 	if taint.Effect == corev1.TaintEffectPreferNoSchedule {
 		return false
 	}
-	if taint.QoSLevel != "" && taint.QoSLevel != nodes.QoSLevel(pod) {
+	level := taint.QoSLevel
+	if taint.Effect == nodes.ReclaimedTasksEffect {
+		level = consts.QoSLevelReclaimedCores
+	}
+	if level != "" && level != nodes.QoSLevel(pod) {
 		return false
 	}
 	const comparisonOperators = false
-	return !schedulinghelpers.TolerationsTolerateTaint(logr.Discard(), pod.Spec.Tolerations, &taint.Taint, comparisonOperators)
+	asTolerated := taint.Taint
+	// No pod can name the older effect in a toleration.
+	if asTolerated.Effect == nodes.ReclaimedTasksEffect {
+		asTolerated.Effect = corev1.TaintEffectNoSchedule
+	}
+	return !schedulinghelpers.TolerationsTolerateTaint(logr.Discard(), pod.Spec.Tolerations, &asTolerated, comparisonOperators)
 }

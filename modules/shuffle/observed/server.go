@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
+	"github.com/keelson-io/keelson/modules/nodes"
 	"github.com/keelson-io/keelson/modules/shuffle/server"
 	"github.com/keelson-io/keelson/modules/shuffle/uniffle"
 )
@@ -127,7 +128,7 @@ func (s Server) RemovalRequestedAt() time.Time {
 // NodeLeaving reports whether a node is cordoned, or tainted by keelson's lifecycle module or by a node autoscaler.
 func NodeLeaving(node *corev1.Node) bool {
 	autoscalerTaints := []string{"karpenter.sh/disrupted", "karpenter.sh/disruption", "ToBeDeletedByClusterAutoscaler"}
-	return node.Spec.Unschedulable || slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
-		return strings.HasPrefix(taint.Key, "keelson.io/") || slices.Contains(autoscalerTaints, taint.Key)
+	return node.Spec.Unschedulable || nodes.AgentAsksForDrain(node) || slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
+		return slices.Contains(autoscalerTaints, taint.Key)
 	})
 }

@@ -4,6 +4,10 @@ rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [get, list, watch, patch]
+  # To hand a node over through a condition.
+  - apiGroups: [""]
+    resources: [nodes/status]
+    verbs: [patch]
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, watch]

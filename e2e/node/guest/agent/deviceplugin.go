@@ -19,10 +19,12 @@ type devicePlugin struct {
 	resource string
 	socket   string
 	devices  []*pluginapi.Device
+	failures chan os.Signal
 }
 
 func newDevicePlugin(resource string, zones, perZone int) *devicePlugin {
 	p := &devicePlugin{resource: resource, socket: pluginapi.DevicePluginPath + path.Base(resource) + ".sock"}
+	p.failures = make(chan os.Signal, 1)
 	for i := range zones * perZone {
 		p.devices = append(p.devices, &pluginapi.Device{
 			ID:       fmt.Sprint("device-", i),
@@ -46,6 +48,8 @@ func (p *devicePlugin) keepRegistered() {
 
 // serve returns when the plugin's socket is gone, which is how a kubelet that starts says so.
 func (p *devicePlugin) serve(ctx context.Context) error {
+	// A plugin that was killed leaves its socket behind.
+	_ = os.Remove(p.socket)
 	listener, err := new(net.ListenConfig).Listen(ctx, "unix", p.socket)
 	if err != nil {
 		return err
@@ -77,11 +81,17 @@ func (*devicePlugin) GetDevicePluginOptions(context.Context, *pluginapi.Empty) (
 }
 
 func (p *devicePlugin) ListAndWatch(_ *pluginapi.Empty, stream pluginapi.DevicePlugin_ListAndWatchServer) error {
-	if err := stream.Send(&pluginapi.ListAndWatchResponse{Devices: p.devices}); err != nil {
-		return err
+	for {
+		if err := stream.Send(&pluginapi.ListAndWatchResponse{Devices: p.devices}); err != nil {
+			return err
+		}
+		select {
+		case <-p.failures:
+			p.devices[0].Health = pluginapi.Unhealthy
+		case <-stream.Context().Done():
+			return nil
+		}
 	}
-	<-stream.Context().Done()
-	return nil
 }
 
 func (*devicePlugin) Allocate(_ context.Context, request *pluginapi.AllocateRequest) (*pluginapi.AllocateResponse, error) {

@@ -8,7 +8,9 @@ import (
 	"io"
 	"log"
 	"net/http"
+	"os"
 	"os/exec"
+	"os/signal"
 	"strconv"
 	"syscall"
 	"time"
@@ -20,6 +22,12 @@ import (
 )
 
 func main() {
+	// In a pod, it is "agent RESOURCE": only a device plugin, of which SIGUSR1 fails a device.
+	if len(os.Args) == 2 {
+		plugin := newDevicePlugin(os.Args[1], 2, 1)
+		signal.Notify(plugin.failures, syscall.SIGUSR1)
+		plugin.keepRegistered()
+	}
 	mux := http.NewServeMux()
 	mux.Handle("POST /run", handler(run))
 	mux.Handle("POST /clock", handler(setClock))
