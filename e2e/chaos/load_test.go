@@ -70,7 +70,9 @@ func newLoad(t *testing.T, c *Cluster, k *checker, seed uint64) *load {
 	c.ApplyAll(t, Example(t, "lifecycle.yaml", "default")[0])
 	l.Edit(`{shuffleServer: {drain: {abandonAfterSeconds: 5}}}`).Apply().Settle()
 	l.agent = &c.Pods(t, "default", client.MatchingFields{"spec.nodeName": unhealthyNode})[0]
-	c.ApplyAll(t, Example(t, "gpu-plugin.yaml", "default")[0])
+	plugin := Example(t, "gpu-plugin.yaml", "default")[0]
+	c.ApplyAll(t, plugin)
+	c.Merge(t, plugin, `{"spec":{"template":{"spec":{"tolerations":[{"operator":"Exists"}]}}}}`)
 
 	// lifecycle wants to evict this pod too, but its budget allows no disruption.
 	guarded := victim("guarded", unhealthyNode)
@@ -263,7 +265,7 @@ func (l *load) comeToRest(await func(check func() error)) {
 	await(func() error {
 		node := Read[corev1.Node](l.T, c, "", unhealthyNode)
 		return errors.Join(
-			Want("the taints of "+unhealthyNode, len(node.Spec.Taints), 0),
+			Want("the taints of "+unhealthyNode, fmt.Sprint(node.Spec.Taints), "[]"),
 			Want("whether it is handed over", isHandedOver(node), false),
 			l.AtRest(),
 		)
