@@ -2,6 +2,7 @@ package lifecycle_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,11 +11,14 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	katalyst "github.com/kubewharf/katalyst-api/pkg/apis/node/v1alpha1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/keelson-io/keelson/e2e/lifecycle/lifecycletest"
 	. "github.com/keelson-io/keelson/e2e/sandboxtest"
 	"github.com/keelson-io/keelson/modules/lifecycle"
+	"github.com/keelson-io/keelson/modules/lifecycle/controller"
+	"github.com/keelson-io/keelson/modules/nodes"
 )
 
 // loggedAction is one line of the action log.
@@ -98,6 +102,7 @@ func TestLifecycleLogsEachChangeOnce(t *testing.T) {
 				loggedAction{Action: "Untaint", Kind: "Node", Object: node, Reason: "the node is no longer in the scope of agent agent"},
 			)
 		},
+		"an untaint from a stale copy is a conflict, and no error": staleUntaintIsAConflict,
 		"at verbosity 1, the objects that are created and deleted for a node": func(p *lifecycletest.Pool) {
 			p.Verbosity = 1
 			p.Configure("").Start().AddNode(0)
@@ -120,4 +125,21 @@ func TestLifecycleLogsEachChangeOnce(t *testing.T) {
 			})
 		},
 	})
+}
+
+// staleUntaintIsAConflict matters because a conflict is not logged, and the cache is often behind our own last write.
+func staleUntaintIsAConflict(p *lifecycletest.Pool) {
+	p.Configure("", lifecycletest.QuickAgent).Grow(3).Start()
+	p.BreakAgent(0)
+	stale := &nodes.CustomNodeResource{}
+	Eventually(p.T, func() error {
+		stored, err := json.Marshal(p.CNR(0))
+		Must(p.T, errors.Join(err, json.Unmarshal(stored, stale)))
+		return Want("the taints", len(stale.Spec.Taints), 1)
+	})
+	p.MendAgent(0)
+	Eventually(p.T, func() error { return Want("the taints", len(p.CNR(0).Spec.Taints), 0) })
+
+	_, err := controller.SetCNRTaints(p.Context(), p.Cluster, stale, nil)
+	Must(p.T, Want("the reason", apierrors.ReasonForError(err), metav1.StatusReasonConflict))
 }

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"github.com/kubewharf/katalyst-api/pkg/consts"
 	"gomodules.xyz/jsonpatch/v2"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
@@ -43,7 +45,14 @@ func patchCNRTaints(ctx context.Context, c client.Client, cnr *nodes.CustomNodeR
 	target := &unstructured.Unstructured{}
 	target.SetGroupVersionKind(katalyst.SchemeGroupVersion.WithKind("CustomNodeResource"))
 	target.SetName(cnr.Name)
-	return changes, c.Patch(ctx, target, patch, client.FieldValidation(metav1.FieldValidationStrict))
+	err = c.Patch(ctx, target, patch, client.FieldValidation(metav1.FieldValidationStrict))
+	if !apierrors.IsInvalid(err) {
+		return changes, err
+	}
+	// The API server applies a JSON patch before it compares versions. So a patch that was made from an
+	// older copy, and removes what has gone already, is called invalid. A patch of the version alone tells which it was.
+	onlyVersion := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q}}`, cnr.ResourceVersion))
+	return changes, cmp.Or(c.Patch(ctx, target, onlyVersion, client.DryRunAll), err)
 }
 
 // olderForm changes only the taints that the older CRD can express.
