@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [long, peers, install, release, uniffle, node]
+  build-tags: [long, peers, install, release, uniffle, node, neighbours]
   timeout: 45m # CI runs it beside the tests, at a low priority
 linters:
   default: standard

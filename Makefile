@@ -17,8 +17,9 @@ CHART          := deploy/helm/keelson
 PEER_APIS      := github.com/kubewharf/katalyst-api/pkg/apis/node/v1alpha1 \
                   github.com/kubewharf/katalyst-api/pkg/apis/config/v1alpha1 \
                   github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2 \
+                  sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1 \
                   github.com/ray-project/kuberay/ray-operator/apis/ray/v1
-PEER_CRDS      := customnoderesources customnodeconfigs noderesourcetopologies rayclusters
+PEER_CRDS      := customnoderesources customnodeconfigs noderesourcetopologies podgroups rayclusters
 # The tests in e2e/ mostly wait, so three packages run at once. e2e/sandboxtest limits them to six sandboxes in all.
 SIDE_BY_SIDE   := -count=1 -timeout 30m -p 3 -parallel 6
 STATIC_BUILD    = CGO_ENABLED=0 $(GO) build -trimpath -ldflags "-s -w -X github.com/keelson-io/keelson/modules/platform/self.version=$(VERSION)"
@@ -26,7 +27,7 @@ GUEST_PACKAGES := linux-image-cloud-amd64,busybox-static,containerd,crun,contain
 NEED_SANDBOX   := platform scheduler shuffle lifecycle ray install chaos bench
 WITH_TESTS      = $(shell $(GO) list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./...)
 
-.PHONY: help build demo test test-unit test-race test-peers test-uniffle node-parts test-node test-install test-upgrade test-cluster test-long bench chaos fuzz e2e-kind image dist lint generate clean
+.PHONY: help build demo test test-unit test-race test-peers test-uniffle test-neighbours node-parts test-node test-install test-upgrade test-cluster test-long bench chaos fuzz e2e-kind image dist lint generate clean
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -63,6 +64,11 @@ test-uniffle: build ## Run real Spark on real Uniffle, in network namespaces of 
 	$(GO) test -c -tags uniffle -o bin/uniffle.test ./e2e/shuffle
 	cd e2e/shuffle && unshare --map-root-user --net --uts --pid --fork --kill-child --mount-proc sh -c \
 		'ip link set lo up && hostname localhost && exec ../../bin/uniffle.test -test.v -test.timeout 60m -test.run "TestRealSpark/$(CASE)"'
+
+test-neighbours: build ## Run real node autoscalers and Kueue, in a network namespace with only loopback; see CONTRIBUTING.md
+	$(GO) test -c -tags neighbours -o bin/neighbours.test ./e2e/neighbours
+	cd e2e/neighbours && unshare --map-root-user --net sh -c \
+		'ip link set lo up && exec ../../bin/neighbours.test -test.v -test.timeout 30m -test.run "$(CASE)"'
 
 bin/node/root:
 	rm -rf $@.new && mkdir -p bin/node
@@ -133,7 +139,7 @@ dist: ## Build release archives for PLATFORMS, and their checksums, in dist/
 	cd dist && sha256sum *.tar.gz > SHA256SUMS
 
 lint: ## Run go vet and golangci-lint
-	$(GO) vet -tags long,peers,install,release,uniffle,node ./...
+	$(GO) vet -tags long,peers,install,release,uniffle,node,neighbours ./...
 	$(GOLANGCI_LINT) run
 
 generate: ## Regenerate deep copies, CRDs and deploy/keelson.yaml; needs helm

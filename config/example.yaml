@@ -33,6 +33,8 @@ webhook:
 modules:
   shuffle:
     enabled: true
+    # Drain the servers of a node that Karpenter marks as drifted, so that Karpenter can replace the node.
+    drainDriftedNodes: true
 
   scheduler:
     enabled: true
@@ -60,6 +62,12 @@ modules:
       #     threadsPerCore: 2
       #     preferAlignCPUsByUncoreCache: true
       #     preferClosestNUMANodes: true
+    # Ask Karpenter or Cluster Autoscaler for a node when a pod waits only because NUMA zones are fragmented.
+    scaleUp:
+      enabled: false
+      maxPlaceholders: 5 # How many pods can be waiting for a node that has been asked for. From 1 to 100.
+      after: 30s # How long a pod waits before keelson asks.
+      timeout: 15m # How long a request stands. keelson never asks twice for one pod.
     # The profiles of a KubeSchedulerConfiguration. By default there is one profile, named keelson.
     # profiles:
     #   - schedulerName: keelson

@@ -209,6 +209,9 @@ rules:
   - apiGroups: [node.katalyst.kubewharf.io]
     resources: [customnoderesources]
     verbs: [list, watch]
+  - apiGroups: [scheduling.x-k8s.io]
+    resources: [podgroups]
+    verbs: [list, watch]
 
 ---
 # Source: keelson/templates/shuffle.yaml
@@ -242,7 +245,11 @@ rules:
     verbs: [get, list, watch, patch, delete]
   - apiGroups: [""]
     resources: [nodes]
-    verbs: [get, list, watch]
+    verbs: [get, list, watch, patch]
+  # To drain the servers of the nodes that Karpenter wants to replace. Such a node may need a taint.
+  - apiGroups: [karpenter.sh]
+    resources: [nodeclaims]
+    verbs: [list, watch]
   # To say why a pod is missing: a kubelet's rejection, or a quota's, is only in an Event.
   - apiGroups: [""]
     resources: [events]

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -35,7 +34,7 @@ type rayShell struct {
 }
 
 func newRayShell(t *testing.T) rayShell {
-	requireNoWayOut(t)
+	RequireNoWayOut(t)
 	home, err := os.MkdirTemp("", "ray") // Ray's sockets need a short path
 	Must(t, errors.Join(err, os.WriteFile(filepath.Join(home, "ray_bootstrap_config.yaml"), []byte("max_workers: 0\n"), 0o600)))
 	t.Cleanup(func() { _ = os.RemoveAll(home) })
@@ -85,14 +84,6 @@ func (s rayShell) startAsPod(c *Cluster, pod corev1.Pod, ip, flags string) {
 }
 
 // requireNoWayOut is for Ray, which asks a cloud's metadata address at start.
-func requireNoWayOut(t *testing.T) {
-	interfaces, err := net.Interfaces()
-	Must(t, err)
-	for _, i := range interfaces {
-		Must(t, Want(`whether `+i.Name+` leads out; run this with "make test-peers"`, i.Flags&net.FlagUp != 0 && i.Flags&net.FlagLoopback == 0, false))
-	}
-}
-
 func TestRealRayAdmitsOnlyWhoHasOurCredentials(t *testing.T) {
 	shell, c := newRayShell(t), bin.Start(t)
 	raytest.RunKubeRay(t, c)

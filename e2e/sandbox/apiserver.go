@@ -65,6 +65,13 @@ func (s *sandbox) startAPIServer(ctx context.Context, etcd string) (*credentials
 	if !s.StreamLists {
 		flags = append(flags, "--feature-gates=WatchList=false")
 	}
+	if s.PodGroups {
+		flags = append(flags,
+			"--feature-gates=GenericWorkload=true",
+			"--runtime-config=scheduling.k8s.io/v1beta1=true",
+			"--disable-admission-plugins=PodGroupProtection",
+		)
+	}
 	admin, err := creds.client("admin")
 	if err != nil {
 		return nil, err

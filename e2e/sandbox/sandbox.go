@@ -39,6 +39,8 @@ type Options struct {
 	Bare bool
 	// StreamLists is false for an API server that sends lists only whole.
 	StreamLists bool
+	// PodGroups has the API server serve Kubernetes' own PodGroup.
+	PodGroups bool
 	// Restarts asks for restarts of the built-in API server.
 	Restarts <-chan os.Signal
 	// KubernetesVersion, such as 1.34, is emulated by the built-in API server.

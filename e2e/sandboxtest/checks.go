@@ -3,6 +3,7 @@ package sandboxtest
 import (
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"strings"
 	"testing"
@@ -96,4 +97,15 @@ func ReadFile(t *testing.T, path string) string {
 	text, err := os.ReadFile(path)
 	Must(t, err)
 	return string(text)
+}
+
+// RequireNoWayOut ends a test that is about to run another project's program where that could reach beyond loopback.
+func RequireNoWayOut(t *testing.T) {
+	interfaces, err := net.Interfaces()
+	Must(t, err)
+	for _, i := range interfaces {
+		if i.Flags&net.FlagUp != 0 && i.Flags&net.FlagLoopback == 0 {
+			t.Fatalf("%s leads out of this network namespace; run the test by its target in the Makefile", i.Name)
+		}
+	}
 }

@@ -14,3 +14,5 @@ func TestLongRunOfChurn(t *testing.T) {
 		})
 	}
 }
+
+func TestLongRunOfGangs(t *testing.T) { runContest(t, 2, 500, 2) }

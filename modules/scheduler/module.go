@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	pluginsv1alpha1 "sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
 
 	"github.com/keelson-io/keelson/modules/module"
 	"github.com/keelson-io/keelson/modules/nodes"
@@ -44,11 +45,12 @@ func validate(cfg settings.Scheduler, path *field.Path) field.ErrorList {
 	if len(errs) > 0 {
 		cfg.NUMA = settings.Default().NUMA
 	}
+	errs = append(errs, cfg.ScaleUp.Validate(path.Child("scaleUp"))...)
 	return append(errs, kubescheduler.ValidateProfiles(cfg)...)
 }
 
 func addToScheme(scheme *runtime.Scheme) error {
-	builder := runtime.NewSchemeBuilder(nodes.AddToScheme, numa.AddToScheme)
+	builder := runtime.NewSchemeBuilder(nodes.AddToScheme, numa.AddToScheme, pluginsv1alpha1.AddToScheme)
 	return builder.AddToScheme(scheme)
 }
 
@@ -68,6 +70,7 @@ func neededPermissions(settings.Scheduler) []rbacv1.PolicyRule {
 	return []rbacv1.PolicyRule{
 		permissions.Rule("topology.node.k8s.io", "noderesourcetopologies", "list watch"),
 		permissions.Rule("node.katalyst.kubewharf.io", "customnoderesources", "list watch"),
+		permissions.Rule("scheduling.x-k8s.io", "podgroups", "list watch"),
 		permissions.Rule("", "pods", "get delete"),
 		permissions.Rule("", "pods/binding", "create"),
 		permissions.Rule("", "pods/status", "patch"),

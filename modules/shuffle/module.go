@@ -14,6 +14,7 @@ package shuffle
 import (
 	"go.uber.org/fx"
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/keelson-io/keelson/modules/module"
 	"github.com/keelson-io/keelson/modules/platform/informers"
@@ -21,6 +22,7 @@ import (
 	"github.com/keelson-io/keelson/modules/shuffle/api/v1alpha1"
 	"github.com/keelson-io/keelson/modules/shuffle/command"
 	"github.com/keelson-io/keelson/modules/shuffle/controller"
+	"github.com/keelson-io/keelson/modules/shuffle/karpenter"
 	"github.com/keelson-io/keelson/modules/shuffle/lookup"
 	"github.com/keelson-io/keelson/modules/shuffle/settings"
 	"github.com/keelson-io/keelson/modules/shuffle/uniffle"
@@ -31,7 +33,8 @@ import (
 func Module() module.Module {
 	return module.New(module.Spec[settings.Shuffle]{
 		Name:        settings.ModuleName,
-		AddToScheme: v1alpha1.AddToScheme,
+		Defaults:    settings.Default,
+		AddToScheme: addToScheme,
 		Cache:       cacheNeeds,
 		Permissions: neededPermissions,
 		Webhooks:    true,
@@ -44,6 +47,11 @@ func Module() module.Module {
 		Preflight: command.Preflight,
 		Uninstall: command.Uninstall,
 	})
+}
+
+func addToScheme(scheme *runtime.Scheme) error {
+	builder := runtime.NewSchemeBuilder(v1alpha1.AddToScheme, karpenter.AddToScheme)
+	return builder.AddToScheme(scheme)
 }
 
 func cacheNeeds(settings.Shuffle) informers.Needs {
@@ -60,7 +68,8 @@ func neededPermissions(settings.Shuffle) []rbacv1.PolicyRule {
 		permissions.Rule("autoscaling", "horizontalpodautoscalers", "get list watch create patch delete"),
 		permissions.Rule("policy", "poddisruptionbudgets", "get list watch create patch delete"),
 		permissions.Rule("", "pods", "get list watch patch delete"),
-		permissions.Rule("", "nodes", "get list watch"),
+		permissions.Rule("", "nodes", "get list watch patch"),
+		permissions.Rule("karpenter.sh", "nodeclaims", "list watch"),
 		permissions.Rule("", "events", "list"),
 		permissions.Rule("node.k8s.io", "runtimeclasses", "get"),
 		permissions.Rule("admissionregistration.k8s.io", "mutatingwebhookconfigurations validatingwebhookconfigurations", "get", "rss-webhook"),

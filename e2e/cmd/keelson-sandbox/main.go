@@ -103,6 +103,7 @@ func command(use, short string, tour bool) *cobra.Command {
 	set.BoolVar(&f.Bare, "bare", false, "run only etcd and the API server, for benchmarks")
 	set.BoolVar(&f.RealNodes, "real-nodes", false, "serve real kubelets at "+knobs.ServiceAddress+"; only for a network namespace of its own")
 	set.BoolVar(&f.StreamLists, "stream-lists", true, "let the API server stream lists")
+	set.BoolVar(&f.PodGroups, "pod-groups", false, "serve Kubernetes' own PodGroup API")
 	set.StringVar(&f.KubernetesVersion, "kubernetes-version", "", "older Kubernetes to emulate, such as 1.34")
 	set.StringVar(&f.APIServer, "kube-apiserver", "", "kube-apiserver binary of --kubernetes-version to run instead; webhooks do not work with it")
 	return cmd

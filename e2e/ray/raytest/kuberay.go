@@ -10,6 +10,7 @@ import (
 	kuberayconfig "github.com/ray-project/kuberay/ray-operator/apis/config/v1alpha1"
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	kuberay "github.com/ray-project/kuberay/ray-operator/controllers/ray"
+	"github.com/ray-project/kuberay/ray-operator/controllers/ray/batchscheduler"
 	"github.com/ray-project/kuberay/ray-operator/controllers/ray/utils"
 	"github.com/ray-project/kuberay/ray-operator/pkg/features"
 	corev1 "k8s.io/api/core/v1"
@@ -22,7 +23,10 @@ import (
 )
 
 // RunKubeRay runs KubeRay's real controllers in the test's process.
-func RunKubeRay(t *testing.T, c *Cluster) {
+func RunKubeRay(t *testing.T, c *Cluster) { RunKubeRayWith(t, c, "") }
+
+// RunKubeRayWith also sets the operator's --batch-scheduler.
+func RunKubeRayWith(t *testing.T, c *Cluster, batchScheduler string) {
 	InstallCRDsFromModule(t, c, "github.com/ray-project/kuberay/ray-operator", "config/crd/bases/ray.io_ray[js]*.yaml")
 	InstallCRDsFromModule(t, c, "github.com/cert-manager/cert-manager", "deploy/crds/cert-manager.io_certificates.yaml")
 	Must(t, certmanager.AddToScheme(c.Scheme()))
@@ -35,7 +39,13 @@ func RunKubeRay(t *testing.T, c *Cluster) {
 	// Through the API server's proxy, KubeRay dials no name of its own.
 	clients := kuberayconfig.Configuration{UseKubernetesProxy: true}
 	ctx := t.Context()
-	Must(t, kuberay.NewReconciler(mgr, kuberay.RayClusterReconcilerOptions{CertManagerAvailable: true}).SetupWithManager(mgr, 2))
+	options := kuberay.RayClusterReconcilerOptions{CertManagerAvailable: true}
+	if batchScheduler != "" {
+		options.BatchSchedulerManager, err = batchscheduler.NewSchedulerManager(
+			ctx, kuberayconfig.Configuration{BatchScheduler: batchScheduler}, c.Config, mgr.GetClient())
+		Must(t, err)
+	}
+	Must(t, kuberay.NewReconciler(mgr, options).SetupWithManager(mgr, 2))
 	Must(t, kuberay.NewRayJobReconciler(ctx, mgr, kuberay.RayJobReconcilerOptions{}, clients).SetupWithManager(mgr, 2))
 	Must(t, kuberay.NewRayServiceReconciler(ctx, mgr, clients).SetupWithManager(mgr, 2))
 	go func() { _ = mgr.Start(ctx) }()

@@ -28,6 +28,8 @@ const (
 	// BrokenTag marks an image that cannot be pulled.
 	BrokenTag = ":broken"
 
+	// Adopt on a Node that someone else creates gives it a simulated kubelet. The kwok providers of node autoscalers set it.
+	Adopt = "kwok.x-k8s.io/node"
 	// Paused set to "true" on a Node stops its kubelet from handling pods.
 	Paused = "sandbox.keelson.io/paused"
 	// ReportLag on a Node is how late its topology reports are, such as 10s.

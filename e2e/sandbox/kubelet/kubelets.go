@@ -4,7 +4,9 @@ package kubelet
 
 import (
 	"context"
+	"fmt"
 	"net/netip"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -69,7 +71,10 @@ type Kubelets struct {
 	nodeInfo corelisters.NodeLister
 	runtimes []Runtime
 	network  *network
-	nodes    map[string]*node
+
+	// mu guards the map, which grows when a node is adopted.
+	mu    sync.Mutex
+	nodes map[string]*node
 
 	work, reports workqueue.TypedRateLimitingInterface[string]
 }
@@ -109,7 +114,7 @@ func New(ctx context.Context, opts Options, cfg *rest.Config, factory kubeinform
 	registering, ctx := errgroup.WithContext(ctx)
 	registering.SetLimit(workers)
 	for i := range opts.Nodes {
-		n, err := k.newNode(i)
+		n, err := k.newNode(fmt.Sprint("node-", i), i)
 		if err != nil {
 			return nil, err
 		}
@@ -128,6 +133,9 @@ func (k *Kubelets) watch(pods, nodes toolscache.SharedIndexInformer) error {
 		return err
 	}
 	onNode := func(node *corev1.Node) {
+		if err := k.adopt(node); err != nil {
+			klog.Background().Error(err, "Cannot simulate the node", "node", node.Name)
+		}
 		k.wake(node.Name)
 		k.reports.Add(node.Name)
 	}
@@ -141,7 +149,7 @@ func (k *Kubelets) watch(pods, nodes toolscache.SharedIndexInformer) error {
 
 // wake queues a sync of the node. It ignores the nodes that a user created.
 func (k *Kubelets) wake(name string) {
-	if k.nodes[name] != nil {
+	if k.nodeNamed(name) != nil {
 		k.work.Add(name)
 	}
 }
@@ -164,7 +172,7 @@ func (k *Kubelets) serve(ctx context.Context, queue workqueue.TypedRateLimitingI
 			return
 		}
 		var err error
-		if n := k.nodes[name]; n != nil {
+		if n := k.nodeNamed(name); n != nil {
 			err = handle(ctx, n)
 		}
 		if err != nil {

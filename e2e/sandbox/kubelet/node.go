@@ -28,7 +28,7 @@ type node struct {
 	// applied has the last value of each annotation that acts when it changes.
 	applied map[string]string
 
-	unreported bool
+	unreported, adopted bool
 	// nfd is nil unless that is the kind of report.
 	nfd *machine.NFD
 
@@ -36,9 +36,9 @@ type node struct {
 	unsent []snapshot
 }
 
-func (k *Kubelets) newNode(index int) (*node, error) {
+func (k *Kubelets) newNode(name string, index int) (*node, error) {
 	spec := machine.Standard(k.Policy, k.Scope)
-	if index >= k.Nodes-k.DefaultKubelets {
+	if index >= k.Nodes-k.DefaultKubelets && index < k.Nodes {
 		spec = machine.DefaultKubelet()
 	}
 	m, err := machine.New(spec)
@@ -49,12 +49,12 @@ func (k *Kubelets) newNode(index int) (*node, error) {
 		m.SetDevices(knobs.GPU, zone, k.GPUs)
 	}
 	n := &node{
-		name:       fmt.Sprint("node-", index),
+		name:       name,
 		ip:         k.network.node(index),
 		machine:    m,
 		pods:       map[types.UID]*podState{},
 		applied:    map[string]string{},
-		unreported: index >= k.Nodes-k.Unreported,
+		unreported: index >= k.Nodes-k.Unreported && index < k.Nodes,
 	}
 	k.startExporter(n)
 	return n, nil
@@ -75,26 +75,30 @@ func (n *node) resources() (capacity, allocatable corev1.ResourceList) {
 	return total.List(), free.List()
 }
 
-func (k *Kubelets) register(ctx context.Context, n *node) (err error) {
+func (n *node) status() corev1.NodeStatus {
 	capacity, allocatable := n.resources()
+	return corev1.NodeStatus{
+		Capacity:    capacity,
+		Allocatable: allocatable,
+		Addresses:   []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: n.ip}},
+		NodeInfo:    corev1.NodeSystemInfo{KubeletVersion: "simulated", OperatingSystem: "linux"},
+		Conditions: []corev1.NodeCondition{{
+			Type:               corev1.NodeReady,
+			Status:             corev1.ConditionTrue,
+			Reason:             "KubeletReady",
+			LastHeartbeatTime:  metav1.Now(),
+			LastTransitionTime: metav1.Now(),
+		}},
+	}
+}
+
+func (k *Kubelets) register(ctx context.Context, n *node) (err error) {
 	n.object, err = k.kube.CoreV1().Nodes().Create(ctx, &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{
 			Name:   n.name,
 			Labels: map[string]string{corev1.LabelHostname: n.name, corev1.LabelOSStable: "linux"},
 		},
-		Status: corev1.NodeStatus{
-			Capacity:    capacity,
-			Allocatable: allocatable,
-			Addresses:   []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: n.ip}},
-			NodeInfo:    corev1.NodeSystemInfo{KubeletVersion: "simulated", OperatingSystem: "linux"},
-			Conditions: []corev1.NodeCondition{{
-				Type:               corev1.NodeReady,
-				Status:             corev1.ConditionTrue,
-				Reason:             "KubeletReady",
-				LastHeartbeatTime:  metav1.Now(),
-				LastTransitionTime: metav1.Now(),
-			}},
-		},
+		Status: n.status(),
 	}, metav1.CreateOptions{})
 	if err != nil {
 		return fmt.Errorf("register %s: %w", n.name, err)

@@ -41,6 +41,11 @@ func (k *Kubelets) sync(ctx context.Context, n *node) error {
 	if k.annotation(n, knobs.Paused) == "true" {
 		return nil
 	}
+	if n.adopted {
+		if gone, err := k.syncAdopted(ctx, n); gone || err != nil {
+			return err
+		}
+	}
 	objects, err := k.pods.ByIndex(byNode, n.name)
 	if err != nil {
 		return err

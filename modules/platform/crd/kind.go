@@ -27,6 +27,9 @@ const (
 // failureCheck is how often to ask whether a kind is still served, while its informer fails.
 const failureCheck = 5 * time.Second
 
+// builtInCheck is how often to ask whether an API of Kubernetes' own has been switched on.
+const builtInCheck = time.Minute
+
 // Kind is a custom kind whose informer runs while its CRD is installed.
 type Kind struct {
 	registry    *Registry
@@ -98,7 +101,7 @@ func (k *Kind) health() health.State {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.failure != nil {
-		state.Problems = []string{fmt.Sprintf("cannot follow the CRD %s: %v", k.name(), k.failure)}
+		state.Problems = []string{fmt.Sprintf("cannot follow the kind %s: %v", k.name(), k.failure)}
 	}
 	return state
 }
@@ -125,6 +128,27 @@ func (k *Kind) follow(ctx context.Context) error {
 		if k.awaitChange(ctx, changed, retry) {
 			pause = firstRetry
 		}
+	}
+	return nil
+}
+
+// followBuiltIn can only ask now and then, as nothing announces that an API has been switched on.
+func (k *Kind) followBuiltIn(ctx context.Context) error {
+	for ctx.Err() == nil {
+		served, err := k.registry.cache.Serves(k.object)
+		switch {
+		case err != nil:
+		case served:
+			err = k.startInformer(ctx)
+		default:
+			err = k.stopInformer(ctx)
+		}
+		k.recordSync(err)
+		pause := builtInCheck
+		if err != nil {
+			pause = time.Second
+		}
+		k.awaitChange(ctx, nil, time.After(pause))
 	}
 	return nil
 }
@@ -202,7 +226,7 @@ func (k *Kind) startInformer(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	k.log.Info("Watching the CRD's objects")
+	k.log.Info("Watching the kind's objects")
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.informer = informer

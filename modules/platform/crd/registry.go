@@ -75,6 +75,15 @@ func (r *Registry) For(view *informers.View, module *health.Module) *Watcher {
 	return &Watcher{registry: r, view: view, health: module, kinds: map[schema.GroupVersionResource]*Kind{}}
 }
 
+// BuiltInKind is Kind for one of Kubernetes' own kinds that a cluster serves only if it has been switched on.
+// The module's health covers it, but the metrics about CRDs do not.
+func (w *Watcher) BuiltInKind(resource schema.GroupVersionResource, object client.Object) (*Kind, error) {
+	kind := &Kind{registry: w.registry, resource: resource, object: object, log: w.registry.log.WithValues("resource", resource.String())}
+	w.view.DependOn(object)
+	w.health.AddSource(kind.health)
+	return kind, w.registry.tasks.OnEveryReplica(kind.followBuiltIn)
+}
+
 // Kind declares that the module uses a custom kind. Call it from a constructor, before the daemon starts.
 func (w *Watcher) Kind(resource schema.GroupVersionResource, object client.Object) (*Kind, error) {
 	if kind := w.kinds[resource]; kind != nil {

@@ -17,11 +17,20 @@ import (
 	"github.com/keelson-io/keelson/modules/module"
 	"github.com/keelson-io/keelson/modules/platform/informers"
 	"github.com/keelson-io/keelson/modules/scheduler/kubescheduler"
+	"github.com/keelson-io/keelson/modules/scheduler/scaleup"
 	"github.com/keelson-io/keelson/modules/scheduler/settings"
 )
 
-// Uninstall has nothing to remove. It lists the workloads whose next pods would wait for ever without keelson.
+// Uninstall removes the placeholders. It lists the workloads whose next pods would wait for ever without keelson.
 func Uninstall(ctx context.Context, cluster module.Cluster, cfg settings.Scheduler, plan *module.Plan) error {
+	var placeholders corev1.PodList
+	err := cluster.List(ctx, &placeholders, client.InNamespace(cluster.Config.Namespace), client.HasLabels{scaleup.PlaceholderLabel})
+	if err != nil {
+		return err
+	}
+	for i := range placeholders.Items {
+		plan.Delete(cluster, "placeholder Pod", &placeholders.Items[i])
+	}
 	// A configuration with bad profiles must not prevent an uninstall.
 	schedulers := []string{kubescheduler.DefaultProfile}
 	if profiles, err := kubescheduler.NewProfiles(cfg); err == nil {

@@ -19,6 +19,7 @@ import (
 	"github.com/keelson-io/keelson/modules/platform/leader"
 	"github.com/keelson-io/keelson/modules/platform/tasks"
 	"github.com/keelson-io/keelson/modules/scheduler/kubescheduler"
+	"github.com/keelson-io/keelson/modules/scheduler/scaleup"
 )
 
 // startRetry is how soon to try again to build the scheduler.
@@ -27,8 +28,8 @@ const startRetry = 2 * time.Second
 // Module wires the scheduler.
 func Module() fx.Option {
 	return fx.Options(
-		fx.Provide(fx.Private, kubescheduler.NewProfiles, newEventHandlers),
-		fx.Invoke(kubescheduler.KeepBatching, register),
+		fx.Provide(fx.Private, kubescheduler.NewProfiles, newEventHandlers, newGangKeeper, scaleup.NewRequester),
+		fx.Invoke(kubescheduler.KeepOwnFeatures, register),
 	)
 }
 
@@ -40,6 +41,8 @@ type runner struct {
 	View     *informers.View
 	Profiles *kubescheduler.Profiles
 	Handlers *eventHandlers
+	Gangs    *gangKeeper
+	ScaleUp  *scaleup.Requester
 	Health   *health.Module
 	Elected  leader.Elected
 	Log      logr.Logger
@@ -64,6 +67,9 @@ func (r runner) run(ctx context.Context, started func()) error {
 	if err := r.Handlers.start(ctx); err != nil {
 		return err
 	}
+	if err := r.Gangs.start(ctx); err != nil {
+		return err
+	}
 	if err := scheduler.WaitForSync(ctx); err != nil {
 		return err
 	}
@@ -77,6 +83,8 @@ func (r runner) run(ctx context.Context, started func()) error {
 	if err := r.Handlers.catchUp(ctx); err != nil {
 		return err
 	}
+	r.Gangs.lead(ctx, scheduler)
+	go r.ScaleUp.Run(ctx, r.Handlers.tracker)
 	klog.FromContext(ctx).Info("Scheduling")
 	return scheduler.Run(ctx)
 }
@@ -92,11 +100,13 @@ func (r runner) build(ctx context.Context) (*kubescheduler.Scheduler, error) {
 		return nil, err
 	}
 	return kubescheduler.New(ctx, kubescheduler.Options{
-		Client:    r.Client,
-		Informers: func(kind client.Object) (toolscache.SharedIndexInformer, error) { return r.awaitInformer(ctx, kind) },
-		Profiles:  r.Profiles,
-		Tracker:   r.Handlers.tracker,
-		Stale:     r.View.Stale,
+		Client:     r.Client,
+		Informers:  func(kind client.Object) (toolscache.SharedIndexInformer, error) { return r.awaitInformer(ctx, kind) },
+		Profiles:   r.Profiles,
+		Tracker:    r.Handlers.tracker,
+		Gangs:      r.Gangs.registry,
+		BeforeBind: r.ScaleUp.BeforeBind,
+		Stale:      r.View.Stale,
 	})
 }
 

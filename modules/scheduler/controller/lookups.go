@@ -36,7 +36,7 @@ func (h *eventHandlers) checkKubeletRejection(ctx context.Context, last *corev1.
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	// Another scheduler's mistake says nothing about our picture of the node.
-	_, ours := h.profiles.Scoring[last.Spec.SchedulerName]
+	ours := h.profiles.Has(last.Spec.SchedulerName)
 	var pod corev1.Pod
 	known := h.live.Get(ctx, client.ObjectKeyFromObject(last), &pod) == nil && pod.UID == last.UID
 	// Some owners replace a failed pod at once. The pause keeps that loop slow.

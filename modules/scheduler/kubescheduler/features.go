@@ -32,14 +32,15 @@ func FollowServerVersion(ctx context.Context, apis discovery.ServerVersionInterf
 	return gates.SetEmulationVersion(server)
 }
 
-// KeepBatching keeps the batching of identical pods on whatever the cluster's version, as it asks nothing of the API server.
-// A gate cannot be set for a version older than its feature, so this replaces the global gate. Call it before any goroutine reads that.
-func KeepBatching() {
-	utilfeature.DefaultFeatureGate = batching{FeatureGate: utilfeature.DefaultMutableFeatureGate}
+// KeepOwnFeatures keeps two features on whatever the cluster's version: the batching of identical pods, which asks nothing
+// of the API server, and gangs, whose PodGroups the gang registry supplies. A gate cannot be set for a
+// version older than its feature, so this replaces the global gate. Call it before any goroutine reads that.
+func KeepOwnFeatures() {
+	utilfeature.DefaultFeatureGate = ownFeatures{FeatureGate: utilfeature.DefaultMutableFeatureGate}
 }
 
-type batching struct{ featuregate.FeatureGate }
+type ownFeatures struct{ featuregate.FeatureGate }
 
-func (b batching) Enabled(feature featuregate.Feature) bool {
-	return feature == features.OpportunisticBatching || b.FeatureGate.Enabled(feature)
+func (f ownFeatures) Enabled(feature featuregate.Feature) bool {
+	return feature == features.OpportunisticBatching || feature == features.GenericWorkload || f.FeatureGate.Enabled(feature)
 }

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"sync"
 
+	corev1 "k8s.io/api/core/v1"
+	schedulingv1beta1 "k8s.io/api/scheduling/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	kubeinformers "k8s.io/client-go/informers"
@@ -24,6 +26,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson-io/keelson/modules/platform/informers"
+	"github.com/keelson-io/keelson/modules/scheduler/gangs"
 )
 
 // InformerSource returns the shared informer of a kind.
@@ -34,6 +37,10 @@ type sharedInformers struct {
 	// SharedInformerFactory is embedded for the many API groups that kube-scheduler does not use. It is never run.
 	kubeinformers.SharedInformerFactory
 	source InformerSource
+	gangs  *gangs.Registry
+
+	// built is closed once the scheduler may be given events. Until then, New is still replacing some of its parts.
+	built chan struct{}
 
 	mu     sync.Mutex
 	synced map[reflect.Type]toolscache.InformerSynced
@@ -41,15 +48,20 @@ type sharedInformers struct {
 	err error
 }
 
-func newSharedInformers(kube kubernetes.Interface, source InformerSource) *sharedInformers {
+func newSharedInformers(kube kubernetes.Interface, source InformerSource, registry *gangs.Registry) *sharedInformers {
 	return &sharedInformers{
 		SharedInformerFactory: kubeinformers.NewSharedInformerFactory(kube, 0),
 		source:                source,
+		gangs:                 registry,
+		built:                 make(chan struct{}),
 		synced:                map[reflect.Type]toolscache.InformerSynced{},
 	}
 }
 
 func (f *sharedInformers) InformerFor(obj runtime.Object, own internalinterfaces.NewInformerFunc) toolscache.SharedIndexInformer {
+	if _, isGroup := obj.(*schedulingv1beta1.PodGroup); isGroup {
+		return newPresentedGroups(f.gangs)
+	}
 	informer, err := f.source(obj.(client.Object))
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -58,7 +70,35 @@ func (f *sharedInformers) InformerFor(obj runtime.Object, own internalinterfaces
 		return own(nil, 0) // never run, since check fails
 	}
 	f.synced[reflect.TypeOf(obj)] = informer.HasSynced
+	informer = heldBack{SharedIndexInformer: informer, until: f.built}
+	if _, isPod := obj.(*corev1.Pod); isPod {
+		return presentedPods{SharedIndexInformer: informer, registry: f.gangs}
+	}
 	return informers.SplitReplacements{SharedIndexInformer: informer}
+}
+
+// release lets the events through.
+func (f *sharedInformers) release() { close(f.built) }
+
+// heldBack is an informer whose handlers wait for a channel to be closed.
+type heldBack struct {
+	toolscache.SharedIndexInformer
+	until <-chan struct{}
+}
+
+func (h heldBack) AddEventHandler(handler toolscache.ResourceEventHandler) (toolscache.ResourceEventHandlerRegistration, error) {
+	return h.SharedIndexInformer.AddEventHandler(heldBackHandler{ResourceEventHandler: handler, until: h.until})
+}
+
+// heldBackHandler need not hold back the other events, as a handler hears of each object's addition first.
+type heldBackHandler struct {
+	toolscache.ResourceEventHandler
+	until <-chan struct{}
+}
+
+func (h heldBackHandler) OnAdd(obj any, inInitialList bool) {
+	<-h.until
+	h.ResourceEventHandler.OnAdd(obj, inInitialList)
 }
 
 // check fails if kube-scheduler has been given an informer that will stay empty.

@@ -2,12 +2,14 @@ package kubescheduler
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/events"
+	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
@@ -15,6 +17,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/profile"
 
 	"github.com/keelson-io/keelson/modules/scheduler/agenthealth"
+	"github.com/keelson-io/keelson/modules/scheduler/gangs"
 	"github.com/keelson-io/keelson/modules/scheduler/numa"
 )
 
@@ -24,6 +27,9 @@ type Options struct {
 	Informers InformerSource
 	Profiles  *Profiles
 	Tracker   *numa.Tracker
+	Gangs     *gangs.Registry
+	// BeforeBind, if set, is called just before a pod's bind is sent.
+	BeforeBind func(context.Context, *corev1.Pod)
 	// Stale returns an error while the informers are out of date. No pod is placed then.
 	Stale func() error
 }
@@ -42,9 +48,10 @@ func New(ctx context.Context, options Options) (*Scheduler, error) {
 		return nil, err
 	}
 	s := &Scheduler{
-		informers:   newSharedInformers(options.Client, options.Informers),
+		informers:   newSharedInformers(options.Client, options.Informers, options.Gangs),
 		broadcaster: events.NewBroadcaster(&events.EventSinkImpl{Interface: options.Client.EventsV1()}),
 	}
+	defer s.informers.release()
 	context.AfterFunc(ctx, s.broadcaster.Shutdown)
 	s.scheduler, err = scheduler.New(ctx, options.Client, s.informers, nil, profile.NewRecorderFactory(s.broadcaster),
 		scheduler.WithComponentConfigVersion(cfg.APIVersion),
@@ -58,20 +65,52 @@ func New(ctx context.Context, options Options) (*Scheduler, error) {
 		return nil, err
 	}
 
-	chooseNode := s.scheduler.SchedulePod
-	s.scheduler.SchedulePod = func(ctx context.Context, plugins framework.Framework, cycle fwk.CycleState, pod *framework.QueuedPodInfo) (scheduler.ScheduleResult, error) {
-		// After an error, kube-scheduler tries the pod again with a back-off.
-		if err := options.Stale(); err != nil {
-			return scheduler.ScheduleResult{}, fmt.Errorf("the scheduler is degraded: %w", err)
-		}
-		var result scheduler.ScheduleResult
-		err := options.Tracker.AvoidHeldBind(cycle, func() (node string, err error) {
-			result, err = chooseNode(ctx, skipNominatedPods{Framework: plugins}, cycle, pod)
+	s.scheduler.SchedulingQueue = gangAwareQueue{SchedulingQueue: s.scheduler.SchedulingQueue, registry: options.Gangs}
+	cycles := &gangCycles{scheduler: s.scheduler, registry: options.Gangs, tracker: options.Tracker}
+	for name, plugins := range s.scheduler.Profiles {
+		s.scheduler.Profiles[name] = wrappedProfile{Framework: plugins, gangs: cycles, beforeBind: options.BeforeBind}
+	}
+	s.scheduler.NextEntity = cycles.next(ctx, s.scheduler.NextEntity)
+	s.scheduler.FailureHandler = cycles.onFailure(s.scheduler.FailureHandler)
+	s.scheduler.SchedulePod = chooser{Options: options, cycles: cycles, upstream: s.scheduler.SchedulePod}.chooseNode
+	return s, nil
+}
+
+// chooser runs around kube-scheduler's choice of a node for one pod.
+type chooser struct {
+	Options
+	cycles   *gangCycles
+	upstream func(context.Context, framework.Framework, fwk.CycleState, *framework.QueuedPodInfo) (scheduler.ScheduleResult, error)
+}
+
+func (c chooser) chooseNode(
+	ctx context.Context, plugins framework.Framework, cycle fwk.CycleState, pod *framework.QueuedPodInfo,
+) (result scheduler.ScheduleResult, err error) {
+	// After an error, kube-scheduler tries the pod again with a back-off.
+	if err := c.Stale(); err != nil {
+		return result, fmt.Errorf("the scheduler is degraded: %w", err)
+	}
+	nodes := plugins.SnapshotSharedLister().NodeInfos()
+	gang := c.cycles.current
+	if gang != nil {
+		all, _ := nodes.List() // a snapshot never fails
+		err = gang.checkMinResources(pod.Pod, all)
+	}
+	if err == nil {
+		err = c.Tracker.AvoidHeldBind(cycle, func() (node string, err error) {
+			result, err = c.upstream(ctx, plugins, cycle, pod)
 			return result.SuggestedHost, err
 		})
-		return result, err
 	}
-	return s, nil
+	miss, refused := errors.AsType[*framework.FitError](err)
+	if refused {
+		resolvable, _ := miss.Diagnosis.NodeToStatus.NodesForStatusCode(nodes, fwk.Unschedulable)
+		c.Tracker.NoteRefusal(cycle, pod.Pod.UID, resolvable)
+	}
+	if gang != nil && (refused || err == nil) {
+		gang.noteMember(cycle, miss)
+	}
+	return result, err
 }
 
 func ownPlugins(options Options) frameworkruntime.Registry {
@@ -82,7 +121,9 @@ func ownPlugins(options Options) frameworkruntime.Registry {
 		agenthealth.Name: func(context.Context, runtime.Object, fwk.Handle) (fwk.Plugin, error) {
 			return agenthealth.Plugin{}, nil
 		},
-		batchSortName: func(context.Context, runtime.Object, fwk.Handle) (fwk.Plugin, error) { return batchSort{}, nil },
+		batchSortName: func(context.Context, runtime.Object, fwk.Handle) (fwk.Plugin, error) {
+			return batchSort{gangs: options.Gangs}, nil
+		},
 	}
 }
 
@@ -103,12 +144,9 @@ func (s *Scheduler) Run(ctx context.Context) error {
 	return nil
 }
 
-// skipNominatedPods filters a node that has no nominated pods directly. kube-scheduler would first derive a logger and a context for each node.
-type skipNominatedPods struct{ framework.Framework }
-
-func (s skipNominatedPods) RunFilterPluginsWithNominatedPods(ctx context.Context, cycle fwk.CycleState, pod *corev1.Pod, info fwk.NodeInfo) *fwk.Status {
-	if len(s.NominatedPodsForNode(info.Node().Name)) == 0 {
-		return s.RunFilterPlugins(ctx, cycle, pod, info)
+// Activate has waiting pods tried now. For the member of a gang, that is the whole gang.
+func (s *Scheduler) Activate(ctx context.Context, pods map[string]*corev1.Pod) {
+	if len(pods) > 0 {
+		s.scheduler.SchedulingQueue.Activate(klog.FromContext(ctx), pods)
 	}
-	return s.Framework.RunFilterPluginsWithNominatedPods(ctx, cycle, pod, info)
 }

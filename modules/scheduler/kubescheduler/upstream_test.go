@@ -23,6 +23,7 @@ import (
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/keelson-io/keelson/modules/scheduler/gangs"
 	"github.com/keelson-io/keelson/modules/scheduler/numa"
 	"github.com/keelson-io/keelson/modules/scheduler/settings"
 )
@@ -42,7 +43,14 @@ func TestKubeSchedulerReadsOnlySharedInformers(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	scheduler, err := New(t.Context(), Options{Client: fake.NewClientset(), Informers: emptyInformer, Profiles: profiles, Tracker: tracker})
+	KeepOwnFeatures()
+	scheduler, err := New(t.Context(), Options{
+		Client:    fake.NewClientset(),
+		Informers: emptyInformer,
+		Profiles:  profiles,
+		Tracker:   tracker,
+		Gangs:     gangs.NewRegistry(profiles.Has, clock.RealClock{}),
+	})
 	if err != nil {
 		t.Fatal(err)
 	}

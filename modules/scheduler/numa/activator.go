@@ -44,9 +44,11 @@ type pendingPod struct {
 	notBefore time.Time
 	backoff   time.Duration
 	// once says to forget the pod when it has been activated.
-	once bool
-	// These say why some node refused the pod in its last attempt.
-	tainted, fragmented, awaitsCNR bool
+	once       bool
+	firstTried time.Time
+	// These say why nodes refused the pod in its last attempt.
+	tainted, awaitsCNR, oversized bool
+	fragmentedOn                  string
 }
 
 func newActivator(clk clock.PassiveClock) *activator {
@@ -57,12 +59,15 @@ func newActivator(clk clock.PassiveClock) *activator {
 func (a *activator) add(pod *corev1.Pod, shape string, queue fwk.PodActivator) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	backoff := firstBackoff
+	now := a.clock.Now()
+	pending := &pendingPod{pod: pod, shape: shape, backoff: firstBackoff, firstTried: now}
 	if earlier := a.pods[pod.UID]; earlier != nil {
-		backoff = min(2*earlier.backoff, maxBackoff)
+		pending.backoff = min(2*earlier.backoff, maxBackoff)
+		pending.firstTried = earlier.firstTried
 	}
+	pending.notBefore = now.Add(pending.backoff)
 	a.queue = queue
-	a.pods[pod.UID] = &pendingPod{pod: pod, shape: shape, notBefore: a.clock.Now().Add(backoff), backoff: backoff}
+	a.pods[pod.UID] = pending
 }
 
 // retryOnce activates a pod whose bind has failed, and then forgets it, as it may have been deleted.
@@ -71,11 +76,12 @@ func (a *activator) retryOnce(pod *corev1.Pod, queue fwk.PodActivator) {
 	defer a.mu.Unlock()
 	a.queue = queue
 	a.pods[pod.UID] = &pendingPod{
-		pod:       pod,
-		due:       true,
-		notBefore: a.clock.Now().Add(retryDelay),
-		backoff:   retryDelay,
-		once:      true,
+		pod:        pod,
+		due:        true,
+		notBefore:  a.clock.Now().Add(retryDelay),
+		backoff:    retryDelay,
+		once:       true,
+		firstTried: a.clock.Now(),
 	}
 }
 
@@ -85,28 +91,27 @@ func (a *activator) remove(uid types.UID) {
 	delete(a.pods, uid)
 }
 
-func (a *activator) markTainted(uid types.UID) {
+// mark changes the entry of a pod, if there is one.
+func (a *activator) mark(uid types.UID, change func(*pendingPod)) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if p := a.pods[uid]; p != nil {
-		p.tainted = true
+		change(p)
 	}
 }
+
+func (a *activator) markTainted(uid types.UID) { a.mark(uid, func(p *pendingPod) { p.tainted = true }) }
 
 func (a *activator) markAwaitsCNR(uid types.UID) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if p := a.pods[uid]; p != nil {
-		p.awaitsCNR = true
-	}
+	a.mark(uid, func(p *pendingPod) { p.awaitsCNR = true })
 }
 
-func (a *activator) markFragmented(uid types.UID) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if p := a.pods[uid]; p != nil {
-		p.fragmented = true
-	}
+func (a *activator) markOversized(uid types.UID) {
+	a.mark(uid, func(p *pendingPod) { p.oversized = true })
+}
+
+func (a *activator) markFragmented(uid types.UID, node string) {
+	a.mark(uid, func(p *pendingPod) { p.fragmentedOn = node })
 }
 
 // each calls visit with a.mu locked.
@@ -171,16 +176,6 @@ func (a *activator) activateDue(log klog.Logger, fittingShapes []string) {
 	if len(ready) > 0 {
 		queue.Activate(log, ready)
 	}
-}
-
-// Fragmented counts the pods that some node has room for, but not in the right zones.
-func (t *Tracker) Fragmented() (count int) {
-	t.activator.each(func(p *pendingPod) {
-		if p.fragmented {
-			count++
-		}
-	})
-	return count
 }
 
 // Run wakes the pods that would now fit, and drops what is no longer needed. It returns when the context ends.

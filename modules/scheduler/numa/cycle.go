@@ -27,6 +27,8 @@ type cycleData struct {
 	reasons     *reasons
 	// atOnce says that a node on which the bind would be held does not pass.
 	atOnce bool
+	// trial is nil unless the pod is tried as the member of a gang.
+	trial *trial
 	// The framework sets these two on a clone, to ask what would be if a node had other pods.
 	victims   map[types.UID]*corev1.Pod
 	nominated []*corev1.Pod
@@ -47,6 +49,7 @@ func (d *cycleData) Clone() fwk.StateData {
 		verdicts:    d.verdicts,
 		reasons:     d.reasons,
 		atOnce:      d.atOnce,
+		trial:       d.trial,
 		victims:     maps.Clone(d.victims),
 		nominated:   slices.Clone(d.nominated),
 	}
@@ -63,6 +66,11 @@ func (d *cycleData) demandOn(node string) *kubelet.Demand {
 	return d.demand
 }
 
+// supposesDepartures says that the nodes are not as they really are, so that a refusal says nothing about the pod.
+func (d *cycleData) supposesDepartures() bool {
+	return len(d.victims) > 0 || (d.trial != nil && d.trial.actual != nil)
+}
+
 // dataOf returns empty data if PreFilter skipped the pod.
 func dataOf(cycle fwk.CycleState) *cycleData {
 	data, err := cycle.Read(stateKey)
@@ -72,8 +80,13 @@ func dataOf(cycle fwk.CycleState) *cycleData {
 	return data.(*cycleData)
 }
 
-func (d *cycleData) fitOptions(node string) ledger.FitOptions {
+func (d *cycleData) fitOptions(info fwk.NodeInfo) ledger.FitOptions {
+	node := info.Node().Name
 	options := ledger.FitOptions{Cache: d.verdicts}
+	if d.trial != nil {
+		options.Gang = d.trial.demandsOn(node)
+		options.Removed = d.trial.departedFrom(info)
+	}
 	for _, pod := range d.victims {
 		if pod.Spec.NodeName == node {
 			options.Removed = append(options.Removed, pod)

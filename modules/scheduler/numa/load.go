@@ -54,15 +54,23 @@ type nodeLoad struct {
 }
 
 // loadOn sums the pods that kube-scheduler counts on a node, which include those that it has yet to bind.
-func (t *Tracker) loadOn(info fwk.NodeInfo) Load {
+func (t *Tracker) loadOn(info fwk.NodeInfo, data *cycleData) Load {
+	// A trial adds pods to a node and leaves its generation as it was.
+	if data.trial != nil {
+		return sumLoads(info)
+	}
 	cached, _ := t.nodeLoads.Load(info.Node().Name)
 	if last, ok := cached.(nodeLoad); ok && last.generation == info.GetGeneration() {
 		return last.load
 	}
-	var load Load
+	load := sumLoads(info)
+	t.nodeLoads.Store(info.Node().Name, nodeLoad{generation: info.GetGeneration(), load: load})
+	return load
+}
+
+func sumLoads(info fwk.NodeInfo) (load Load) {
 	for _, pod := range info.GetPods() {
 		load.Add(pod.GetPod())
 	}
-	t.nodeLoads.Store(info.Node().Name, nodeLoad{generation: info.GetGeneration(), load: load})
 	return load
 }

@@ -33,6 +33,8 @@ type reasons struct {
 	// anyBrief says that some refusal by the model was not given in full.
 	anyBrief bool
 	misses   []miss
+	// oversized is set by NoteRefusal.
+	oversized bool
 }
 
 // miss is a node that the model refused as it is, with no victim taken out.
@@ -104,18 +106,25 @@ func (r *reasons) nearestMiss() (nearest miss, found bool) {
 	return nearest, len(r.misses) > 0
 }
 
-// PostFilter makes no pod schedulable. It only adds the nearest miss to the pod's message.
+// PostFilter makes no pod schedulable. It only adds the Notes to the pod's message.
 func (*TopologyMatch) PostFilter(
 	ctx context.Context, cycle fwk.CycleState, pod *corev1.Pod, _ fwk.NodeToStatusReader,
 ) (_ *fwk.PostFilterResult, status *fwk.Status) {
 	defer panics.Recover(ctx, func(err error) { status = fwk.AsStatus(err) })
-	status = fwk.NewStatus(fwk.Unschedulable)
+	return nil, fwk.NewStatus(fwk.Unschedulable, Notes(cycle, pod)...)
+}
+
+// Notes is what there is to say about a pod that every node has refused, beyond each node's reason.
+func Notes(cycle fwk.CycleState, pod *corev1.Pod) (notes []string) {
 	reasons := dataOf(cycle).reasons
 	if reasons == nil {
-		return nil, status
+		return nil
+	}
+	if reasons.oversized {
+		notes = append(notes, OversizedNote)
 	}
 	if nearest, found := reasons.nearestMiss(); found {
-		status.AppendReason(fmt.Sprintf("nearest miss: %s: %s", nearest.node, shorten(nearest.verdict.Explain(pod))))
+		notes = append(notes, fmt.Sprintf("nearest miss: %s: %s", nearest.node, shorten(nearest.verdict.Explain(pod))))
 	}
-	return nil, status
+	return notes
 }

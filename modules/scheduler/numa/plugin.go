@@ -76,8 +76,11 @@ func (p *TopologyMatch) PreFilter(
 	if demand == nil && !load.reclaims() && !poolMatters && !p.tracker.anyTaints() {
 		return nil, fwk.NewStatus(fwk.Skip)
 	}
-	p.tracker.activator.add(pod, shapeOf(demand), p.queue)
 	data := newCycleData(demand, load, p.tracker.NewVerdictCache())
+	data.trial = p.tracker.trialOf(cycle)
+	if !data.supposesDepartures() {
+		p.tracker.activator.add(pod, shapeOf(demand), p.queue)
+	}
 	data.atOnce = wantsBindAtOnce(cycle)
 	if poolMatters {
 		data.nodeDemands = &sync.Map{}
@@ -102,7 +105,7 @@ func (*TopologyMatch) RemovePod(
 	ctx context.Context, cycle fwk.CycleState, _ *corev1.Pod, victim fwk.PodInfo, _ fwk.NodeInfo,
 ) (status *fwk.Status) {
 	defer panics.Recover(ctx, func(err error) { status = fwk.AsStatus(err) })
-	if data := dataOf(cycle); data.demand != nil {
+	if data := dataOf(cycle); data.demand != nil && data.trial == nil {
 		data.victims[victim.GetPod().UID] = victim.GetPod()
 	}
 	return nil
@@ -115,9 +118,12 @@ func (*TopologyMatch) AddPod(
 	defer panics.Recover(ctx, func(err error) { status = fwk.AsStatus(err) })
 	data := dataOf(cycle)
 	pod := other.GetPod()
-	if data.victims[pod.UID] != nil {
+	switch {
+	case data.trial != nil && pod.Spec.NodeName != "":
+		// A trial finds its victims by comparing nodes.
+	case data.victims[pod.UID] != nil:
 		delete(data.victims, pod.UID)
-	} else {
+	default:
 		data.nominated = append(data.nominated, pod)
 	}
 	return nil
@@ -138,12 +144,12 @@ func (p *TopologyMatch) Filter(
 		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, data.reasons.forError(err))
 	}
 	if data.load.reclaims() {
-		if err := p.tracker.CheckReclaimed(info.Node(), pod.UID, data.load, p.tracker.loadOn(info)); err != nil {
+		if err := p.tracker.CheckReclaimed(info.Node(), pod.UID, data.load, p.tracker.loadOn(info, data)); err != nil {
 			return fwk.NewStatus(fwk.Unschedulable, data.reasons.forError(err))
 		}
 	}
-	options := data.fitOptions(node)
-	demand, err := p.demandBesidePool(data, pod, info, options.Removed)
+	options := data.fitOptions(info)
+	demand, err := p.demandBesidePool(data, pod, info, options)
 	if err != nil {
 		return fwk.NewStatus(fwk.Unschedulable, data.reasons.forError(err))
 	}
@@ -167,7 +173,7 @@ func (p *TopologyMatch) Filter(
 		return nil
 	}
 	reason := data.reasons.forVerdict(verdict, pod)
-	if verdict.Refusal != nil && len(data.victims) == 0 {
+	if verdict.Refusal != nil && !data.supposesDepartures() {
 		data.reasons.addMiss(node, verdict)
 	}
 	// Preempting shared_cores pods may let the pool spare a zone.
@@ -175,15 +181,15 @@ func (p *TopologyMatch) Filter(
 		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reason)
 	}
 	// The node as a whole has room, or an earlier filter would have refused it.
-	if len(data.victims) == 0 {
-		p.tracker.activator.markFragmented(pod.UID)
+	if !data.supposesDepartures() {
+		p.tracker.activator.markFragmented(pod.UID, node)
 	}
 	return fwk.NewStatus(fwk.Unschedulable, reason)
 }
 
 // demandBesidePool is Tracker.CheckSharedPool for Filter. It keeps the result for Score and Reserve.
 func (p *TopologyMatch) demandBesidePool(
-	data *cycleData, pod *corev1.Pod, info fwk.NodeInfo, removed []*corev1.Pod,
+	data *cycleData, pod *corev1.Pod, info fwk.NodeInfo, options ledger.FitOptions,
 ) (*kubelet.Demand, error) {
 	if data.nodeDemands == nil {
 		return data.demand, nil
@@ -194,8 +200,9 @@ func (p *TopologyMatch) demandBesidePool(
 		UID:     pod.UID,
 		Demand:  data.demand,
 		Pod:     data.load,
-		Present: p.tracker.loadOn(info),
-		Removed: removed,
+		Present: p.tracker.loadOn(info, data),
+		Removed: options.Removed,
+		Gang:    options.Gang,
 	})
 	supposesNothing := len(data.victims) == 0 && len(data.nominated) == 0
 	if err == nil && demand != data.demand && supposesNothing {
@@ -208,6 +215,12 @@ func (p *TopologyMatch) demandBesidePool(
 func (p *TopologyMatch) Reserve(_ context.Context, cycle fwk.CycleState, pod *corev1.Pod, node string) *fwk.Status {
 	defer ledger.ExitOnPanic()
 	data := dataOf(cycle)
+	if cycle.IsPodGroupSchedulingCycle() {
+		if data.demand != nil {
+			data.trial.place(node, pod.UID, data.demandOn(node))
+		}
+		return nil
+	}
 	if data.demand == nil {
 		p.tracker.activator.remove(pod.UID)
 		return nil
@@ -215,6 +228,7 @@ func (p *TopologyMatch) Reserve(_ context.Context, cycle fwk.CycleState, pod *co
 	// The cycle's data lives until the bind, and thousands of binds may be queued.
 	data.verdicts = nil
 	data.reasons = nil
+	data.trial = nil
 	verdict, gate := p.tracker.Reserve(node, pod, data.demandOn(node))
 	data.nodeDemands = nil
 	if !verdict.Fits() {
@@ -230,7 +244,11 @@ func (p *TopologyMatch) Reserve(_ context.Context, cycle fwk.CycleState, pod *co
 // from Reserve on. If the API has shown the pod bound all the same, the ledger keeps the pod.
 func (p *TopologyMatch) Unreserve(_ context.Context, cycle fwk.CycleState, pod *corev1.Pod, node string) {
 	defer ledger.ExitOnPanic()
-	if dataOf(cycle).demand != nil {
+	switch data := dataOf(cycle); {
+	case data.demand == nil:
+	case cycle.IsPodGroupSchedulingCycle():
+		data.trial.takeBack(node, pod.UID)
+	default:
 		p.tracker.withdraw(pod, node, p.queue)
 	}
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/keelson-io/keelson/modules/platform/panics"
 	"github.com/keelson-io/keelson/modules/scheduler/numa/kubelet"
-	"github.com/keelson-io/keelson/modules/scheduler/numa/ledger"
 	"github.com/keelson-io/keelson/modules/scheduler/settings"
 )
 
@@ -36,9 +35,9 @@ func (p *TopologyMatch) Score(
 		return 0, nil
 	}
 	demand := data.demandOn(info.Node().Name)
-	var options ledger.FitOptions
-	if demand == data.demand {
-		options.Cache = data.verdicts
+	options := data.fitOptions(info)
+	if demand != data.demand {
+		options.Cache = nil
 	}
 	verdict := p.tracker.Fit(info.Node().Name, demand, options)
 	if len(verdict.Choices) == 0 {

@@ -19,6 +19,7 @@ type PoolRequest struct {
 	// Pod is the pod's own load, and Present that of the node's pods, less the Removed ones.
 	Pod, Present Load
 	Removed      []*corev1.Pod
+	Gang         []*kubelet.Demand
 }
 
 // CheckSharedPool applies the rule of Katalyst's agent that the unbound zones must hold the shared_cores pods.
@@ -30,7 +31,7 @@ func (t *Tracker) CheckSharedPool(request PoolRequest) (*kubelet.Demand, error) 
 	if !request.Pod.usesPool() || !anyBinding || shared == 0 {
 		return request.Demand, nil
 	}
-	pool := t.SharedPool(request.Node, request.Removed)
+	pool := t.SharedPool(request.Node, request.Removed, request.Gang)
 	if pool == nil {
 		return request.Demand, nil
 	}

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/utils/clock"
 
 	"github.com/keelson-io/keelson/modules/nodes"
@@ -38,6 +39,8 @@ type Tracker struct {
 	reservedNodes sync.Map
 	// nodeLoads maps the name of a node to a nodeLoad.
 	nodeLoads sync.Map
+	// actualNodes is set during SupposeDepartures.
+	actualNodes map[string]fwk.NodeInfo
 
 	// mu guards the rest. The maps are by node name.
 	mu      sync.RWMutex

@@ -3,8 +3,10 @@ package settings
 
 import (
 	"encoding/json"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // ModuleName is the key of the section.
@@ -12,9 +14,20 @@ const ModuleName = "scheduler"
 
 // Scheduler configures the embedded kube-scheduler.
 type Scheduler struct {
-	NUMA NUMA `json:"numa"`
+	NUMA    NUMA    `json:"numa"`
+	ScaleUp ScaleUp `json:"scaleUp"`
 	// Profiles are KubeSchedulerProfiles, which the scheduler module decodes.
 	Profiles []json.RawMessage `json:"profiles,omitempty"`
+}
+
+// ScaleUp asks a node autoscaler for a node when a pod waits only because NUMA zones are fragmented.
+type ScaleUp struct {
+	Enabled bool `json:"enabled"`
+	// MaxPlaceholders is how many pods can be waiting for a node that has been asked for.
+	MaxPlaceholders int32 `json:"maxPlaceholders"`
+	// After is how long a pod waits first, and Timeout is how long its request then stands.
+	After   metav1.Duration `json:"after"`
+	Timeout metav1.Duration `json:"timeout"`
 }
 
 // NUMA holds the arguments of the NodeResourceTopology plugin.
@@ -68,10 +81,17 @@ type Kubelet struct {
 
 // Default is the section with nothing set.
 func Default() Scheduler {
-	return Scheduler{NUMA: NUMA{
-		ResourcePluginPolicy: PolicyDynamic,
-		AlignedResources:     []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory},
-		ZonedDevices:         []corev1.ResourceName{"nvidia.com/gpu", "amd.com/gpu"},
-		ScoringStrategy:      ScoringStrategy{Type: LeastAllocated},
-	}}
+	return Scheduler{
+		NUMA: NUMA{
+			ResourcePluginPolicy: PolicyDynamic,
+			AlignedResources:     []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory},
+			ZonedDevices:         []corev1.ResourceName{"nvidia.com/gpu", "amd.com/gpu"},
+			ScoringStrategy:      ScoringStrategy{Type: LeastAllocated},
+		},
+		ScaleUp: ScaleUp{
+			MaxPlaceholders: 5,
+			After:           metav1.Duration{Duration: 30 * time.Second},
+			Timeout:         metav1.Duration{Duration: 15 * time.Minute},
+		},
+	}
 }

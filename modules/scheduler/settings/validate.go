@@ -1,6 +1,8 @@
 package settings
 
 import (
+	"time"
+
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -40,5 +42,15 @@ func (n NUMA) Validate(path *field.Path) field.ErrorList {
 		validate.Require(errs, inRange || notNeeded,
 			at.Child("threadsPerCore"), k.ThreadsPerCore, "must be from 1 to 8; fullPCPUsOnly needs it")
 	}
+	return errs.List()
+}
+
+// Validate checks the settings whether or not they are enabled.
+func (s ScaleUp) Validate(path *field.Path) field.ErrorList {
+	errs := &validate.Errors{}
+	inRange := s.MaxPlaceholders >= 1 && s.MaxPlaceholders <= 100
+	validate.Require(errs, inRange, path.Child("maxPlaceholders"), s.MaxPlaceholders, "must be from 1 to 100")
+	errs.AtLeast(path.Child("after"), s.After, 0)
+	errs.AtLeast(path.Child("timeout"), s.Timeout, time.Second)
 	return errs.List()
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/clock"
@@ -15,6 +16,7 @@ import (
 	"github.com/keelson-io/keelson/modules/module"
 	"github.com/keelson-io/keelson/modules/platform/informers"
 	"github.com/keelson-io/keelson/modules/shuffle/api/v1alpha1"
+	"github.com/keelson-io/keelson/modules/shuffle/karpenter"
 	"github.com/keelson-io/keelson/modules/shuffle/lookup"
 	"github.com/keelson-io/keelson/modules/shuffle/server"
 	"github.com/keelson-io/keelson/modules/shuffle/settings"
@@ -35,6 +37,13 @@ func Uninstall(ctx context.Context, cluster module.Cluster, _ settings.Shuffle, 
 	}
 	if err := planBudgets(ctx, cluster, plan); err != nil {
 		return err
+	}
+	var nodes corev1.NodeList
+	if err := cluster.List(ctx, &nodes); err != nil {
+		return err
+	}
+	for i := range nodes.Items {
+		module.Edit(plan, cluster, "remove the taint "+karpenter.Taint().Key+" from Node", &nodes.Items[i], karpenter.RemoveTaint)
 	}
 	for i := range services.Items {
 		rss := &services.Items[i]

@@ -45,7 +45,7 @@ func describeCause(cause v1alpha1.DrainCause) string {
 	case v1alpha1.CausePreempted:
 		return "a scheduler is preempting it"
 	default:
-		return "its node is cordoned or tainted"
+		return "its node is cordoned, tainted or drifted"
 	}
 }
 

@@ -50,7 +50,7 @@ func (r *reconciler) applyDrains(ctx context.Context, o *observation, p *plan) e
 	if err := errors.Join(errs...); err != nil {
 		return err
 	}
-	return r.deleteOutdatedServers(ctx, o, p)
+	return errors.Join(r.deleteOutdatedServers(ctx, o, p), r.moveServersOffSharedNodes(ctx, o, p))
 }
 
 // revokeRelease removes the released label, if the pod has it.

@@ -186,6 +186,7 @@ func (r *reconciler) readServerPods(ctx context.Context, o *observation) error {
 		if err != nil {
 			return err
 		}
+		s.NodeLeaving = s.NodeLeaving || r.drift.Has(s.Spec.NodeName)
 		s.PreemptorWaiting, err = lookup.PreemptorWaiting(ctx, r.client, s.Pod)
 		if err != nil {
 			return err

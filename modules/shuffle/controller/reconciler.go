@@ -23,6 +23,7 @@ import (
 	"github.com/keelson-io/keelson/modules/platform/clients"
 	"github.com/keelson-io/keelson/modules/platform/crd"
 	"github.com/keelson-io/keelson/modules/shuffle/api/v1alpha1"
+	"github.com/keelson-io/keelson/modules/shuffle/karpenter"
 	"github.com/keelson-io/keelson/modules/shuffle/lookup"
 	"github.com/keelson-io/keelson/modules/shuffle/settings"
 	"github.com/keelson-io/keelson/modules/shuffle/uniffle"
@@ -33,7 +34,7 @@ const conflictRetry = 100 * time.Millisecond
 
 // Module wires the controller.
 func Module() fx.Option {
-	return fx.Options(fx.Provide(fx.Private, newMetrics, newReconciler), fx.Invoke(register))
+	return fx.Options(fx.Provide(fx.Private, newMetrics, newReconciler), fx.Invoke(register, registerUntainter))
 }
 
 type reconciler struct {
@@ -50,10 +51,14 @@ type reconciler struct {
 	metrics   *metrics
 	clock     clock.PassiveClock
 	memories  memories
+	// nodeClaims is nil, and drift stays empty, if drifted nodes are not drained.
+	nodeClaims *crd.Kind
+	drift      karpenter.Drift
 }
 
 type dependencies struct {
 	fx.In
+	Settings settings.Shuffle
 	Cached   clients.Cached
 	Live     clients.Live
 	CRDs     *crd.Watcher
@@ -72,18 +77,26 @@ func newReconciler(deps dependencies) (*reconciler, error) {
 	if err != nil {
 		return nil, err
 	}
+	var nodeClaims *crd.Kind
+	if deps.Settings.DrainDriftedNodes {
+		nodeClaims, err = deps.CRDs.Kind(karpenter.NodeClaims(), &karpenter.NodeClaim{})
+		if err != nil {
+			return nil, err
+		}
+	}
 	return &reconciler{
-		client:    deps.Cached,
-		live:      deps.Live,
-		services:  services,
-		children:  deps.Children,
-		workloads: children.NewWriter(deps.Cached, deps.Live, actionlog.Log{}, settings.ModuleName),
-		uniffle:   deps.Uniffle,
-		operator:  deps.Operator,
-		events:    deps.Events,
-		actions:   deps.Actions,
-		metrics:   deps.Metrics,
-		clock:     deps.Clock,
+		nodeClaims: nodeClaims,
+		client:     deps.Cached,
+		live:       deps.Live,
+		services:   services,
+		children:   deps.Children,
+		workloads:  children.NewWriter(deps.Cached, deps.Live, actionlog.Log{}, settings.ModuleName),
+		uniffle:    deps.Uniffle,
+		operator:   deps.Operator,
+		events:     deps.Events,
+		actions:    deps.Actions,
+		metrics:    deps.Metrics,
+		clock:      deps.Clock,
 	}, nil
 }
 

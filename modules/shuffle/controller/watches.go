@@ -77,6 +77,7 @@ func register(r *reconciler, factory controllers.Factory, view *informers.View, 
 	b := factory.New(settings.ModuleName, workers).
 		WatchesRawSource(source.Func(passes.useQueue)).
 		WatchesRawSource(r.services.Source()).
+		WatchesRawSource(driftSource{reconciler: r, requestsFor: r.servicesOnNode}).
 		Watches(informers.ConfigMapMetadata(), handler.EnqueueRequestsFromMapFunc(r.servicesUsingConfigMap)).
 		Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(serviceOfPod)).
 		Watches(&corev1.Pod{}, forcedRemovals).

@@ -27,7 +27,7 @@ type Server struct {
 	*corev1.Pod
 	// NodeGone is true if the pod's Node no longer exists.
 	NodeGone bool
-	// NodeLeaving is true if the pod's Node is cordoned, or tainted for removal.
+	// NodeLeaving is true if the pod's Node is cordoned, tainted for removal, or drifted.
 	NodeLeaving bool
 	// PreemptorWaiting is true while the pod for which a scheduler wants to preempt this one still needs a node.
 	PreemptorWaiting bool

@@ -4,5 +4,11 @@ package settings
 // ModuleName is the module's key in the file.
 const ModuleName = "shuffle"
 
-// Shuffle has no fields, because everything except "enabled" is set in each RemoteShuffleService.
-type Shuffle struct{}
+// Shuffle is small, because nearly everything is set in each RemoteShuffleService.
+type Shuffle struct {
+	// DrainDriftedNodes drains the servers of a node that Karpenter marks as drifted.
+	DrainDriftedNodes bool `json:"drainDriftedNodes"`
+}
+
+// Default is the section with nothing set.
+func Default() Shuffle { return Shuffle{DrainDriftedNodes: true} }

@@ -35,6 +35,11 @@ groups:
         for: 30m
         labels: {severity: warning}
         annotations: {summary: "{{ $value }} pods fit a node, but none of its NUMA zones."}
+      - alert: KeelsonPodsTooLargeForZones
+        expr: max(keelson_scheduler_oversized_pods) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $value }} pods are too large for the NUMA zones of every node."}
       - alert: KeelsonReportMalformed
         expr: max(keelson_scheduler_malformed_reports) > 0
         for: 10m

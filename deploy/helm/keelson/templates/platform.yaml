@@ -41,6 +41,16 @@ rules:
     resourceNames: [keelson-webhook-ca]
     verbs: [get, update]
   {{- end }}
+  {{- if and .Values.config.modules.scheduler.enabled (dig "scaleUp" "enabled" false .Values.config.modules.scheduler) }}
+  # To create placeholders for a node autoscaler, which belong to the ConfigMap.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [keelson]
+    verbs: [get]
+  {{- end }}
   {{- if .Values.config.modules.lifecycle.enabled }}
   - apiGroups: [""]
     resources: [serviceaccounts/token]

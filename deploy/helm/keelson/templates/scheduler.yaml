@@ -12,4 +12,7 @@ rules:
   - apiGroups: [node.katalyst.kubewharf.io]
     resources: [customnoderesources]
     verbs: [list, watch]
+  - apiGroups: [scheduling.x-k8s.io]
+    resources: [podgroups]
+    verbs: [list, watch]
 {{- end }}

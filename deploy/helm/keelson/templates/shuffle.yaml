@@ -24,7 +24,11 @@ rules:
     verbs: [get, list, watch, patch, delete]
   - apiGroups: [""]
     resources: [nodes]
-    verbs: [get, list, watch]
+    verbs: [get, list, watch, patch]
+  # To drain the servers of the nodes that Karpenter wants to replace. Such a node may need a taint.
+  - apiGroups: [karpenter.sh]
+    resources: [nodeclaims]
+    verbs: [list, watch]
   # To say why a pod is missing: a kubelet's rejection, or a quota's, is only in an Event.
   - apiGroups: [""]
     resources: [events]

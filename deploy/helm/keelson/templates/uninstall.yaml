@@ -52,6 +52,9 @@ rules:
     resources: [configmaps, secrets, deployments, leases]
     resourceNames: [keelson, keelson-webhook-ca]
     verbs: [get, delete]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [delete]
 {{- range $role, $scope := dict "ClusterRole" dict "Role" $here }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -97,3 +97,17 @@ func (m *Machine) explore(used Usage, d *Demand, options searchOptions) (p Predi
 	}
 	return p
 }
+
+// HowMany counts the pods of one shape that an empty machine is sure to admit, up to a limit.
+func (m *Machine) HowMany(d *Demand, limit int) (count int) {
+	var used Usage
+	for ; count < limit; count++ {
+		prediction := m.Admit(used, d)
+		if prediction.Refusal != nil {
+			break
+		}
+		place := AnyOf(prediction.Placements)
+		used = used.Plus(place.Used).Plus(place.InitKept).Plus(place.Regrant.Memory)
+	}
+	return count
+}

@@ -14,7 +14,7 @@ import (
 // may admit it before them. If that could get any pod rejected, the ledger holds the pod's bind
 // until the earlier pods have been admitted.
 
-// maxHeld bounds the binds that are held on one node.
+// maxHeld is how many held binds keep further pods off a node.
 const maxHeld = 16
 
 var (
@@ -29,7 +29,7 @@ func (l *Ledger) Reserve(name string, pod *corev1.Pod, demand *kubelet.Demand) (
 		if earlier := n.pods[pod.UID]; earlier != nil && !earlier.seenBound() {
 			n.drop(earlier)
 		}
-		v = n.verdict(demand, scenario{held: n.held}, nil, l.now())
+		v = n.verdict(demand, scenario{held: n.held, reserving: true}, nil, l.now())
 		if !v.Fits() {
 			n.refusedShapes[demand.Shape] = refusedShape{demand: demand}
 			return

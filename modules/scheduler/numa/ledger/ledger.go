@@ -196,14 +196,24 @@ func (l *Ledger) MissingFromReport(pod *corev1.Pod) bool {
 	return !slices.ContainsFunc(n.interpretations, func(in interpretation) bool { return in.includes.Has(p) })
 }
 
-// SharedPool is the node's pool once its reserved pods are admitted and the removed ones
-// have gone. It is nil if the node has none, or if its report has not been matched to its pods.
-func (l *Ledger) SharedPool(name string, removed []*corev1.Pod) *kubelet.SharedPool {
+// Machine is nil if the node has no usable report.
+func (l *Ledger) Machine(name string) *kubelet.Machine {
+	n := l.lockNode(name)
+	defer n.mu.Unlock()
+	if n.report == nil {
+		return nil
+	}
+	return n.report.Machine
+}
+
+// SharedPool is the node's pool once its reserved pods and the gang are admitted, and the removed
+// pods have gone. It is nil if the node has none, or if its report has not been matched to its pods.
+func (l *Ledger) SharedPool(name string, removed []*corev1.Pod, gang []*kubelet.Demand) *kubelet.SharedPool {
 	n := l.lockNode(name)
 	defer n.mu.Unlock()
 	n.refresh(l.now())
 	if n.report == nil || !n.report.Machine.Dynamic || !n.interpreted() {
 		return nil
 	}
-	return n.report.Machine.SharedPoolOf(n.outlook(scenario{removed: removed, held: n.held}).usages)
+	return n.report.Machine.SharedPoolOf(n.outlook(scenario{removed: removed, held: n.held, gang: gang}).usages)
 }

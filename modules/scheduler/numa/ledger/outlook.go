@@ -15,9 +15,12 @@ type scenario struct {
 	// removed pods have gone. So have all terminating pods, if terminatingGone is set.
 	removed         []*corev1.Pod
 	terminatingGone bool
-	// The held pods are then admitted in order, and after them the added ones.
+	// The held pods are then admitted in order, after them the pod's own gang, and last the added ones.
 	held  []*podRecord
+	gang  []*kubelet.Demand
 	added []*kubelet.Demand
+	// reserving says that the pod's node has been chosen, so that maxHeld no longer applies. A gang's binds all come at once.
+	reserving bool
 }
 
 // outlook is what the next pod may find on the node, in some scenario.
@@ -38,7 +41,7 @@ func (s regrantSet) add(g kubelet.Regrant) {
 
 // isActual reports whether a scenario supposes nothing but the node's own held pods. Only that one is cached.
 func (n *node) isActual(s scenario) bool {
-	return len(s.removed) == 0 && len(s.added) == 0 && !s.terminatingGone && len(s.held) == len(n.held)
+	return len(s.removed) == 0 && len(s.gang) == 0 && len(s.added) == 0 && !s.terminatingGone && len(s.held) == len(n.held)
 }
 
 // actualForecast is forecast, with its outlook and key filled in.
@@ -72,7 +75,7 @@ func (n *node) outlookAfter(results []replayResult, s scenario) *outlook {
 			ahead = append(ahead, p.demand)
 		}
 	}
-	ahead = append(ahead, s.added...)
+	ahead = slices.Concat(ahead, s.gang, s.added)
 
 	o := &outlook{}
 	regrants := regrantSet{}

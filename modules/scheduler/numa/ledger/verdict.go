@@ -55,6 +55,8 @@ func blocked(reason error) *Verdict { return &Verdict{Blocked: reason, Unresolva
 type FitOptions struct {
 	// Removed pods are supposed to be gone, as the victims of a preemption would be.
 	Removed []*corev1.Pod
+	// Gang has the members of the pod's gang that are supposed to come to the node before it.
+	Gang []*kubelet.Demand
 	// Nominated pods are supposed to need their place on the node too.
 	Nominated []*kubelet.Demand
 	// AvoidChurn also refuses a pod that another pod's departure could get rejected, while pods are leaving the node.
@@ -72,14 +74,14 @@ func (l *Ledger) Fit(name string, demand *kubelet.Demand, options FitOptions) *V
 	if options.Cache == nil {
 		now = l.now()
 	}
-	s := scenario{removed: options.Removed, held: n.held, added: options.Nominated}
+	s := scenario{removed: options.Removed, held: n.held, gang: options.Gang, added: options.Nominated}
 	v := n.verdict(demand, s, options.Cache, now)
 	refused := refusedShape{demand: demand}
 	if v.Fits() && options.AvoidChurn && now < n.churnUntil && n.failsIfSpaceFrees(demand, s) {
 		v = blocked(errChurn)
 		refused.churnedUnder = n.cachedForecast
 	}
-	if !v.Fits() && len(options.Removed) == 0 {
+	if !v.Fits() && len(options.Removed) == 0 && len(options.Gang) == 0 {
 		n.refusedShapes[demand.Shape] = refused
 	}
 	return v
@@ -137,7 +139,7 @@ func (n *node) verdict(demand *kubelet.Demand, s scenario, cache *VerdictCache, 
 		return blocked(errBackingOff)
 	case !n.interpreted():
 		return blocked(errUnmatched)
-	case len(s.held) >= maxHeld:
+	case len(s.held) >= maxHeld && !s.reserving:
 		return blocked(errTooManyHeld)
 	case n.displacesNominated(demand, s):
 		return &Verdict{Blocked: errNominated}
@@ -210,7 +212,7 @@ func (n *node) displacesNominated(demand *kubelet.Demand, s scenario) bool {
 		if !n.report.Machine.Aligns(nominated) {
 			continue
 		}
-		withoutPod := scenario{removed: s.removed, terminatingGone: true, held: s.held, added: s.added[:i]}
+		withoutPod := scenario{removed: s.removed, terminatingGone: true, held: s.held, gang: s.gang, added: s.added[:i]}
 		if !n.check(nominated, withoutPod).Fits() {
 			continue
 		}

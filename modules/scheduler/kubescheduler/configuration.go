@@ -44,6 +44,12 @@ func NewProfiles(cfg settings.Scheduler) (*Profiles, error) {
 	return profiles, config.Report(errs)
 }
 
+// Has reports whether a schedulerName is that of a profile.
+func (p *Profiles) Has(schedulerName string) bool {
+	_, has := p.Scoring[schedulerName]
+	return has
+}
+
 // ValidateProfiles refuses profiles that the scheduler would not start with.
 func ValidateProfiles(cfg settings.Scheduler) field.ErrorList {
 	_, errs := loadProfiles(cfg)
@@ -138,6 +144,9 @@ func complete(profile *configv1.KubeSchedulerProfile, path *field.Path) (errs fi
 		if i := slices.IndexFunc(set.Disabled, isOurs); i >= 0 && set != &profile.Plugins.Score {
 			errs = append(errs, field.Forbidden(at.Child("disabled").Index(i), ours.Name+" can be disabled only for score"))
 		}
+		if i := slices.IndexFunc(set.Disabled, isGangScheduling); i >= 0 {
+			errs = append(errs, field.Forbidden(at.Child("disabled").Index(i), "without "+names.GangScheduling+", a gang would be bound in part"))
+		}
 		// "*" disables what multiPoint would enable, so the plugin is then named at this extension point too.
 		set.Enabled = slices.DeleteFunc(set.Enabled, isOurs)
 		if usedByPlugin(profile.Plugins, set) && slices.ContainsFunc(set.Disabled, isAll) {
@@ -145,6 +154,9 @@ func complete(profile *configv1.KubeSchedulerProfile, path *field.Path) (errs fi
 		}
 	}
 	profile.Plugins.MultiPoint.Enabled = append(profile.Plugins.MultiPoint.Enabled, ours)
+	if multiPoint := &profile.Plugins.MultiPoint; !slices.ContainsFunc(multiPoint.Enabled, isGangScheduling) {
+		multiPoint.Enabled = append(multiPoint.Enabled, configv1.Plugin{Name: names.GangScheduling})
+	}
 	preferHealthyNodes(&profile.Plugins.MultiPoint)
 
 	if sort := &profile.Plugins.QueueSort; len(sort.Enabled) == 0 {
@@ -171,6 +183,8 @@ func jsonName(f reflect.StructField) string {
 	name, _, _ := strings.Cut(f.Tag.Get("json"), ",")
 	return name
 }
+
+func isGangScheduling(p configv1.Plugin) bool { return p.Name == names.GangScheduling }
 
 func isAll(p configv1.Plugin) bool { return p.Name == "*" }
 
