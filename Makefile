@@ -142,7 +142,7 @@ lint: ## Run go vet and golangci-lint
 	$(GO) vet -tags long,peers,install,release,uniffle,node,neighbours ./...
 	$(GOLANGCI_LINT) run
 
-generate: ## Regenerate deep copies, CRDs and deploy/keelson.yaml; needs helm
+generate: ## Regenerate deep copies, CRDs, the values schema and deploy/keelson.yaml; needs helm
 	$(CONTROLLER_GEN) object crd paths=./modules/shuffle/api/v1alpha1 output:crd:dir=deploy/crds
 	$(GO) run ./modules/shuffle/api/trimcrd deploy/crds/*.yaml
 	cp deploy/crds/*.yaml $(CHART)/crds/
@@ -150,6 +150,7 @@ generate: ## Regenerate deep copies, CRDs and deploy/keelson.yaml; needs helm
 		$(addprefix paths=,$(PEER_APIS)) output:crd:dir=e2e/sandbox/crds
 	find e2e/sandbox/crds -type f $(foreach crd,$(PEER_CRDS),! -name '*_$(crd).yaml') -delete
 	cp e2e/sandbox/crds/*_customnoderesources.yaml e2e/sandbox/crds/*_noderesourcetopologies.yaml $(CHART)/files/
+	$(GO) run . config schema | $(GO) run ./tools/mkschema > $(CHART)/values.schema.json
 	$(HELM) template keelson $(CHART) --namespace keelson-system --kube-version 1.34.0 --set createNamespace=true > deploy/keelson.yaml
 	$(HELM) template keelson $(CHART) --namespace keelson-system --kube-version 1.34.0 --api-versions route.openshift.io/v1 \
 		--show-only templates/ray-openshift.yaml > deploy/openshift.yaml

@@ -23,6 +23,33 @@ func Load(path string, cfg *Configuration) error {
 	if path == "" {
 		return nil
 	}
+	return readFile(path, func(data []byte) error { return Parse(data, cfg) })
+}
+
+// Check is Load for a file that may also hold the chart's values, which have the configuration under the key "config".
+func Check(path string, cfg *Configuration) error {
+	return readFile(path, func(data []byte) error {
+		document, err := onlyDocument(data)
+		if err != nil {
+			return err
+		}
+		var values struct {
+			Kind   string    `yaml:"kind"`
+			Config yaml.Node `yaml:"config"`
+		}
+		if document.Decode(&values) != nil || values.Kind != "" || values.Config.IsZero() {
+			return Parse(data, cfg)
+		}
+		// The chart adds apiVersion and kind, and the defaults have them.
+		errs := decodeAndValidate(&values.Config, cfg)
+		for _, err := range errs {
+			err.Field = "config." + err.Field
+		}
+		return Report(errs)
+	})
+}
+
+func readFile(path string, parse func([]byte) error) error {
 	file, err := os.Open(path)
 	if err != nil {
 		return err
@@ -32,7 +59,7 @@ func Load(path string, cfg *Configuration) error {
 	if err != nil {
 		return err
 	}
-	if err := Parse(data, cfg); err != nil {
+	if err := parse(data); err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	return nil
@@ -48,6 +75,10 @@ func Parse(data []byte, cfg *Configuration) error {
 	// The file must state these two.
 	cfg.APIVersion = ""
 	cfg.Kind = ""
+	return Report(decodeAndValidate(document, cfg))
+}
+
+func decodeAndValidate(document *yaml.Node, cfg *Configuration) field.ErrorList {
 	undecoded := overlay.DecodeNode(cfg, document, nil)
 	// A field that did not decode would otherwise be reported twice.
 	invalid := slices.DeleteFunc(cfg.Validate(), func(later *field.Error) bool {
@@ -55,7 +86,7 @@ func Parse(data []byte, cfg *Configuration) error {
 			return strings.HasPrefix(later.Field+".", first.Field+".")
 		})
 	})
-	return Report(append(undecoded, invalid...))
+	return append(undecoded, invalid...)
 }
 
 // Report joins field errors, one to a line. It is nil if there are none.
@@ -83,30 +114,55 @@ func ReadDocument(in io.Reader) ([]byte, error) {
 	return yaml.Marshal(document)
 }
 
+// ReadDocuments is ReadDocument for a file that may have several.
+func ReadDocuments(in io.Reader) (all [][]byte, _ error) {
+	data, err := io.ReadAll(io.LimitReader(in, MaxSize+1))
+	if err != nil {
+		return nil, err
+	}
+	parsed, err := documents(data)
+	for _, document := range parsed {
+		text, marshalErr := yaml.Marshal(document)
+		err = errors.Join(err, marshalErr)
+		all = append(all, text)
+	}
+	return all, err
+}
+
 func onlyDocument(data []byte) (*yaml.Node, error) {
+	all, err := documents(data)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(all) == 0:
+		return nil, errors.New("the file is empty; it needs at least apiVersion and kind")
+	case len(all) > 1:
+		return nil, fmt.Errorf("line %d: a second document; the file must hold only one", all[1].Line)
+	default:
+		return all[0], nil
+	}
+}
+
+// documents leaves out those that are empty.
+func documents(data []byte) (all []*yaml.Node, _ error) {
 	if len(data) > MaxSize {
 		return nil, fmt.Errorf("larger than the limit of %d bytes", MaxSize)
 	}
-	var found *yaml.Node
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var document yaml.Node
 		err := decoder.Decode(&document)
-		switch {
-		case errors.Is(err, io.EOF) && found == nil:
-			return nil, errors.New("the file is empty; it needs at least apiVersion and kind")
-		case errors.Is(err, io.EOF):
-			return found, nil
-		case err != nil:
+		if errors.Is(err, io.EOF) {
+			return all, nil
+		}
+		if err != nil {
 			return nil, err
 		}
 		switch root := document.Content[0]; {
 		case overlay.IsNull(root):
-		case found != nil:
-			return nil, fmt.Errorf("line %d: a second document; the file must hold only one", root.Line)
 		case root.Kind != yaml.MappingNode:
 			return nil, fmt.Errorf("line %d: expected keys such as apiVersion and kind", root.Line)
 		default:
-			found = root
+			all = append(all, root)
 		}
 	}
 }

@@ -5968,6 +5968,31 @@ spec:
             description: Status says how the cluster is, and what each drain waits
               for.
             properties:
+              busyServers:
+                description: BusyServers lists the servers that held an app, or did
+                  not answer, when they were last asked. That is about once a minute.
+                items:
+                  properties:
+                    apps:
+                      description: Apps is how many apps it holds.
+                      format: int64
+                      type: integer
+                    largestApps:
+                      description: LargestApps has the IDs of up to three of them,
+                        in alphabetical order.
+                      items:
+                        type: string
+                      type: array
+                    pod:
+                      description: Pod is the name of the server's pod.
+                      type: string
+                    unreachable:
+                      description: Unreachable says that it did not answer.
+                      type: boolean
+                  required:
+                  - pod
+                  type: object
+                type: array
               conditions:
                 description: Conditions are Ready, ServersSynced and ExclusionEffective.
                 items:

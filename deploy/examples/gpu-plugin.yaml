@@ -1,4 +1,4 @@
-# A stand-in for a GPU's device plugin, and a pod that needs a GPU. Run keelson with keelson-config.yaml from this
+# A stand-in for a GPU's device plugin, and a pod that needs a GPU. Run keelson with config/keelson.yaml from this
 # directory. If a GPU then fails, keelson taints its node, restarts the plugin there, and evicts the pod.
 apiVersion: apps/v1
 kind: DaemonSet

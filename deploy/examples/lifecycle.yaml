@@ -1,5 +1,5 @@
 # A node agent, and a batch pod that runs on spare capacity which the agent reclaims (Katalyst's reclaimed_cores).
-# Run keelson with keelson-config.yaml from this directory. If the agent then fails on the pod's node, keelson taints
+# Run keelson with config/keelson.yaml. If the agent then fails on the pod's node, keelson taints
 # the node's CustomNodeResource and evicts the pod.
 apiVersion: apps/v1
 kind: DaemonSet

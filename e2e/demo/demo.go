@@ -24,7 +24,7 @@ import (
 )
 
 // Config is the configuration that the tour needs.
-func Config() ([]byte, error) { return deploy.Files.ReadFile("examples/keelson-config.yaml") }
+func Config() ([]byte, error) { return deploy.Files.ReadFile("examples/config/keelson.yaml") }
 
 // configuration is what the tour reads of keelson's.
 type configuration struct {
@@ -69,6 +69,7 @@ func Run(ctx context.Context, admin *rest.Config, effective *unstructured.Unstru
 		show          func(context.Context)
 	}{
 		{module: "scheduler", claim: "binds only what the kubelet will admit", on: modules.Scheduler.Enabled, show: t.scheduler},
+		{module: "scheduler", claim: "starts a gang whole, or not at all", on: modules.Scheduler.Enabled, show: t.gang},
 		{module: "shuffle", claim: "runs Uniffle, and drains a server before it goes", on: modules.Shuffle.Enabled, show: t.shuffle},
 		{module: "lifecycle", claim: "acts when a node's GPU fails", on: watches("app=gpu-plugin"), show: t.gpuPlugin},
 		{module: "lifecycle", claim: "acts when Katalyst's agent fails", on: watches("app=node-agent"), show: t.lifecycle},

@@ -113,8 +113,16 @@ func TestChartInstallsUpgradesAndUninstalls(t *testing.T) {
 	})
 	stopAdmissions()
 
+	Step(t, "a typo under config is refused before it replaces anything", func(t *testing.T) {
+		out, _ := c.Exec(t, program("helm"), strings.Fields("upgrade"+release+"--set config.modules.ray.mistyped=true")...)
+		Must(t, Contains(out, "UPGRADE FAILED", "mistyped"))
+		AwaitStatus(t, c, true)
+	})
+	Step(t, "every example applies at once", func(t *testing.T) {
+		shell(t, c, "kubectl apply --dry-run=server --filename ../../deploy/examples")
+	})
 	Step(t, "status explains a broken upgrade, and uninstall still works", func(t *testing.T) {
-		shell(t, c, "helm upgrade"+release+"--set image.tag=broken,config.modules.ray.mistyped=true")
+		shell(t, c, "helm upgrade"+release+"--skip-schema-validation --set image.tag=broken,config.modules.ray.mistyped=true")
 		AwaitStatus(t, c, false, "a rollout is under way, or stuck", "modules.ray.mistyped")
 		_, err := c.Run(t, "uninstall", "--dry-run", "--force")
 		Must(t, err)

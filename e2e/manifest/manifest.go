@@ -75,8 +75,11 @@ func InstallCRD(ctx context.Context, c client.Client, crd *unstructured.Unstruct
 	}
 	group, _, _ := unstructured.NestedString(crd.Object, "spec", "group")
 	kind, _, _ := unstructured.NestedString(crd.Object, "spec", "names", "kind")
+	// A mapper that knows the group looks for a new version of it only if that is named.
+	versions, _, _ := unstructured.NestedSlice(crd.Object, "spec", "versions")
+	version, _, _ := unstructured.NestedString(versions[0].(map[string]any), "name")
 	return wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) {
-		_, err := c.RESTMapper().RESTMapping(schema.GroupKind{Group: group, Kind: kind})
+		_, err := c.RESTMapper().RESTMapping(schema.GroupKind{Group: group, Kind: kind}, version)
 		return err == nil, nil
 	})
 }

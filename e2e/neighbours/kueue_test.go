@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -31,6 +32,15 @@ func runKueue(t *testing.T, flavor string) *Cluster {
 	components := fromEnvironment(t, "KUEUE_COMPONENTS")
 	c := bin.Start(t, "--nodes", "2", "--report", "keelson")
 	installCRDs(t, c, filepath.Join(components, "crd/bases"))
+	crds := unstructured.UnstructuredList{Object: map[string]any{"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinitionList"}}
+	Must(t, c.List(t.Context(), &crds))
+	// Kueue does not start until it has put its CA here. Only the stored version is used, so nothing is converted.
+	for _, crd := range crds.Items {
+		if strings.HasSuffix(crd.GetName(), ".kueue.x-k8s.io") {
+			c.Merge(t, &crd, `{"spec":{"conversion":{"strategy":"Webhook",
+  "webhook":{"conversionReviewVersions":["v1"],"clientConfig":{"url":"https://127.0.0.1:19443/convert"}}}}}`)
+		}
+	}
 
 	// Kueue would get its certificate from a mounted Secret.
 	dir := t.TempDir()
@@ -43,11 +53,16 @@ func runKueue(t *testing.T, flavor string) *Cluster {
 	Must(t, c.Create(t.Context(), &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "kueue-webhook-server-cert"}}))
 	installJobWebhooks(t, c, components, authority.Cert)
 
-	config := writeFile(t, dir, "config.yaml", fmt.Appendf(nil, `{apiVersion: config.kueue.x-k8s.io/v1beta2, kind: Configuration,
-  namespace: kube-system, leaderElection: {leaderElect: false}, featureGates: {VisibilityOnDemand: false},
-  health: {healthProbeBindAddress: "127.0.0.1:18081"}, metrics: {bindAddress: "0"}, webhook: {host: 127.0.0.1, port: 19443, certDir: %q},
-  integrations: {frameworks: [batch/job]},
-  waitForPodsReady: {timeout: 10s, requeuingStrategy: {backoffBaseSeconds: 1, backoffMaxSeconds: 2}}}`, dir))
+	config := writeFile(t, dir, "config.yaml", fmt.Appendf(nil, `apiVersion: config.kueue.x-k8s.io/v1beta2
+kind: Configuration
+namespace: kube-system
+leaderElection: {leaderElect: false}
+featureGates: {VisibilityOnDemand: false}
+health: {healthProbeBindAddress: "127.0.0.1:18081"}
+metrics: {bindAddress: "0"}
+webhook: {host: 127.0.0.1, port: 19443, certDir: %q}
+integrations: {frameworks: [batch/job]}
+waitForPodsReady: {timeout: 10s, requeuingStrategy: {backoffBaseSeconds: 1, backoffMaxSeconds: 2}}`, dir))
 	run(t, c, nil, program, "--config", config)
 
 	for _, text := range []string{

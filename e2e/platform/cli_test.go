@@ -3,6 +3,7 @@ package platform_test
 import (
 	"bufio"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -91,9 +92,20 @@ func TestTheDemoShowsEveryModuleAtWork(t *testing.T) {
 	Must(t, demo.Start())
 	var out strings.Builder
 	lines := bufio.NewScanner(pipe)
+	var kubeconfig string
 	for lines.Scan() {
 		out.WriteString(lines.Text() + "\n")
-		if strings.Contains(lines.Text(), "export KUBECONFIG=") {
+		if path, found := strings.CutPrefix(lines.Text(), "  export KUBECONFIG="); found {
+			kubeconfig = path
+		}
+		// Each command that the demo suggests must work.
+		if words := strings.Fields(lines.Text()); kubeconfig != "" && len(words) > 1 && filepath.Base(words[0]) == "keelson" {
+			said, err := exec.CommandContext(t.Context(), words[0], append(words[1:], "--kubeconfig", kubeconfig)...).CombinedOutput()
+			if err != nil {
+				t.Errorf("%s: %v\n%s", lines.Text(), err, said)
+			}
+		}
+		if strings.Contains(lines.Text(), " capacity --cpu") {
 			Must(t, demo.Process.Signal(syscall.SIGINT))
 		}
 	}
@@ -103,6 +115,7 @@ func TestTheDemoShowsEveryModuleAtWork(t *testing.T) {
 
 	for name, parts := range map[string][]string{
 		"scheduler":       {"TopologyAffinityError", "zone 0 has 5, zone 1 has 5 free"},
+		"a gang":          {"default/trainers needs 3 members at once: 2 fit", "pod trainers-"},
 		"shuffle":         {"rss demo: Running", "waiting for 1 app(s) to end"},
 		"a GPU plugin":    {"only 1 of its 2 nvidia.com/gpu", "its plugin is restarted", "condition GPUPluginFailed", "the taint and the condition are gone"},
 		"lifecycle":       {"NoSchedule for reclaimed_cores", "the pod is evicted", "has 0 taints"},

@@ -22,7 +22,7 @@ func TestRealRayJobSubmitterOfAnOlderKubeRayReachesTheDashboard(t *testing.T) {
 	if os.Getenv("KUBERAY_OPERATOR") == "" {
 		t.Skip("it needs KUBERAY_OPERATOR and KUBERAY_CRDS")
 	}
-	requireNoWayOut(t)
+	RequireNoWayOut(t)
 	c := bin.Start(t)
 	crds, err := manifest.Read(os.DirFS(os.Getenv("KUBERAY_CRDS")), "*.yaml")
 	Must(t, err)

@@ -149,6 +149,22 @@ func (c *Cluster) Run(t testing.TB, args ...string) (string, error) {
 	return c.Exec(t, c.Binaries.Keelson(), args...)
 }
 
+// KubeconfigAs returns the path of a kubeconfig that has only the rights of a user.
+func (c *Cluster) KubeconfigAs(t testing.TB, user string) string {
+	t.Helper()
+	config, err := clientcmd.LoadFromFile(c.Kubeconfig)
+	Must(t, err)
+	for _, info := range config.AuthInfos {
+		info.Impersonate = user
+	}
+	path := filepath.Join(t.TempDir(), "kubeconfig")
+	Must(t, clientcmd.WriteToFile(*config, path))
+	return path
+}
+
+// PID is that of the process with the API server.
+func (c *Cluster) PID() int { return c.cmd.Process.Pid }
+
 // Exec runs any program as the administrator.
 func (c *Cluster) Exec(t testing.TB, program string, args ...string) (string, error) {
 	t.Helper()

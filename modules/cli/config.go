@@ -10,23 +10,32 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/keelson-io/keelson/config"
+	"github.com/keelson-io/keelson/modules/cli/kubeflags"
 	"github.com/keelson-io/keelson/modules/module"
 )
 
 func configCommand(modules module.List) *cobra.Command {
 	validate := &cobra.Command{
 		Use:   "validate FILE",
-		Short: "Check a configuration file",
+		Short: "Check a configuration file, or the key config of a Helm values file",
 		Args:  cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if args[0] == "" {
 				return errors.New("the file name is empty")
 			}
-			if err := config.Load(args[0], modules.DefaultConfig()); err != nil {
+			if err := config.Check(args[0], modules.DefaultConfig()); err != nil {
 				return err
 			}
 			_, err := fmt.Fprintln(cmd.OutOrStdout(), args[0], "is valid")
 			return err
+		},
+	}
+	schema := &cobra.Command{
+		Use:   "schema",
+		Short: "Print a JSON Schema of the configuration file, for an editor",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return kubeflags.Print("json", cmd.OutOrStdout(), config.SchemaOf(modules.DefaultConfig()), nil)
 		},
 	}
 	source := configSource{modules: modules}
@@ -53,7 +62,7 @@ func configCommand(modules module.List) *cobra.Command {
 		Use: "config", Short: "Check or print configuration", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(validate, show)
+	cmd.AddCommand(validate, show, schema)
 	return cmd
 }
 

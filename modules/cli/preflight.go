@@ -41,6 +41,8 @@ func preflightCommand(modules module.List, factory *kubeflags.Factory) *cobra.Co
 			if cluster.Config.Modules.IsEnabled(m.Name()) {
 				s.State = stateOK
 				s.examine(cmd.Context(), cluster, m.Preflight)
+			} else if !cmd.Flags().Changed("modules") {
+				s.examine(cmd.Context(), cluster, m.WhileOff)
 			}
 			sections = append(sections, s)
 		}

@@ -42,9 +42,8 @@ func (s *section) alertConfig(cluster module.Cluster) {
 	}
 }
 
-// printReport fails if anything needs attention.
-func printReport(cmd *cobra.Command, format kubeflags.Format, sections []section) error {
-	count := 0
+// markAttention sets the state of each section that has a finding which needs attention, and counts those findings.
+func markAttention(sections []section) (count int) {
 	for i := range sections {
 		s := &sections[i]
 		if s.Findings == nil {
@@ -57,6 +56,12 @@ func printReport(cmd *cobra.Command, format kubeflags.Format, sections []section
 			}
 		}
 	}
+	return count
+}
+
+// printReport fails if anything needs attention.
+func printReport(cmd *cobra.Command, format kubeflags.Format, sections []section) error {
+	count := markAttention(sections)
 	if err := kubeflags.Print(format, cmd.OutOrStdout(), sections, writeSections); err != nil {
 		return err
 	}
@@ -67,8 +72,8 @@ func printReport(cmd *cobra.Command, format kubeflags.Format, sections []section
 }
 
 func writeSections(sections []section, out io.Writer) error {
-	table := printers.GetNewTabWriter(out)
-	for _, s := range sections {
+	shortened := slices.Clone(sections)
+	for i, s := range sections {
 		// The first line sums up. After it, what needs attention must not be what is cut.
 		lines := slices.Clone(s.Findings)
 		if len(lines) == 0 {
@@ -79,8 +84,16 @@ func writeSections(sections []section, out io.Writer) error {
 			lines = lines[:linesEach-1]
 			lines.Notef("and %d more, which -o yaml lists", len(s.Findings)-len(lines))
 		}
+		shortened[i].Findings = lines
+	}
+	return writeAllOfSections(shortened, out)
+}
+
+func writeAllOfSections(sections []section, out io.Writer) error {
+	table := printers.GetNewTabWriter(out)
+	for _, s := range sections {
 		head := s.Name + "\t" + s.State
-		for _, line := range lines {
+		for _, line := range s.Findings {
 			mark := " "
 			if line.Attention {
 				mark = "!"

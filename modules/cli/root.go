@@ -2,11 +2,13 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
 
 	"github.com/keelson-io/keelson/modules/cli/kubeflags"
@@ -39,6 +41,9 @@ func Root(modules module.List) *cobra.Command {
 		SilenceErrors: true,
 	}
 	factory := &kubeflags.Factory{DefaultConfig: modules.DefaultConfig, AddToScheme: modules.AddToScheme}
+	factory.RefuseDataLoss = func(ctx context.Context, flags *kubeflags.Flags, node *corev1.Node) error {
+		return refuseDataLoss(ctx, modules, flags, node)
+	}
 	root.AddCommand(
 		runCommand(modules),
 		configCommand(modules),
@@ -49,6 +54,9 @@ func Root(modules module.List) *cobra.Command {
 	)
 	for _, m := range modules {
 		root.AddCommand(m.Commands(factory)...)
+	}
+	if nodes, _, err := root.Find([]string{"nodes"}); err == nil {
+		nodes.AddCommand(describeCommand(modules, factory), planDrainCommand(modules, factory))
 	}
 	return root
 }

@@ -46,10 +46,14 @@ func moduleStatus(ctx context.Context, installed *installation, m module.Module)
 	if on {
 		s.State = stateOK
 		// A module's health explains what else is wrong with it, so it comes first.
+		if !installed.hasLeader() {
+			s.Findings.Alertf("not running, as keelson has no leader")
+		}
 		installed.checkHealth(m.Name(), &s.Findings)
 		s.examine(ctx, installed.cluster, m.Status)
 	} else {
 		s.Findings.Notef("switched off by the configuration or by --modules")
+		s.examine(ctx, installed.cluster, m.WhileOff)
 	}
 	installed.checkWebhooks(m.Name(), on, &s.Findings)
 	return s

@@ -43,10 +43,11 @@ func Module() module.Module {
 			controller.Module(),
 			nodeobjects.Module(),
 		),
-		Commands:  command.All,
-		Status:    command.Status,
-		Preflight: command.Status,
-		Uninstall: command.Uninstall,
+		Commands:     command.All,
+		Status:       command.Status,
+		Preflight:    command.Status,
+		DescribeNode: command.DescribeNode,
+		Uninstall:    command.Uninstall,
 	})
 }
 

@@ -20,11 +20,15 @@ import (
 type Cluster struct {
 	client.Client
 	Discovery discovery.ServerVersionInterface
-	Config    *config.Configuration
+	// Mapper also knows the short names of kinds.
+	Mapper meta.RESTMapper
+	Config *config.Configuration
 	// ConfigErr is why the installed configuration is invalid. Config then holds what could be read of it.
 	ConfigErr error
 	// StaleAfter is how far a report that others write may lag behind the cluster. Zero means that this is not checked.
 	StaleAfter time.Duration
+
+	allPods *podCache
 }
 
 // Connect connects as the flags say, and reads the configuration.
@@ -37,8 +41,12 @@ func Connect(ctx context.Context, flags *kubeflags.Flags) (Cluster, error) {
 	if err != nil {
 		return Cluster{}, err
 	}
+	mapper, err := flags.Mapper()
+	if err != nil {
+		return Cluster{}, err
+	}
 	cfg, err := flags.Config(ctx, c)
-	cluster := Cluster{Client: c, Discovery: apis, Config: cfg}
+	cluster := Cluster{Client: c, Discovery: apis, Mapper: mapper, Config: cfg, allPods: &podCache{}}
 	// An invalid configuration must not keep anyone from looking at keelson, or from removing it.
 	if invalid, ok := errors.AsType[*kubeflags.InstalledConfigError](err); ok {
 		cluster.ConfigErr = invalid

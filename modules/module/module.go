@@ -46,6 +46,12 @@ type Spec[S any] struct {
 	Commands func(*kubeflags.Factory) []*cobra.Command
 	// Status and Preflight add the module's lines to those commands. The first line sums up.
 	Status, Preflight func(context.Context, Cluster, S, *Findings) error
+	// WhileOff takes their place while the module is switched off. It reports what still needs the module.
+	WhileOff func(context.Context, Cluster, S, *Findings) error
+	// DescribeNode adds the module's lines to "keelson nodes describe", if it has any.
+	DescribeNode func(context.Context, Cluster, S, Node, *Findings) error
+	// PlanDrain adds what a drain of some nodes would do. It is called even while the module is off.
+	PlanDrain func(context.Context, Cluster, S, *Drain) error
 	// Uninstall plans the removal of what the module has put on other people's objects.
 	Uninstall func(context.Context, Cluster, S, *Plan) error
 }
@@ -61,6 +67,9 @@ type Module interface {
 	Commands(*kubeflags.Factory) []*cobra.Command
 	Status(context.Context, Cluster, *Findings) error
 	Preflight(context.Context, Cluster, *Findings) error
+	WhileOff(context.Context, Cluster, *Findings) error
+	DescribeNode(context.Context, Cluster, Node, *Findings) error
+	PlanDrain(context.Context, Cluster, *Drain) error
 	Uninstall(context.Context, Cluster, *Plan) error
 }
 

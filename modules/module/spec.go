@@ -89,6 +89,27 @@ func (m specModule[S]) Preflight(ctx context.Context, cluster Cluster, findings 
 	return m.spec.Preflight(ctx, cluster, m.settings(cluster.Config), findings)
 }
 
+func (m specModule[S]) WhileOff(ctx context.Context, cluster Cluster, findings *Findings) error {
+	if m.spec.WhileOff == nil {
+		return nil
+	}
+	return m.spec.WhileOff(ctx, cluster, m.settings(cluster.Config), findings)
+}
+
+func (m specModule[S]) DescribeNode(ctx context.Context, cluster Cluster, node Node, findings *Findings) error {
+	if m.spec.DescribeNode == nil {
+		return nil
+	}
+	return m.spec.DescribeNode(ctx, cluster, m.settings(cluster.Config), node, findings)
+}
+
+func (m specModule[S]) PlanDrain(ctx context.Context, cluster Cluster, drain *Drain) error {
+	if m.spec.PlanDrain == nil {
+		return nil
+	}
+	return m.spec.PlanDrain(ctx, cluster, m.settings(cluster.Config), drain)
+}
+
 func (m specModule[S]) Uninstall(ctx context.Context, cluster Cluster, plan *Plan) error {
 	if m.spec.Uninstall == nil {
 		return nil

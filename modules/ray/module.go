@@ -46,10 +46,12 @@ func Module() module.Module {
 			fx.Invoke(SetupRayClusterWebhookWithManager),
 			controller.Module(),
 		),
-		Commands:  command.All,
-		Status:    command.Status,
-		Preflight: command.Preflight,
-		Uninstall: command.Uninstall,
+		Commands:     command.All,
+		Status:       command.Status,
+		Preflight:    command.Preflight,
+		DescribeNode: command.DescribeNode,
+		PlanDrain:    command.PlanDrain,
+		Uninstall:    command.Uninstall,
 	})
 }
 

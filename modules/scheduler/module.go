@@ -25,17 +25,20 @@ import (
 // Module returns the module.
 func Module() module.Module {
 	return module.New(module.Spec[settings.Scheduler]{
-		Name:        settings.ModuleName,
-		Defaults:    settings.Default,
-		Validate:    validate,
-		AddToScheme: addToScheme,
-		Cache:       cacheNeeds,
-		Permissions: neededPermissions,
-		Daemon:      controller.Module(),
-		Commands:    command.All,
-		Status:      command.Status,
-		Preflight:   command.Status,
-		Uninstall:   command.Uninstall,
+		Name:         settings.ModuleName,
+		Defaults:     settings.Default,
+		Validate:     validate,
+		AddToScheme:  addToScheme,
+		Cache:        cacheNeeds,
+		Permissions:  neededPermissions,
+		Daemon:       controller.Module(),
+		Commands:     command.All,
+		Status:       command.Status,
+		Preflight:    command.Status,
+		WhileOff:     command.StatusWhileOff,
+		DescribeNode: command.DescribeNode,
+		PlanDrain:    command.PlanDrain,
+		Uninstall:    command.Uninstall,
 	})
 }
 

@@ -43,9 +43,11 @@ func Module() module.Module {
 			controller.Module(),
 			webhook.Module(),
 		),
-		Status:    command.Status,
-		Preflight: command.Preflight,
-		Uninstall: command.Uninstall,
+		Status:       command.Status,
+		Preflight:    command.Preflight,
+		DescribeNode: command.DescribeNode,
+		PlanDrain:    command.PlanDrain,
+		Uninstall:    command.Uninstall,
 	})
 }
 

@@ -72,7 +72,8 @@ func command(use, short string, tour bool) *cobra.Command {
 					}
 				}
 				_, err := fmt.Fprintf(out, "\nThe cluster stays up until Ctrl-C. To use it from another terminal:\n\n"+
-					"  export KUBECONFIG=%s\n  kubectl get nodes,pods,rss,rayclusters -A\n  %s status\n",
+					"  export KUBECONFIG=%s\n  kubectl get nodes,pods,rss,rayclusters -A\n  %[2]s status\n"+
+					"  %[2]s nodes describe node-0\n  %[2]s capacity --cpu 10 --memory 4Gi\n",
 					shellescape.Quote(cluster.Kubeconfig), shellescape.Quote(f.Binary))
 				return err
 			})

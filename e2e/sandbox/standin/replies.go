@@ -22,8 +22,9 @@ type nodeReply struct {
 }
 
 type metricReply struct {
-	Name  string  `json:"name"`
-	Value float64 `json:"value"`
+	Name        string   `json:"name"`
+	Value       float64  `json:"value"`
+	LabelValues []string `json:"labelValues"`
 }
 
 type userReply struct {
@@ -69,14 +70,16 @@ func (p *process) metrics() []metricReply {
 		return []metricReply{{Name: "exclude_server_num", Value: float64(len(p.excluded))}}
 	}
 	partitions := 0
-	for _, count := range p.partitions {
+	var sizes []metricReply
+	for app, count := range p.partitions {
 		partitions += count
+		sizes = append(sizes, metricReply{Name: "topN_of_total_data_size_for_app", Value: float64(count), LabelValues: []string{app}})
 	}
-	return []metricReply{
+	return append([]metricReply{
 		{Name: "app_num_with_node", Value: float64(p.appGauge)},
 		{Name: "partition_num_with_node", Value: float64(partitions)},
 		{Name: "total_app_num", Value: float64(p.totalApps)},
-	}
+	}, sizes...)
 }
 
 func (p *process) listNodes(excluded bool) []nodeReply {

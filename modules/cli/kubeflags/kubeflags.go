@@ -3,6 +3,7 @@ package kubeflags
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/go-logr/logr"
@@ -10,12 +11,14 @@ import (
 	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -28,6 +31,8 @@ import (
 type Factory struct {
 	DefaultConfig func() *config.Configuration
 	AddToScheme   func(*runtime.Scheme) error
+	// RefuseDataLoss fails if some module would lose data through the removal of a node that has not been drained.
+	RefuseDataLoss func(context.Context, *Flags, *corev1.Node) error
 }
 
 // Flags are the flags of one command and its subcommands.
@@ -58,7 +63,19 @@ func (f *Flags) Namespace() (string, error) {
 }
 
 // RESTConfig is the user's own connection.
-func (f *Flags) RESTConfig() (*rest.Config, error) { return f.kubectl.ToRESTConfig() }
+func (f *Flags) RESTConfig() (*rest.Config, error) {
+	restConfig, err := f.kubectl.ToRESTConfig()
+	// With no kubeconfig, kubectl's libraries turn to this address.
+	if err == nil && restConfig.Host == clientcmd.ClusterDefaults.Server && *f.kubectl.APIServer == "" {
+		if loaded, _ := f.kubectl.ToRawKubeConfigLoader().RawConfig(); loaded.CurrentContext == "" && *f.kubectl.Context == "" {
+			return nil, errors.New("there is no kubeconfig with a current context; set $KUBECONFIG, or pass --kubeconfig or --context")
+		}
+	}
+	return restConfig, err
+}
+
+// Mapper resolves the names that users give to kinds.
+func (f *Flags) Mapper() (meta.RESTMapper, error) { return f.kubectl.ToRESTMapper() }
 
 // Discovery connects with the user's own credentials.
 func (f *Flags) Discovery() (discovery.DiscoveryInterface, error) {

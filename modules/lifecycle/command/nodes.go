@@ -21,16 +21,19 @@ import (
 func All(factory *kubeflags.Factory) []*cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "nodes",
-		Short: "List, watch and change nodes, with the health of their agents",
+		Short: "Describe, list and change nodes, and plan their drains",
 		Args:  cobra.NoArgs,
 		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	n := nodeCommands{flags: factory.Bind(cmd)}
+	n := nodeCommands{flags: factory.Bind(cmd), factory: factory}
 	cmd.AddCommand(n.list(), n.get(), n.watch(), n.create(), n.update(), n.delete(), n.locate())
 	return []*cobra.Command{cmd}
 }
 
-type nodeCommands struct{ flags *kubeflags.Flags }
+type nodeCommands struct {
+	flags   *kubeflags.Flags
+	factory *kubeflags.Factory
+}
 
 // registryFunc is the body of a command that reads nodes. ctx ends if the watch behind the registry does.
 type registryFunc func(ctx context.Context, registry nodes.Registry, cmd *cobra.Command, args []string) error

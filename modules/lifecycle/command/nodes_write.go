@@ -146,13 +146,19 @@ func (n nodeCommands) update() *cobra.Command {
 func (n nodeCommands) delete() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "delete NAME",
-		Short: "Delete a Node. This does not drain it",
+		Short: "Delete a Node. This does not drain it, and stops if data could be lost",
 		Args:  cobra.ExactArgs(1),
 	}
+	force := cmd.Flags().Bool("force", false, "delete it even if a shuffle server on it may hold data")
 	cmd.RunE = n.withRegistry(func(ctx context.Context, registry nodes.Registry, cmd *cobra.Command, args []string) error {
 		node, err := registry.Get(ctx, args[0])
 		if err != nil {
 			return err
+		}
+		if !*force {
+			if err := n.factory.RefuseDataLoss(ctx, n.flags, node); err != nil {
+				return fmt.Errorf("node %s is not deleted, as data could be lost; drain it first, or pass --force:\n%w", node.Name, err)
+			}
 		}
 		sameNode := metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(node.UID))}
 		if err := registry.Delete(ctx, node.Name, sameNode); err != nil {

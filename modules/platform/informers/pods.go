@@ -21,9 +21,9 @@ const (
 	maxSharedLists = 4096
 )
 
-// podTrimmer cuts a bound pod down to what the scheduler and the modules read of one.
+// PodTrimmer cuts a bound pod down to what the scheduler and the modules read of one.
 // Such a pod must never be written back whole.
-type podTrimmer struct {
+type PodTrimmer struct {
 	// whole selects the pods that a module needs all of.
 	whole []func(*corev1.Pod) bool
 
@@ -31,7 +31,8 @@ type podTrimmer struct {
 	lists map[string]corev1.ResourceList
 }
 
-func (t *podTrimmer) trim(pod *corev1.Pod) {
+// Trim leaves a pod that is not bound as it is.
+func (t *PodTrimmer) Trim(pod *corev1.Pod) {
 	if pod.Spec.NodeName == "" || slices.ContainsFunc(t.whole, func(needs func(*corev1.Pod) bool) bool { return needs(pod) }) {
 		return
 	}
@@ -59,7 +60,7 @@ func (t *podTrimmer) trim(pod *corev1.Pod) {
 	pod.Status.AllocatedResources = t.share(pod.Status.AllocatedResources)
 }
 
-func (t *podTrimmer) shareBoth(r *corev1.ResourceRequirements) *corev1.ResourceRequirements {
+func (t *PodTrimmer) shareBoth(r *corev1.ResourceRequirements) *corev1.ResourceRequirements {
 	if r == nil {
 		return nil
 	}
@@ -67,7 +68,7 @@ func (t *podTrimmer) shareBoth(r *corev1.ResourceRequirements) *corev1.ResourceR
 }
 
 // share returns one map for all equal lists. Each takes some 700 bytes, and a container has five.
-func (t *podTrimmer) share(list corev1.ResourceList) corev1.ResourceList {
+func (t *PodTrimmer) share(list corev1.ResourceList) corev1.ResourceList {
 	if len(list) == 0 {
 		return list
 	}
@@ -94,7 +95,7 @@ func (t *podTrimmer) share(list corev1.ResourceList) corev1.ResourceList {
 
 // paged trims each page as it comes. Where lists are not streamed, an informer
 // would otherwise hold every pod whole before it trims the first.
-func (t *podTrimmer) paged(from toolscache.ListerWatcherWithContext) *toolscache.ListWatch {
+func (t *PodTrimmer) paged(from toolscache.ListerWatcherWithContext) *toolscache.ListWatch {
 	return &toolscache.ListWatch{
 		WatchFuncWithContext: from.WatchWithContext,
 		ListWithContextFunc: func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
@@ -110,7 +111,7 @@ func (t *podTrimmer) paged(from toolscache.ListerWatcherWithContext) *toolscache
 			if list, ok := page.(*corev1.PodList); ok && err == nil {
 				for i := range list.Items {
 					list.Items[i].ManagedFields = nil
-					t.trim(&list.Items[i])
+					t.Trim(&list.Items[i])
 				}
 			}
 			return page, err

@@ -59,7 +59,7 @@ status:
 		got, want := podOf(t, whole), podOf(t, tc.want)
 		tc.edit(got)
 		tc.edit(want)
-		(&podTrimmer{whole: []func(*corev1.Pod) bool{func(pod *corev1.Pod) bool { return pod.Name == "needed" }}}).trim(got)
+		(&PodTrimmer{whole: []func(*corev1.Pod) bool{func(pod *corev1.Pod) bool { return pod.Name == "needed" }}}).Trim(got)
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
 		}
@@ -67,7 +67,7 @@ status:
 }
 
 func TestOnlyEqualAmountsAreShared(t *testing.T) {
-	var trimmer podTrimmer
+	var trimmer PodTrimmer
 	for _, amount := range []string{"1", "1m", "1k", "1Ki", "1024", "10", "100m", "1.5", "0", "1e30", "1"} {
 		for _, name := range []corev1.ResourceName{"cpu", "cpu1"} {
 			list := corev1.ResourceList{name: resource.MustParse(amount)}
@@ -82,7 +82,7 @@ func TestOnlyEqualAmountsAreShared(t *testing.T) {
 }
 
 func TestAListThatExpiresIsNeverTakenForComplete(t *testing.T) {
-	source := (&podTrimmer{}).paged(&toolscache.ListWatch{ListWithContextFunc: func(_ context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+	source := (&PodTrimmer{}).paged(&toolscache.ListWatch{ListWithContextFunc: func(_ context.Context, opts metav1.ListOptions) (runtime.Object, error) {
 		if opts.Continue != "" {
 			return nil, apierrors.NewResourceExpired("too old")
 		}

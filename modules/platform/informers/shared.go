@@ -33,7 +33,7 @@ const (
 type Shared struct {
 	cache.Cache
 	needs []Needs
-	pods  *podTrimmer
+	pods  *PodTrimmer
 
 	scheme     *runtime.Scheme
 	mapper     meta.RESTMapper
@@ -55,7 +55,7 @@ type kindKey struct {
 func NewShared(restConfig *rest.Config, options cache.Options, needs []Needs) (*Shared, error) {
 	s := &Shared{
 		needs:      needs,
-		pods:       &podTrimmer{},
+		pods:       &PodTrimmer{},
 		scheme:     options.Scheme,
 		mapper:     options.Mapper,
 		restConfig: restConfig,
@@ -83,7 +83,7 @@ func NewShared(restConfig *rest.Config, options cache.Options, needs []Needs) (*
 func (s *Shared) trim(obj any) (any, error) {
 	switch typed := obj.(type) {
 	case *corev1.Pod:
-		s.pods.trim(typed)
+		s.pods.Trim(typed)
 	case *metav1.PartialObjectMetadata:
 		// kubectl keeps a copy of the whole object here, and we watch metadata so as not to hold that.
 		delete(typed.Annotations, corev1.LastAppliedConfigAnnotation)

@@ -1,4 +1,4 @@
-// Package command has "keelson explain", "keelson topology", "keelson report", and the scheduler's part in the commands that span modules.
+// Package command has the commands explain, capacity, topology and report, and the scheduler's part in the commands that span modules.
 package command
 
 import (
@@ -9,5 +9,5 @@ import (
 
 // All returns the scheduler's own commands.
 func All(factory *kubeflags.Factory) []*cobra.Command {
-	return []*cobra.Command{explainCommand(factory), topologyCommand(factory), reportCommand()}
+	return []*cobra.Command{explainCommand(factory), capacityCommand(factory), topologyCommand(factory), reportCommand()}
 }

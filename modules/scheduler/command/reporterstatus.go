@@ -55,15 +55,10 @@ func (s *snapshot) checkReporter(ctx context.Context, findings *module.Findings)
 // otherExporter names the last writer of the node's NodeResourceTopology, unless there is none or that is the reporter.
 func (s *snapshot) otherExporter(node string) (manager string) {
 	var last time.Time
-	for _, report := range s.reports[node] {
-		if _, isNRT := report.(*numa.NodeResourceTopology); !isNRT {
-			continue
-		}
-		for _, write := range report.GetManagedFields() {
-			if write.Time != nil && write.Time.After(last) {
-				last = write.Time.Time
-				manager = write.Manager
-			}
+	for _, write := range s.writes[node] {
+		if !write.ofCNR && write.Time.After(last) {
+			last = write.Time.Time
+			manager = write.Manager
 		}
 	}
 	if manager == reporterName {

@@ -2,10 +2,11 @@ package command
 
 import (
 	"context"
-	"slices"
-	"strings"
+	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -13,39 +14,41 @@ import (
 	"github.com/keelson-io/keelson/modules/cli/kubeflags"
 	"github.com/keelson-io/keelson/modules/module"
 	"github.com/keelson-io/keelson/modules/nodes"
-	"github.com/keelson-io/keelson/modules/platform/informers"
 	"github.com/keelson-io/keelson/modules/scheduler/kubescheduler"
 	"github.com/keelson-io/keelson/modules/scheduler/numa"
 	"github.com/keelson-io/keelson/modules/scheduler/settings"
 )
 
-// snapshot is the cluster as a scheduler that had just started would see it.
+// snapshot is the cluster, or some of its nodes, as a scheduler that had just started would see it.
 type snapshot struct {
 	cluster  module.Cluster
 	profiles *kubescheduler.Profiles
 	tracker  *numa.Tracker
 	// nodes is in order of name.
-	nodes []corev1.Node
+	nodes []*corev1.Node
 	// pods has those that have not finished.
-	pods []corev1.Pod
+	pods []*corev1.Pod
 	// These two are by node name.
-	reports   map[string][]client.Object
+	writes    map[string][]reportWrite
 	malformed map[string]error
 }
 
-// connectAndSnapshot uses the configuration of the keelson that is installed in the cluster.
-func connectAndSnapshot(ctx context.Context, flags *kubeflags.Flags) (*snapshot, error) {
-	cluster, err := module.Connect(ctx, flags)
-	if err != nil {
-		return nil, err
-	}
-	if cluster.ConfigErr != nil {
-		return nil, cluster.ConfigErr
-	}
-	return takeSnapshot(ctx, cluster, config.Settings[settings.Scheduler](cluster.Config, settings.ModuleName))
+// reportWrite is one writer's last write of a report.
+type reportWrite struct {
+	metav1.ManagedFieldsEntry
+	ofCNR bool
 }
 
-func takeSnapshot(ctx context.Context, cluster module.Cluster, cfg settings.Scheduler) (*snapshot, error) {
+// connect uses the configuration of the keelson that is installed in the cluster.
+func connect(ctx context.Context, flags *kubeflags.Flags) (module.Cluster, settings.Scheduler, error) {
+	cluster, err := module.Connect(ctx, flags)
+	if err != nil {
+		return cluster, settings.Scheduler{}, err
+	}
+	return cluster, config.Settings[settings.Scheduler](cluster.Config, settings.ModuleName), cluster.ConfigErr
+}
+
+func newSnapshot(cluster module.Cluster, cfg settings.Scheduler) (*snapshot, error) {
 	profiles, err := kubescheduler.NewProfiles(cfg)
 	if err != nil {
 		return nil, err
@@ -54,82 +57,85 @@ func takeSnapshot(ctx context.Context, cluster module.Cluster, cfg settings.Sche
 	if err != nil {
 		return nil, err
 	}
-	s := &snapshot{
-		cluster:   cluster,
-		profiles:  profiles,
-		tracker:   tracker,
-		reports:   map[string][]client.Object{},
-		malformed: map[string]error{},
+	return &snapshot{cluster: cluster, profiles: profiles, tracker: tracker, writes: map[string][]reportWrite{}, malformed: map[string]error{}}, nil
+}
+
+// takeSnapshot reads the whole cluster.
+func takeSnapshot(ctx context.Context, cluster module.Cluster, cfg settings.Scheduler) (*snapshot, error) {
+	s, err := newSnapshot(cluster, cfg)
+	if err != nil {
+		return nil, err
+	}
+	s.nodes, err = cluster.Nodes(ctx, labels.Everything())
+	if err != nil {
+		return nil, err
 	}
 	// Reports are read before pods, so that no report is of a pod that is newer than the list of pods.
 	if err := s.loadReports(ctx); err != nil {
 		return nil, err
 	}
-	if err := s.loadNodes(ctx); err != nil {
-		return nil, err
-	}
-	if err := s.loadPods(ctx); err != nil {
-		return nil, err
-	}
-	tracker.MarkSynced()
-	return s, nil
+	s.pods, err = cluster.Pods(ctx)
+	s.fillTracker()
+	return s, err
 }
 
-func (s *snapshot) loadReports(ctx context.Context) error {
-	var cnrs nodes.CustomNodeResourceList
-	if err := s.cluster.ListOptional(ctx, &cnrs); err != nil {
-		return err
+// takeSnapshotOf reads one node.
+func takeSnapshotOf(ctx context.Context, cluster module.Cluster, cfg settings.Scheduler, node *corev1.Node) (*snapshot, error) {
+	s, err := newSnapshot(cluster, cfg)
+	if err != nil {
+		return nil, err
 	}
-	for i := range cnrs.Items {
-		parseErr := s.tracker.SetCNR(&cnrs.Items[i])
-		s.addReport(&cnrs.Items[i], parseErr)
+	s.nodes = []*corev1.Node{node}
+	if err := s.loadReports(ctx, client.MatchingFields{"metadata.name": node.Name}); err != nil {
+		return nil, err
 	}
-	var nrts numa.NodeResourceTopologyList
-	if err := s.cluster.ListOptional(ctx, &nrts); err != nil {
-		return err
+	s.pods, err = cluster.PodsOn(ctx, []string{node.Name})
+	s.fillTracker()
+	return s, err
+}
+
+func (s *snapshot) fillTracker() {
+	for _, node := range s.nodes {
+		s.tracker.SetNode(node)
 	}
-	for i := range nrts.Items {
-		parseErr := s.tracker.SetNRT(&nrts.Items[i])
-		s.addReport(&nrts.Items[i], parseErr)
+	for _, pod := range s.pods {
+		s.tracker.SetPod(pod)
+	}
+	s.tracker.MarkSynced()
+}
+
+func (s *snapshot) loadReports(ctx context.Context, options ...client.ListOption) error {
+	err := module.EachPage(ctx, s.cluster, func(page *nodes.CustomNodeResourceList) {
+		for i := range page.Items {
+			s.addReport(&page.Items[i], true, s.tracker.SetCNR(&page.Items[i]))
+		}
+	}, options...)
+	if err != nil {
+		return fmt.Errorf("list CustomNodeResources: %w", err)
+	}
+	err = module.EachPage(ctx, s.cluster, func(page *numa.NodeResourceTopologyList) {
+		for i := range page.Items {
+			s.addReport(&page.Items[i], false, s.tracker.SetNRT(&page.Items[i]))
+		}
+	}, options...)
+	if err != nil {
+		return fmt.Errorf("list NodeResourceTopologies: %w", err)
 	}
 	return nil
 }
 
-func (s *snapshot) addReport(report client.Object, parseErr error) {
+func (s *snapshot) addReport(report client.Object, isCNR bool, parseErr error) {
 	node := report.GetName()
-	s.reports[node] = append(s.reports[node], report)
+	for _, write := range report.GetManagedFields() {
+		if write.Time != nil {
+			write.FieldsV1 = nil
+			s.writes[node] = append(s.writes[node], reportWrite{ManagedFieldsEntry: write, ofCNR: isCNR})
+		}
+	}
 	if parseErr != nil {
 		s.malformed[node] = parseErr
 	}
 }
 
-func (s *snapshot) loadNodes(ctx context.Context) error {
-	var list corev1.NodeList
-	if err := s.cluster.List(ctx, &list); err != nil {
-		return err
-	}
-	s.nodes = list.Items
-	slices.SortFunc(s.nodes, func(a, b corev1.Node) int { return strings.Compare(a.Name, b.Name) })
-	for i := range s.nodes {
-		s.tracker.SetNode(&s.nodes[i])
-	}
-	return nil
-}
-
-func (s *snapshot) loadPods(ctx context.Context) error {
-	var list corev1.PodList
-	if err := s.cluster.List(ctx, &list, client.MatchingFieldsSelector{Selector: informers.UnfinishedPods()}); err != nil {
-		return err
-	}
-	s.pods = list.Items
-	for i := range s.pods {
-		s.tracker.SetPod(&s.pods[i])
-	}
-	return nil
-}
-
 // schedules reports whether the pod asks for one of keelson's profiles.
-func (s *snapshot) schedules(pod *corev1.Pod) bool {
-	_, ours := s.profiles.Scoring[pod.Spec.SchedulerName]
-	return ours
-}
+func (s *snapshot) schedules(pod *corev1.Pod) bool { return s.profiles.Has(pod.Spec.SchedulerName) }

@@ -13,10 +13,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/keelson-io/keelson/modules/module"
-	"github.com/keelson-io/keelson/modules/nodes"
 	"github.com/keelson-io/keelson/modules/scheduler/numa/ledger"
 	"github.com/keelson-io/keelson/modules/scheduler/settings"
 )
+
+// pluginsScheduler is both the Deployment and the schedulerName in the chart of scheduler-plugins.
+const pluginsScheduler = "scheduler-plugins-scheduler"
 
 // Status is the scheduler's part in "keelson status". It serves as
 // the preflight check too, since it reads nothing that keelson writes.
@@ -34,6 +36,15 @@ func Status(ctx context.Context, cluster module.Cluster, cfg settings.Scheduler,
 	}
 	if err := s.checkReporter(ctx, findings); err != nil {
 		return err
+	}
+	if s.profiles.Has(pluginsScheduler) {
+		twins, err := cluster.Deployed(ctx, pluginsScheduler)
+		if err != nil {
+			return err
+		}
+		for _, name := range twins {
+			findings.Alertf("%s is running, and answers to the same schedulerName as a profile of keelson's; scale it to 0", name)
+		}
 	}
 	others, err := cluster.Deployed(ctx, "katalyst-scheduler")
 	for _, name := range others {
@@ -54,7 +65,7 @@ func (s *snapshot) noteReports(findings *module.Findings) {
 		}
 	}
 	for _, pod := range s.pods {
-		if s.schedules(&pod) && pod.Spec.NodeName == "" {
+		if s.schedules(pod) && pod.Spec.NodeName == "" {
 			waiting++
 		}
 	}
@@ -66,6 +77,7 @@ func (s *snapshot) noteReports(findings *module.Findings) {
 	if len(unreported) > 0 {
 		findings.Notef("with no report, these nodes take no aligned pod: %s (see the chart's reporter.enabled)", module.TruncatedList(unreported))
 	}
+	s.alertWaitingPods(len(unreported) > 0 && len(unreported) == len(s.nodes), findings)
 }
 
 // alertStaleReports cannot go by a report's age, because exporters write only when something changes. It looks
@@ -79,10 +91,10 @@ func (s *snapshot) alertStaleReports(staleAfter time.Duration, findings *module.
 		}
 		started := pod.Status.StartTime.Time
 		age := time.Since(started)
-		if age > staleAfter && !s.lastReportWrite(node).After(started) && s.tracker.MissingFromReport(&pod) {
+		if age > staleAfter && !s.lastReportWrite(node).After(started) && s.tracker.MissingFromReport(pod) {
 			alerted.Insert(node)
 			findings.Alertf("the topology report of %s is stale: it lacks pod %s, which started %s ago",
-				node, module.NameOf(&pod), duration.HumanDuration(age))
+				node, module.NameOf(pod), duration.HumanDuration(age))
 		}
 	}
 }
@@ -90,13 +102,10 @@ func (s *snapshot) alertStaleReports(staleAfter time.Duration, findings *module.
 // lastReportWrite is when the part of a report that has the zones was last written.
 // In a CustomNodeResource, that is the status.
 func (s *snapshot) lastReportWrite(node string) (last time.Time) {
-	for _, report := range s.reports[node] {
-		_, zonesInStatus := report.(*nodes.CustomNodeResource)
-		for _, write := range report.GetManagedFields() {
-			wroteStatus := write.Subresource == "status"
-			if wroteStatus == zonesInStatus && write.Time != nil && write.Time.After(last) {
-				last = write.Time.Time
-			}
+	for _, write := range s.writes[node] {
+		wroteStatus := write.Subresource == "status"
+		if wroteStatus == write.ofCNR && write.Time.After(last) {
+			last = write.Time.Time
 		}
 	}
 	return last

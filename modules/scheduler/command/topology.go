@@ -2,6 +2,7 @@ package command
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"maps"
@@ -10,8 +11,10 @@ import (
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/cli-runtime/pkg/printers"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson-io/keelson/modules/cli/kubeflags"
 	"github.com/keelson-io/keelson/modules/module"
@@ -48,39 +51,74 @@ type zoneUse struct {
 
 func topologyCommand(factory *kubeflags.Factory) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "topology [NODE]",
+		Use:   "topology [NODE | -l SELECTOR]",
 		Short: "Draw the use of each NUMA zone",
 		Long: "Draw the use of each NUMA zone, counting pods that no report shows yet.\n" +
 			"A bar has █ for what is used, ▒ for what may be, and · for what is free.\n" +
-			"A pod with a ? may be in another zone instead.",
+			"A pod with a ? may be in another zone instead. More than 20 nodes are summed up.",
 		Args: cobra.MaximumNArgs(1),
 	}
 	flags := factory.Bind(cmd)
+	selector := cmd.Flags().StringP("selector", "l", "", "label selector of the nodes")
+	each := cmd.Flags().Bool("each", false, "draw each node, however many there are")
 	cmd.ValidArgsFunction = flags.Names(corev1.SchemeGroupVersion.WithKind("NodeList"))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		s, err := connectAndSnapshot(cmd.Context(), flags)
+		selected, err := labels.Parse(*selector)
+		if err != nil {
+			return fmt.Errorf("--selector: %w", err)
+		}
+		s, err := snapshotForTopology(cmd.Context(), flags, args)
 		if err != nil {
 			return err
 		}
-		names := map[types.UID]string{}
-		for i := range s.pods {
-			names[kubelet.UIDOf(&s.pods[i])] = module.NameOf(&s.pods[i])
-		}
+		names := s.podsByUID()
 		all := []nodeTopology{}
 		for _, node := range s.nodes {
-			if len(args) == 0 || node.Name == args[0] {
-				usage := s.tracker.Usage(node.Name)
-				described := describeNode(node.Name, usage)
-				described.Pods = podsInZones(usage, names)
-				all = append(all, described)
+			if selected.Matches(labels.Set(node.Labels)) {
+				all = append(all, s.topologyOf(node.Name, names))
 			}
 		}
-		if len(args) > 0 && len(all) == 0 {
-			return fmt.Errorf("node %q not found", args[0])
+		if len(all) == 0 && !selected.Empty() {
+			return fmt.Errorf("no node matches %s", selected)
+		}
+		if len(all) >= largeFleet && !*each {
+			return kubeflags.Print(flags.Output, cmd.OutOrStdout(), all, writeFleet)
 		}
 		return kubeflags.Print(flags.Output, cmd.OutOrStdout(), all, drawTopology)
 	}
 	return cmd
+}
+
+// snapshotForTopology reads only the node that args names, if there is one.
+func snapshotForTopology(ctx context.Context, flags *kubeflags.Flags, args []string) (*snapshot, error) {
+	cluster, cfg, err := connect(ctx, flags)
+	if err != nil {
+		return nil, err
+	}
+	if len(args) == 0 {
+		return takeSnapshot(ctx, cluster, cfg)
+	}
+	node := &corev1.Node{}
+	if err := cluster.Get(ctx, client.ObjectKey{Name: args[0]}, node); err != nil {
+		return nil, err
+	}
+	return takeSnapshotOf(ctx, cluster, cfg, node)
+}
+
+// podsByUID is by the UID that the kubelet knows.
+func (s *snapshot) podsByUID() map[types.UID]*corev1.Pod {
+	pods := make(map[types.UID]*corev1.Pod, len(s.pods))
+	for _, pod := range s.pods {
+		pods[kubelet.UIDOf(pod)] = pod
+	}
+	return pods
+}
+
+func (s *snapshot) topologyOf(node string, pods map[types.UID]*corev1.Pod) nodeTopology {
+	usage := s.tracker.Usage(node)
+	described := describeNode(node, usage)
+	described.Pods = podsInZones(usage, pods)
+	return described
 }
 
 func describeNode(node string, usage ledger.NodeUsage) nodeTopology {
@@ -121,7 +159,7 @@ func describeNode(node string, usage ledger.NodeUsage) nodeTopology {
 }
 
 // podsInZones is in order of zone, and then of name.
-func podsInZones(usage ledger.NodeUsage, names map[types.UID]string) (pods []podInZone) {
+func podsInZones(usage ledger.NodeUsage, byUID map[types.UID]*corev1.Pod) (pods []podInZone) {
 	for uid, used := range usage.Pods {
 		for z, zone := range usage.Machine.Zones {
 			var certain, possible bool
@@ -131,7 +169,7 @@ func podsInZones(usage ledger.NodeUsage, names map[types.UID]string) (pods []pod
 				possible = possible || amount.Hi > 0
 			}
 			if possible {
-				pods = append(pods, podInZone{Zone: zone.ID, Pod: names[uid], Certain: certain})
+				pods = append(pods, podInZone{Zone: zone.ID, Pod: module.NameOf(byUID[uid]), Certain: certain})
 			}
 		}
 	}
@@ -151,17 +189,14 @@ func drawTopology(nodes []nodeTopology, out io.Writer) error {
 		}
 		_, _ = fmt.Fprintln(table, strings.TrimSpace(title+"  "+printers.EscapeTerminal(t.Note)))
 		for _, z := range t.Zones {
-			used := kubelet.FormatInterval(z.Resource, kubelet.Interval{Lo: z.UsedAtLeast, Hi: z.UsedAtMost})
-			_, _ = fmt.Fprintf(table, "  zone %d\t%s\t%s\t%s of %s\n",
-				z.Zone, printers.EscapeTerminal(string(z.Resource)), z.bar(), used, kubelet.Format(z.Resource, z.Allocatable))
+			_, _ = fmt.Fprintf(table, "  zone %d\t%s\t%s\t%s\n", z.Zone, printers.EscapeTerminal(string(z.Resource)), z.bar(), z.amounts())
 		}
 		t.drawPods(table)
 	}
 	return table.Flush()
 }
 
-// drawPods writes no tab, so that the long lines do not widen the table above them.
-func (t nodeTopology) drawPods(out io.Writer) {
+func (t nodeTopology) podsByZone() map[int][]string {
 	byZone := map[int][]string{}
 	for _, pod := range t.Pods {
 		name := pod.Pod
@@ -170,9 +205,19 @@ func (t nodeTopology) drawPods(out io.Writer) {
 		}
 		byZone[pod.Zone] = append(byZone[pod.Zone], name)
 	}
+	return byZone
+}
+
+// drawPods writes no tab, so that the long lines do not widen the table above them.
+func (t nodeTopology) drawPods(out io.Writer) {
+	byZone := t.podsByZone()
 	for _, zone := range slices.Sorted(maps.Keys(byZone)) {
 		_, _ = fmt.Fprintf(out, "  pods in zone %d: %s\n", zone, strings.Join(byZone[zone], ", "))
 	}
+}
+
+func (z zoneUse) amounts() string {
+	return kubelet.FormatInterval(z.Resource, kubelet.Interval{Lo: z.UsedAtLeast, Hi: z.UsedAtMost}) + " of " + kubelet.Format(z.Resource, z.Allocatable)
 }
 
 func (z zoneUse) bar() string {

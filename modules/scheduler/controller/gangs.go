@@ -98,7 +98,7 @@ func (k *gangKeeper) tellUntried() {
 			action = "AwaitMembers"
 		}
 		for _, member := range notice.Members {
-			k.events.Eventf(member, nil, corev1.EventTypeWarning, "WaitingForGang", action, "%s", notice.Reason)
+			k.events.Eventf(member, nil, corev1.EventTypeWarning, gangs.WaitingReason, action, "%s", notice.Reason)
 		}
 	}
 }

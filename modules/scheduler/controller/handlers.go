@@ -70,7 +70,7 @@ func newEventHandlers(p handlerParams) (*eventHandlers, error) {
 	}
 	p.View.Watch(&corev1.Node{}, &corev1.Pod{})
 	h.addMetrics(promauto.With(p.Metrics))
-	return h, nil
+	return h, p.Metrics.Register(newRoomCollector(h.tracker))
 }
 
 func (h *eventHandlers) addMetrics(metrics promauto.Factory) {

@@ -102,7 +102,7 @@ func (r *Registry) Present(pod *corev1.Pod) *corev1.Pod {
 		leaving.Spec.SchedulingGroup = nil
 		return &leaving
 	}
-	if !isMember || !key.ofPlugins() {
+	if !isMember || !key.OfPlugins() {
 		return pod
 	}
 	member := *pod
@@ -187,7 +187,7 @@ func (e podEvents) join(pod *corev1.Pod) {
 	e.update(key, func(g *gang) {
 		priority, neverPreempts := g.priority, g.neverPreempts
 		g.setMember(pod, e.clock.Now())
-		if key.ofPlugins() && (priority != g.priority || neverPreempts != g.neverPreempts) {
+		if key.OfPlugins() && (priority != g.priority || neverPreempts != g.neverPreempts) {
 			for uid := range g.bound.Clone().Delete(pod.UID) {
 				outdated = append(outdated, g.members[uid])
 			}

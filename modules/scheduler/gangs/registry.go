@@ -7,6 +7,7 @@ package gangs
 
 import (
 	"cmp"
+	"fmt"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -46,7 +47,8 @@ func (k Key) String() string {
 	return "PodGroup " + k.Namespace + "/" + strings.TrimPrefix(k.Name, pluginsPrefix)
 }
 
-func (k Key) ofPlugins() bool { return strings.HasPrefix(k.Name, pluginsPrefix) }
+// OfPlugins is false for Kubernetes' own PodGroup.
+func (k Key) OfPlugins() bool { return strings.HasPrefix(k.Name, pluginsPrefix) }
 
 // KeyOf returns the gang that a pod names, in either API. Kubernetes' own wins if it names both.
 func KeyOf(pod *corev1.Pod) (_ Key, named bool) {
@@ -227,6 +229,11 @@ type Standing struct {
 	PartlyBound     bool
 	// MinResources is what a PodGroup of scheduler-plugins wants to be free before it starts.
 	MinResources corev1.ResourceList
+}
+
+// Shortfall says how far an attempt got: fitting members have a node, and the next has none.
+func (s Standing) Shortfall(key Key, fitting int, next string) string {
+	return fmt.Sprintf("%s needs %d members at once: %d fit, and then %s does not", key, s.MinCount, fitting, next)
 }
 
 // Standing is zero for a gang that is not known.

@@ -17,6 +17,9 @@ const (
 	recentStart = 10 * time.Minute
 )
 
+// WaitingReason is the reason of the Event on a member of a gang that is not tried.
+const WaitingReason = "WaitingForGang"
+
 // RoomChanged says that a waiting gang may fit now.
 func (r *Registry) RoomChanged() { r.roomChanged.Store(true) }
 
@@ -66,7 +69,7 @@ func (g *gang) whyNotTried() string {
 		return fmt.Sprintf("%s needs %d members, and only %d exist", g.key, g.minCount(), len(g.members))
 	case g.native != nil:
 		return fmt.Sprintf("%s sets %s, which keelson does not support", g.key, unsupportedField(g.native))
-	case g.key.ofPlugins():
+	case g.key.OfPlugins():
 		return fmt.Sprintf("%s (%s) does not exist, or its CRD is not installed", g.key, PluginsGroups().Group)
 	default:
 		return fmt.Sprintf("%s does not exist, or the cluster does not serve %s", g.key, NativeGroups().GroupVersion())

@@ -13,7 +13,7 @@
 //  3. features.go sets the emulated version of the global feature gate, and wraps the gate to keep OpportunisticBatching on.
 //     Upstream does not test that combination. The tests in e2e/platform/versions_test.go do, on the oldest supported
 //     version. When the feature's gate is removed, the wrapper no longer compiles and can be deleted.
-//  4. order.go reads QueuedPodInfo.PodSignature, and profiles.go uses the internal configuration types. The compiler
+//  4. order.go reads QueuedPodInfo.PodSignature, and configuration.go uses the internal configuration types. The compiler
 //     shows a change in those.
 //  5. platform/informers trims bound pods to a list of fields. TestKubeSchedulerReadsNoTrimmedFieldOfABoundPod fails if
 //     kube-scheduler starts to mention a field that is dropped. If it reads that field of a bound pod, keep the field.
@@ -23,6 +23,11 @@
 //     runs client-go's own elector.
 //  8. lifecycle and nodes call a few functions of the DaemonSet controller and of the API server's Node registry.
 //     The compiler shows a change in those.
+//  9. signature.go replaces two parts of a pod's signature, which works because later plugins overwrite earlier ones.
+//     TestExecutorsAreBatchedAlthoughEachHasItsOwnLabel in e2e/scheduler fails if that ends.
+//  10. features.go also keeps GenericWorkload on, and gangcycle.go and gangevents.go wrap the cycle and the queue of
+//     pod groups. TestGangsStartWholeOrNotAtAll in e2e/scheduler covers them.
+//  11. simulator.go runs a profile's plugins with no scheduler around them. TestExplainAgreesWithTheRunningScheduler covers it.
 //
 // Then raise kubeversion.Newest, compare numa/kubelet with the kubelet's changes (docs/design/numa.md maps
 // one to the other), and run "make test-long".

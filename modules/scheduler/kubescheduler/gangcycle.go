@@ -3,7 +3,6 @@ package kubescheduler
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -150,8 +149,7 @@ func (a *gangAttempt) summary() string {
 	if a.shortage != "" || a.standing.MinCount == 1 {
 		return ""
 	}
-	return fmt.Sprintf("%s needs %d members at once: %d fit, and then %s does not",
-		a.key, a.standing.MinCount, a.standing.Bound+a.fitting, a.miss.Pod.Name)
+	return a.standing.Shortfall(a.key, a.standing.Bound+a.fitting, a.miss.Pod.Name)
 }
 
 // afterRefusal runs the profile's own plugins for a gang that does not fit, which is to say preemption.

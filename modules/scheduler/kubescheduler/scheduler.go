@@ -16,6 +16,7 @@ import (
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 	"k8s.io/kubernetes/pkg/scheduler/profile"
 
+	"github.com/keelson-io/keelson/modules/platform/informers"
 	"github.com/keelson-io/keelson/modules/scheduler/agenthealth"
 	"github.com/keelson-io/keelson/modules/scheduler/gangs"
 	"github.com/keelson-io/keelson/modules/scheduler/numa"
@@ -53,10 +54,18 @@ func New(ctx context.Context, options Options) (*Scheduler, error) {
 	}
 	defer s.informers.release()
 	context.AfterFunc(ctx, s.broadcaster.Shutdown)
+	selected := newSelectedLabels()
+	pods, err := options.Informers(&corev1.Pod{})
+	if err != nil {
+		return nil, err
+	}
+	if _, err := (informers.SplitReplacements{SharedIndexInformer: pods}).AddEventHandler(selected.handler()); err != nil {
+		return nil, err
+	}
 	s.scheduler, err = scheduler.New(ctx, options.Client, s.informers, nil, profile.NewRecorderFactory(s.broadcaster),
 		scheduler.WithComponentConfigVersion(cfg.APIVersion),
 		scheduler.WithProfiles(cfg.Profiles...),
-		scheduler.WithFrameworkOutOfTreeRegistry(ownPlugins(options)),
+		scheduler.WithFrameworkOutOfTreeRegistry(ownPlugins(options, selected)),
 	)
 	if err != nil {
 		return nil, err
@@ -113,10 +122,11 @@ func (c chooser) chooseNode(
 	return result, err
 }
 
-func ownPlugins(options Options) frameworkruntime.Registry {
+func ownPlugins(options Options, selected *selectedLabels) frameworkruntime.Registry {
 	return frameworkruntime.Registry{
 		numa.TopologyMatchName: func(_ context.Context, _ runtime.Object, handle fwk.Handle) (fwk.Plugin, error) { //nolint:unparam // the registry's signature
-			return numa.New(options.Tracker, options.Profiles.Scoring[handle.ProfileName()], handle), nil
+			plugin := numa.New(options.Tracker, options.Profiles.Scoring[handle.ProfileName()], handle)
+			return signingPlugin{TopologyMatch: plugin, selected: selected}, nil
 		},
 		agenthealth.Name: func(context.Context, runtime.Object, fwk.Handle) (fwk.Plugin, error) {
 			return agenthealth.Plugin{}, nil

@@ -2,7 +2,6 @@ package numa
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"time"
 
@@ -139,6 +138,12 @@ func (a *activator) cnrChanged() {
 	})
 }
 
+func (a *activator) isEmpty() bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return len(a.pods) == 0
+}
+
 func (a *activator) shapes() sets.Set[string] {
 	shapes := sets.New[string]()
 	a.each(func(p *pendingPod) { shapes.Insert(p.shape) })
@@ -155,12 +160,12 @@ func (a *activator) forgetStale() {
 }
 
 // activateDue marks the pods of the given shapes as due, and activates the due pods whose back-off is over.
-func (a *activator) activateDue(log klog.Logger, fittingShapes []string) {
+func (a *activator) activateDue(log klog.Logger, fittingShapes sets.Set[string]) {
 	now := a.clock.Now()
 	ready := map[string]*corev1.Pod{}
 	var queue fwk.PodActivator
 	a.each(func(p *pendingPod) {
-		if slices.Contains(fittingShapes, p.shape) {
+		if fittingShapes.Has(p.shape) {
 			p.due = true
 		}
 		if !p.due || now.Before(p.notBefore) {
@@ -190,31 +195,30 @@ func (t *Tracker) Run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-wake.C:
-			// With no pod waiting, it is not worth visiting every node.
-			if shapes := t.activator.shapes(); len(shapes) > 0 {
-				t.wake(log, shapes)
-			}
+			t.wake(log)
 		case <-cleanUp.C:
-			t.cleanUp(log)
+			t.cleanUp()
 		}
 	}
 }
 
-func (t *Tracker) cleanUp(log klog.Logger) {
+func (t *Tracker) cleanUp() {
 	t.Sweep()
 	t.activator.forgetStale()
-	// This also makes the nodes forget the shapes that no pod waits with.
-	t.wake(log, t.activator.shapes())
-}
-
-// wake activates the pods that some node would now take. waiting has the shapes of the pending pods.
-func (t *Tracker) wake(log klog.Logger, waiting sets.Set[string]) {
-	fitting := t.NewlyFittingShapes(func(shape string) bool {
+	waiting := t.activator.shapes()
+	t.ForgetShapes(func(shape string) bool {
 		// A pod may have been added since the shapes were listed, so look again before a shape is dropped.
 		if !waiting.Has(shape) {
 			t.activator.each(func(p *pendingPod) { waiting.Insert(p.shape) })
 		}
 		return waiting.Has(shape)
 	})
-	t.activator.activateDue(log, fitting)
+}
+
+// wake activates the pods that some node would now take.
+func (t *Tracker) wake(log klog.Logger) {
+	// With no pod waiting, it is not worth visiting every node.
+	if !t.activator.isEmpty() {
+		t.activator.activateDue(log, sets.New(t.NewlyFittingShapes()...))
+	}
 }

@@ -83,7 +83,7 @@ func (r *rig) Activate(_ klog.Logger, pods map[string]*corev1.Pod) {
 	}
 }
 
-func (r *rig) wakeNow() { r.wake(klog.Background(), r.activator.shapes()) }
+func (r *rig) wakeNow() { r.wake(klog.Background()) }
 
 func nodeInfo() fwk.NodeInfo {
 	info := framework.NewNodeInfo()

@@ -33,6 +33,8 @@ type reasons struct {
 	// anyBrief says that some refusal by the model was not given in full.
 	anyBrief bool
 	misses   []miss
+	// full lifts the limits, for a message that is not stored in the pod.
+	full bool
 	// oversized is set by NoteRefusal.
 	oversized bool
 }
@@ -57,6 +59,9 @@ func (r *reasons) forVerdict(verdict *ledger.Verdict, pod *corev1.Pod) string {
 func (r *reasons) forError(err error) string { return r.choose(err.Error(), briefOther) }
 
 func (r *reasons) choose(detail, brief string) string {
+	if r.full {
+		return detail
+	}
 	detail = shorten(detail)
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -112,6 +117,13 @@ func (*TopologyMatch) PostFilter(
 ) (_ *fwk.PostFilterResult, status *fwk.Status) {
 	defer panics.Recover(ctx, func(err error) { status = fwk.AsStatus(err) })
 	return nil, fwk.NewStatus(fwk.Unschedulable, Notes(cycle, pod)...)
+}
+
+// GiveFullReasons makes Filter give every node's reason in full.
+func GiveFullReasons(cycle fwk.CycleState) {
+	if reasons := dataOf(cycle).reasons; reasons != nil {
+		reasons.full = true
+	}
 }
 
 // Notes is what there is to say about a pod that every node has refused, beyond each node's reason.

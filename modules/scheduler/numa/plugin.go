@@ -173,7 +173,7 @@ func (p *TopologyMatch) Filter(
 		return nil
 	}
 	reason := data.reasons.forVerdict(verdict, pod)
-	if verdict.Refusal != nil && !data.supposesDepartures() {
+	if verdict.Refusal != nil && len(options.Removed) == 0 {
 		data.reasons.addMiss(node, verdict)
 	}
 	// Preempting shared_cores pods may let the pool spare a zone.

@@ -11,7 +11,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/klog/v2"
 
 	"github.com/keelson-io/keelson/modules/scheduler/numa/numatest/shapes"
 )
@@ -339,7 +338,7 @@ func TestNothingIsRememberedOfWhatIsGone(t *testing.T) {
 		r.RemoveCNR(cnrOf(single, nil))
 		r.delete(pod)
 		r.pass(10 * time.Minute)
-		r.cleanUp(klog.Background())
+		r.cleanUp()
 		reserved := 0
 		for range r.reservedNodes.Range {
 			reserved++

@@ -3,10 +3,12 @@ package settings
 
 import (
 	"encoding/json"
+	"reflect"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	configv1 "k8s.io/kube-scheduler/config/v1"
 )
 
 // ModuleName is the key of the section.
@@ -18,6 +20,11 @@ type Scheduler struct {
 	ScaleUp ScaleUp `json:"scaleUp"`
 	// Profiles are KubeSchedulerProfiles, which the scheduler module decodes.
 	Profiles []json.RawMessage `json:"profiles,omitempty"`
+}
+
+// DecodedAs implements config.LaterDecoder.
+func (Scheduler) DecodedAs() map[string]reflect.Type {
+	return map[string]reflect.Type{"profiles": reflect.TypeFor[[]configv1.KubeSchedulerProfile]()}
 }
 
 // ScaleUp asks a node autoscaler for a node when a pod waits only because NUMA zones are fragmented.

@@ -1,8 +1,9 @@
-// Package command is the shuffle module's part in "keelson status", "keelson preflight" and "keelson uninstall".
+// Package command is the shuffle module's part in the commands that span modules.
 package command
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -45,10 +46,19 @@ func reportService(rss *v1alpha1.RemoteShuffleService, findings *module.Findings
 	if rss.Status.WorkingServers < rss.Status.Replicas {
 		findings.Notef("%s: %d of %d servers take work", name, rss.Status.WorkingServers, rss.Status.Replicas)
 	}
-	for _, d := range rss.Status.Drains {
-		age := duration.HumanDuration(time.Since(d.Since.Time))
-		findings.Notef("%s/%s has been draining for %s (%s, %s): %s", rss.Namespace, d.Pod, age, d.Cause, d.Step, d.Message)
+	synced := meta.FindStatusCondition(rss.Status.Conditions, v1alpha1.ConditionSynced)
+	if synced != nil && synced.Status != metav1.ConditionTrue && synced.Reason != "NotApplied" {
+		findings.Notef("%s: %s", name, synced.Message)
 	}
+	for _, d := range rss.Status.Drains {
+		// Such a drain never ends by itself. Its message says how to end it.
+		stuck := d.Step != v1alpha1.StepReleased && loadOf(rss, d.Pod).Unreachable
+		*findings = append(*findings, module.Finding{Attention: stuck, Text: rss.Namespace + "/" + d.Pod + " " + describeDrain(d)})
+	}
+}
+
+func describeDrain(d v1alpha1.Drain) string {
+	return fmt.Sprintf("has been draining for %s (%s, %s): %s", duration.HumanDuration(time.Since(d.Since.Time)), d.Cause, d.Step, d.Message)
 }
 
 // reportOperator adds an alert if Uniffle's own operator keeps keelson from working.

@@ -19,7 +19,8 @@ type memory struct {
 	childrenLabelled bool
 	lateJobs         drain.LateJobWaits
 	// notBefore spaces out the passes that poll every server.
-	notBefore time.Time
+	notBefore  time.Time
+	surveyedAt time.Time
 
 	// warnings are the Warning Events that may explain a missing pod.
 	warnings       []corev1.Event

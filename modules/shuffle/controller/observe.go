@@ -48,6 +48,7 @@ type observation struct {
 	// surplusDeployments are the coordinators beyond the spec's count.
 	surplusDeployments []*appsv1.Deployment
 	coordinatorPods    []*corev1.Pod
+	busyServers        []v1alpha1.ServerLoad
 }
 
 func (r *reconciler) observe(ctx context.Context, rss *v1alpha1.RemoteShuffleService) (*observation, error) {

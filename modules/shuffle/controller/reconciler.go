@@ -202,6 +202,7 @@ func (r *reconciler) sync(ctx context.Context, rss *v1alpha1.RemoteShuffleServic
 		mem.notBefore = o.PollStart.Add(minPollInterval(o))
 	}
 	p.complete(o, mem, r.clock.Now())
+	o.busyServers = r.survey(ctx, o, mem, len(p.drains) > 0)
 	return r.apply(ctx, o, p, mem)
 }
 

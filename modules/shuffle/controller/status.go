@@ -37,6 +37,7 @@ func statusOf(o *observation, p *plan, applyErr error, podCause string) v1alpha1
 		ObservedGeneration: o.rss.Generation,
 		Conditions:         slices.Clone(o.rss.Status.Conditions),
 		Drains:             p.drains,
+		BusyServers:        o.busyServers,
 		Selector:           labels.Set(server.GenerateSelector(o.rss)).String(),
 	}
 	countPods(&status, o, p)

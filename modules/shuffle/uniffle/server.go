@@ -1,8 +1,12 @@
 package uniffle
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"net/netip"
+	"net/url"
+	"slices"
 )
 
 const (
@@ -29,4 +33,33 @@ func (l Load) Idle() bool { return l.Partitions == 0 && l.Apps == 0 }
 func (c *Client) Load(ctx context.Context, server netip.AddrPort) (Load, error) {
 	values, err := c.metrics(ctx, server, appsMetric, partitionsMetric, totalAppsMetric)
 	return Load{Partitions: values[partitionsMetric], Apps: values[appsMetric], TotalApps: values[totalAppsMetric]}, err
+}
+
+// LargestApps returns the IDs of the apps with the most data on a server, in alphabetical order.
+func (c *Client) LargestApps(ctx context.Context, server netip.AddrPort) ([]string, error) {
+	const (
+		metric   = "topN_of_total_data_size_for_app"
+		mostApps = 3
+		// An app chooses its own ID, and the IDs of 1,000 servers must fit in one object.
+		longestID = 80
+	)
+	type size struct {
+		Name  string   `json:"name"`
+		ID    []string `json:"labelValues"`
+		Bytes float64  `json:"value"`
+	}
+	reply, err := get[struct {
+		Metrics []size `json:"metrics"`
+	}](ctx, c, server, "/metrics/server?"+url.Values{"name[]": {metric}}.Encode())
+	if err != nil {
+		return nil, err
+	}
+	sizes := slices.DeleteFunc(reply.Metrics, func(s size) bool { return s.Name != metric || len(s.ID) != 1 })
+	slices.SortFunc(sizes, func(a, b size) int { return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.ID[0], b.ID[0])) })
+	var ids []string
+	for _, s := range sizes[:min(len(sizes), mostApps)] {
+		ids = append(ids, fmt.Sprintf("%.*s", longestID, s.ID[0]))
+	}
+	slices.Sort(ids)
+	return ids, nil
 }

@@ -86,7 +86,7 @@ func TestTheWorkedExample(t *testing.T) {
 
 	publish(reportOf(0, 4), old, a, b)
 	expectFree("the report of step 5", "0, 4")
-	if fitting := l.NewlyFittingShapes(func(string) bool { return true }); len(fitting) != 1 {
+	if fitting := l.NewlyFittingShapes(); len(fitting) != 1 {
 		t.Fatalf("in step 5, the shapes that newly fit are %v, want that of c", fitting)
 	}
 	reserve(c, false)

@@ -61,6 +61,8 @@ type node struct {
 	placementsByShape map[string][]kubelet.Placement
 	// refusedShapes has the shapes that the node has refused, for NewlyFittingShapes.
 	refusedShapes map[string]refusedShape
+	// allRefusedUnder is a forecast under which the model is known to refuse all of refusedShapes.
+	allRefusedUnder *forecast
 }
 
 func newNode(now timestamp) *node {

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/keelson-io/keelson/modules/scheduler/numa/kubelet"
@@ -28,16 +29,20 @@ func (l *Ledger) Usage(name string) NodeUsage {
 	if !n.interpreted() {
 		return NodeUsage{Machine: n.report.Machine, Used: n.report.Used, Problem: errOnlyAsReported}
 	}
-	usage := NodeUsage{Machine: n.report.Machine}
+	return NodeUsage{Machine: n.report.Machine, Used: n.anyUsage(), Pods: n.podUsages()}
+}
+
+// anyUsage covers every state that the node may end in.
+func (n *node) anyUsage() kubelet.Usage {
+	var merged kubelet.Usage
 	for i, used := range n.outlook(scenario{held: n.held}).usages {
 		if i == 0 {
-			usage.Used = used
+			merged = used
 		} else {
-			usage.Used = usage.Used.Or(used)
+			merged = merged.Or(used)
 		}
 	}
-	usage.Pods = n.podUsages()
-	return usage
+	return merged
 }
 
 func (n *node) podUsages() map[types.UID]kubelet.Usage {
@@ -55,4 +60,32 @@ func (n *node) podUsages() map[types.UID]kubelet.Usage {
 		}
 	}
 	return usages
+}
+
+// Room is millicores that are sure to be free.
+type Room struct{ Total, InOneZone int64 }
+
+// FreeCPUs sums the nodes of each policy, once the pods in flight are admitted.
+func (l *Ledger) FreeCPUs() map[kubelet.Policy]Room {
+	rooms := map[kubelet.Policy]Room{}
+	l.eachNode(func(n *node) {
+		n.refresh(l.now())
+		if n.report == nil || !n.interpreted() {
+			return
+		}
+		m := n.report.Machine
+		cpu := m.ResourceIndex(corev1.ResourceCPU)
+		if cpu < 0 {
+			return
+		}
+		room := rooms[m.Policy]
+		used := n.anyUsage()
+		for zone, allocatable := range m.Resources[cpu].Allocatable {
+			free := max(0, allocatable-m.AmountIn(used, cpu, 1<<zone).Hi)
+			room.Total += free
+			room.InOneZone = max(room.InOneZone, free)
+		}
+		rooms[m.Policy] = room
+	})
+	return rooms
 }

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"errors"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -10,7 +11,7 @@ import (
 )
 
 // maxCachedRefusals bounds forecast.refusals.
-const maxCachedRefusals = 256
+const maxCachedRefusals = 32
 
 // These are the values of Verdict.Blocked, along with the reason
 // that ClearReport was given, and the errors of Machine.CheckSupported.
@@ -83,23 +84,51 @@ func (l *Ledger) Fit(name string, demand *kubelet.Demand, options FitOptions) *V
 	}
 	if !v.Fits() && len(options.Removed) == 0 && len(options.Gang) == 0 {
 		n.refusedShapes[demand.Shape] = refused
+		if v.Refusal == nil || len(options.Nominated) > 0 {
+			n.allRefusedUnder = nil
+		}
 	}
 	return v
 }
 
 // NewlyFittingShapes returns the shapes that some node refused and would now take.
-// It stops following a shape for which wanted is false.
-func (l *Ledger) NewlyFittingShapes(wanted func(shape string) bool) (shapes []string) {
+func (l *Ledger) NewlyFittingShapes() (shapes []string) {
+	now := l.now()
+	l.eachNode(func(n *node) { shapes = append(shapes, n.newlyFittingShapes(now)...) })
+	return shapes
+}
+
+// ForgetShapes stops following each shape for which wanted is false.
+func (l *Ledger) ForgetShapes(wanted func(shape string) bool) {
 	l.eachNode(func(n *node) {
-		for shape, refused := range n.refusedShapes {
-			if !wanted(shape) {
-				delete(n.refusedShapes, shape)
-			} else if n.mayFitNow(refused, l.now()) {
-				delete(n.refusedShapes, shape)
-				shapes = append(shapes, shape)
-			}
-		}
+		maps.DeleteFunc(n.refusedShapes, func(shape string, _ refusedShape) bool { return !wanted(shape) })
 	})
+}
+
+// newlyFittingShapes costs next to nothing on a node that has not changed, however many shapes wait.
+func (n *node) newlyFittingShapes(now timestamp) (shapes []string) {
+	if len(n.refusedShapes) == 0 || (n.report == nil && n.noReport != nil) {
+		return nil
+	}
+	n.refresh(now)
+	if n.cachedForecast != nil && n.cachedForecast == n.allRefusedUnder {
+		return nil
+	}
+	// The model's refusal lasts as long as the forecast. Any other reason can end by itself.
+	allByModel := true
+	for shape, refused := range n.refusedShapes {
+		v := n.verdict(refused.demand, scenario{held: n.held}, nil, now)
+		if v.Fits() && n.isPastChurn(refused, now) {
+			delete(n.refusedShapes, shape)
+			shapes = append(shapes, shape)
+		} else if v.Refusal == nil {
+			allByModel = false
+		}
+	}
+	n.allRefusedUnder = nil
+	if allByModel {
+		n.allRefusedUnder = n.cachedForecast
+	}
 	return shapes
 }
 
@@ -110,12 +139,9 @@ type refusedShape struct {
 	churnedUnder *forecast
 }
 
-// mayFitNow does not repeat the check for churn, which is slow. That
+// isPastChurn does not repeat the check for churn, which is slow. That
 // would give the same answer until the node changes or the churn is over.
-func (n *node) mayFitNow(refused refusedShape, now timestamp) bool {
-	if !n.verdict(refused.demand, scenario{held: n.held}, nil, now).Fits() {
-		return false
-	}
+func (n *node) isPastChurn(refused refusedShape, now timestamp) bool {
 	sameForecast := refused.churnedUnder != nil && refused.churnedUnder == n.cachedForecast
 	return !sameForecast || now >= n.churnUntil
 }

@@ -41,6 +41,20 @@ type RemoteShuffleServiceStatus struct {
 	DrainingServers int32 `json:"drainingServers"`
 	// Drains lists the servers that are on their way out.
 	Drains []Drain `json:"drains,omitempty"`
+	// BusyServers lists the servers that held an app, or did not answer, when they were last asked. That is about once a minute.
+	BusyServers []ServerLoad `json:"busyServers,omitempty"`
+}
+
+// ServerLoad is what one server holds.
+type ServerLoad struct {
+	// Pod is the name of the server's pod.
+	Pod string `json:"pod"`
+	// Apps is how many apps it holds.
+	Apps int64 `json:"apps,omitempty"`
+	// LargestApps has the IDs of up to three of them, in alphabetical order.
+	LargestApps []string `json:"largestApps,omitempty"`
+	// Unreachable says that it did not answer.
+	Unreachable bool `json:"unreachable,omitempty"`
 }
 
 // Phase is one of the constants below.

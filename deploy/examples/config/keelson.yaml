@@ -1,4 +1,4 @@
-# This configuration makes keelson watch the agents in gpu-plugin.yaml and lifecycle.yaml.
+# This configuration makes keelson watch the agents in ../gpu-plugin.yaml and ../lifecycle.yaml.
 # The delays are short so that the demo is quick.
 apiVersion: keelson.io/v1alpha1
 kind: Configuration

@@ -1,0 +1,63 @@
+package bench
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"testing"
+	"text/tabwriter"
+	"time"
+
+	. "github.com/keelson-io/keelson/e2e/sandboxtest"
+	"github.com/keelson-io/keelson/modules/scheduler/numa/numatest/shapes"
+)
+
+func BenchmarkCommands(b *testing.B) {
+	c := newCluster(b, 1000)
+	c.createNodeObjects()
+	Must(b, c.store(c.fromTemplate(shapes.Pod("waits", "15"), pendingNamespace, "nobody")))
+	idleUsage(b, c.PID())
+
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	_, _ = fmt.Fprintf(table, "\n%d nodes, %d pods\tseconds\tCPU seconds\tpeak MiB\n", c.nodes, c.nodes*podsPerNode)
+	for _, command := range []string{
+		"status", "preflight", "topology", "nodes list",
+		"explain waits --namespace " + pendingNamespace,
+		"capacity --cpu 4 --memory 8Gi",
+		"capacity --cpu 15 --memory 8Gi --selector kubernetes.io/hostname!=node-0",
+		"nodes plan-drain node-1",
+		"nodes plan-drain --selector POOL",
+		"nodes describe node-1", "nodes get node-1", "topology node-1",
+	} {
+		args := strings.Fields(command)
+		if last := len(args) - 1; args[last] == "POOL" {
+			args[last] = pool(100)
+		}
+		var seconds, cpu, peak []float64
+		for range *runs {
+			cmd := exec.CommandContext(b.Context(), bin.Keelson(), append(args, "--kubeconfig", c.Kubeconfig)...)
+			began := time.Now()
+			out, err := cmd.CombinedOutput()
+			// These two fail for what they find: no replica runs.
+			if err != nil && command != "status" && command != "preflight" {
+				b.Fatalf("%s: %v\n%s", command, err, out)
+			}
+			seconds = append(seconds, time.Since(began).Seconds())
+			cpu = append(cpu, (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds())
+			peak = append(peak, float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)/1024)
+		}
+		_, _ = fmt.Fprintf(table, "%s\t%.2f\t%.2f\t%.0f\n", command, median(seconds), median(cpu), median(peak))
+	}
+	Must(b, table.Flush())
+}
+
+// pool selects the first nodes.
+func pool(size int) string {
+	names := make([]string, size)
+	for i := range names {
+		names[i] = fmt.Sprint("node-", i)
+	}
+	return "kubernetes.io/hostname in (" + strings.Join(names, ",") + ")"
+}

@@ -1,0 +1,57 @@
+package controller
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/keelson-io/keelson/modules/platform/panics"
+	"github.com/keelson-io/keelson/modules/shuffle/api/v1alpha1"
+)
+
+// surveyInterval is the least time between two polls of the servers that are only for the status.
+const surveyInterval = 30 * time.Second
+
+// survey keeps status.busyServers up to date. It is for people, and no decision reads it.
+// polled says that this pass has asked the servers already, for the sake of a drain.
+func (r *reconciler) survey(ctx context.Context, o *observation, mem *memory, polled bool) []v1alpha1.ServerLoad {
+	previous := o.rss.Status.BusyServers
+	due := r.clock.Since(mem.surveyedAt) >= surveyInterval
+	if !polled && !due {
+		return previous
+	}
+	// The pass goes on to decide by the servers that it has, which must not seem to have been polled.
+	asked := *o
+	if !polled {
+		asked.Servers = slices.Clone(o.Servers)
+		r.pollServers(ctx, &asked)
+	}
+	loads := make([]v1alpha1.ServerLoad, len(asked.Servers))
+	workqueue.ParallelizeUntil(ctx, parallelPolls, len(loads), func(i int) {
+		defer panics.Recover(ctx, func(error) {})
+		s := asked.Servers[i]
+		switch {
+		case !s.MayBeInUse():
+		case s.Load == nil:
+			// A server that is only starting has no app yet.
+			if s.Registration.Active || polled {
+				loads[i] = v1alpha1.ServerLoad{Pod: s.Name, Unreachable: true}
+			}
+		default:
+			// The count of apps lags behind that of partitions.
+			loads[i] = v1alpha1.ServerLoad{Pod: s.Name, Apps: max(1, s.Load.Apps)}
+			known := slices.IndexFunc(previous, func(load v1alpha1.ServerLoad) bool { return load.Pod == s.Name && load.Apps == loads[i].Apps })
+			if known >= 0 && !due {
+				loads[i].LargestApps = previous[known].LargestApps
+				return
+			}
+			loads[i].LargestApps, _ = r.uniffle.LargestApps(ctx, s.HTTPAddress()) // the count stands without the names
+		}
+	})
+	if due {
+		mem.surveyedAt = r.clock.Now()
+	}
+	return slices.DeleteFunc(loads, func(load v1alpha1.ServerLoad) bool { return load.Pod == "" })
+}
