@@ -3,6 +3,7 @@ package bench
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -123,11 +124,12 @@ func (c *cluster) makeTemplates() {
 	Must(c.b, c.Delete(c.b.Context(), pod))
 }
 
-// fromTemplate returns the template with the shape's name and resources. Only the first container has env and mounts.
+// fromTemplate returns the template with the shape's name, labels and resources. Only the first container has env and mounts.
 func (c *cluster) fromTemplate(shape *corev1.Pod, namespace, scheduler string) *corev1.Pod {
 	pod := c.pending.DeepCopy()
 	pod.Namespace = namespace
 	pod.Name = shape.Name
+	maps.Copy(pod.Labels, shape.Labels)
 	pod.UID = uuid.NewUUID()
 	pod.CreationTimestamp = metav1.Now()
 	first := pod.Spec.Containers[0]
@@ -172,6 +174,7 @@ func (c *cluster) addNode(name string) error {
 			}
 		}
 		pod.Spec.NodeName = name
+		pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "batch/v1", Kind: "Job", Name: "job", UID: "job", Controller: new(true)}}
 		pods = append(pods, c.started(pod))
 		names = append(names, client.ObjectKeyFromObject(pod))
 	}

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -20,6 +22,10 @@ func BenchmarkCommands(b *testing.B) {
 	Must(b, c.store(c.fromTemplate(shapes.Pod("waits", "15"), pendingNamespace, "nobody")))
 	idleUsage(b, c.PID())
 
+	// Linux can map a file that the linker has just written in larger pieces than one that was installed, which shows as 40 MiB more.
+	program := filepath.Join(b.TempDir(), "keelson")
+	Must(b, exec.CommandContext(b.Context(), "cp", bin.Keelson(), program).Run())
+
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	_, _ = fmt.Fprintf(table, "\n%d nodes, %d pods\tseconds\tCPU seconds\tpeak MiB\n", c.nodes, c.nodes*podsPerNode)
 	for _, command := range []string{
@@ -28,16 +34,18 @@ func BenchmarkCommands(b *testing.B) {
 		"capacity --cpu 4 --memory 8Gi",
 		"capacity --cpu 15 --memory 8Gi --selector kubernetes.io/hostname!=node-0",
 		"nodes plan-drain node-1",
-		"nodes plan-drain --selector POOL",
+		"nodes plan-drain --selector 20",
+		"nodes plan-drain --selector 100",
 		"nodes describe node-1", "nodes get node-1", "topology node-1",
 	} {
 		args := strings.Fields(command)
-		if last := len(args) - 1; args[last] == "POOL" {
-			args[last] = pool(100)
+		// A number at the end stands for a pool of so many nodes.
+		if size, err := strconv.Atoi(args[len(args)-1]); err == nil {
+			args[len(args)-1] = pool(size)
 		}
 		var seconds, cpu, peak []float64
 		for range *runs {
-			cmd := exec.CommandContext(b.Context(), bin.Keelson(), append(args, "--kubeconfig", c.Kubeconfig)...)
+			cmd := exec.CommandContext(b.Context(), program, append(args, "--kubeconfig", c.Kubeconfig)...)
 			began := time.Now()
 			out, err := cmd.CombinedOutput()
 			// These two fail for what they find: no replica runs.

@@ -94,12 +94,19 @@ func (c *cluster) measure(start startScheduler) []figure {
 		shape func(name string) *corev1.Pod
 	}{
 		{name: "identical", shape: func(name string) *corev1.Pod { return shapes.Pod(name, "2") }},
+		{name: "executors", shape: func(name string) *corev1.Pod {
+			// Four jobs start at once. As under Spark, each executor has a label of its own.
+			job := r.IntN(4)
+			pod := shapes.Pod(name, fmt.Sprintf("1 memory=%dGi", 1+job))
+			pod.Labels = map[string]string{"spark-app-selector": fmt.Sprint("spark-", job), "spark-exec-id": name}
+			return pod
+		}},
 		{name: "mixed", shape: func(name string) *corev1.Pod {
 			return shapes.Random(r, name, shapes.Limits{CPUs: 3, MemoryGi: 6})
 		}},
 	} {
 		var pods []*corev1.Pod
-		// A node of the smallest cluster has room for both bursts only if they are cut to size.
+		// A node of the smallest cluster has room for all bursts only if they are cut to size.
 		for i := range min(burst, 3*c.nodes) {
 			pods = append(pods, load.shape(fmt.Sprint(load.name, "-", i)))
 		}

@@ -32,11 +32,17 @@ func TestExactlyAsManyPodsRunAsCapacitySaid(t *testing.T) {
 		pod := shapes.Pod(fmt.Sprint("resident-", i), fmt.Sprintf("%d memory=%dGi", 1+r.IntN(7), 1+r.IntN(20)))
 		AwaitPhase(t, c, CreatePod(t, c, metav1.NamespaceDefault, pod), corev1.PodRunning)
 	}
+	for i := range 6 {
+		pod := shapes.Burstable(shapes.Pod(fmt.Sprint("plain-", i), "700m"))
+		pod.Labels = map[string]string{"app": []string{"apart", "other", "other"}[i%3]}
+		pod.Spec.NodeName = fmt.Sprint("node-", 1+i%3)
+		AwaitPhase(t, c, CreatePod(t, c, metav1.NamespaceDefault, pod), corev1.PodRunning)
+	}
 	apart := shapes.Pod("", "2")
 	apart.Labels = map[string]string{"app": "apart"}
 	apart.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
 		RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{
-			{TopologyKey: corev1.LabelHostname, LabelSelector: &metav1.LabelSelector{MatchLabels: apart.Labels}},
+			{TopologyKey: corev1.LabelHostname, NamespaceSelector: &metav1.LabelSelector{}, LabelSelector: &metav1.LabelSelector{MatchLabels: apart.Labels}},
 		},
 	}}
 	for name, tc := range map[string]struct {

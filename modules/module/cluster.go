@@ -3,12 +3,15 @@ package module
 import (
 	"context"
 	"errors"
+	"runtime/debug"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -28,11 +31,13 @@ type Cluster struct {
 	// StaleAfter is how far a report that others write may lag behind the cluster. Zero means that this is not checked.
 	StaleAfter time.Duration
 
-	allPods *podCache
+	core rest.Interface
 }
 
 // Connect connects as the flags say, and reads the configuration.
 func Connect(ctx context.Context, flags *kubeflags.Flags) (Cluster, error) {
+	// A command reads far more than it keeps, so its memory is mostly garbage.
+	debug.SetGCPercent(45)
 	c, err := flags.Client()
 	if err != nil {
 		return Cluster{}, err
@@ -45,8 +50,16 @@ func Connect(ctx context.Context, flags *kubeflags.Flags) (Cluster, error) {
 	if err != nil {
 		return Cluster{}, err
 	}
+	restConfig, err := flags.RESTConfig()
+	if err != nil {
+		return Cluster{}, err
+	}
+	core, err := corev1client.NewForConfig(restConfig)
+	if err != nil {
+		return Cluster{}, err
+	}
 	cfg, err := flags.Config(ctx, c)
-	cluster := Cluster{Client: c, Discovery: apis, Mapper: mapper, Config: cfg, allPods: &podCache{}}
+	cluster := Cluster{Client: c, Discovery: apis, Mapper: mapper, Config: cfg, core: core.RESTClient()}
 	// An invalid configuration must not keep anyone from looking at keelson, or from removing it.
 	if invalid, ok := errors.AsType[*kubeflags.InstalledConfigError](err); ok {
 		cluster.ConfigErr = invalid

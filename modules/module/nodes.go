@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -79,18 +80,16 @@ func (d *Drain) Addf(node string, severity Severity, format string, args ...any)
 
 // WithPods reads the pods of some nodes.
 func (c Cluster) WithPods(ctx context.Context, nodes []*corev1.Node) ([]Node, error) {
+	const parallelReads = 8
 	all := make([]Node, len(nodes))
-	names := make([]string, len(nodes))
-	index := map[string]int{}
+	var reading errgroup.Group
+	reading.SetLimit(parallelReads)
 	for i, node := range nodes {
-		all[i].Node = node
-		names[i] = node.Name
-		index[node.Name] = i
+		reading.Go(func() error {
+			pods, err := c.PodsOn(ctx, node.Name)
+			all[i] = Node{Node: node, Pods: pods}
+			return err
+		})
 	}
-	pods, err := c.PodsOn(ctx, names)
-	for _, pod := range pods {
-		node := &all[index[pod.Spec.NodeName]]
-		node.Pods = append(node.Pods, pod)
-	}
-	return all, err
+	return all, reading.Wait()
 }

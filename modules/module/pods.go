@@ -1,6 +1,7 @@
 package module
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -8,18 +9,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson-io/keelson/modules/platform/informers"
 )
 
-const (
-	// pageSize bounds how many whole objects a command holds at once.
-	pageSize = 250
-	// fewNodes is up to how many nodes it is quicker to ask for the pods of each than for all pods.
-	fewNodes = 20
-)
+// pageSize bounds how many whole objects a command holds at once.
+const pageSize = 250
 
 // EachPage lists a kind page by page, and finds nothing where its CRD is absent. visit may keep the page.
 func EachPage[T any, L interface {
@@ -54,53 +50,32 @@ func (c Cluster) Nodes(ctx context.Context, selector labels.Selector) (nodes []*
 	return nodes, err
 }
 
-// podCache lets the modules share one read of all pods in one command.
-type podCache struct {
-	pods []*corev1.Pod
-	read bool
-}
-
-// Pods returns the pods that have not finished. They are trimmed, and must not be changed.
-func (c Cluster) Pods(ctx context.Context) (_ []*corev1.Pod, err error) {
-	if !c.allPods.read {
-		c.allPods.pods, err = c.PodsWhere(ctx, fields.Everything())
-		c.allPods.read = err == nil
-	}
-	return c.allPods.pods, err
-}
-
-// PodsOn is Pods for some nodes.
-func (c Cluster) PodsOn(ctx context.Context, nodes []string) (pods []*corev1.Pod, _ error) {
-	if len(nodes) > fewNodes || c.allPods.read {
-		wanted := sets.New(nodes...)
-		all, err := c.Pods(ctx)
-		return slices.DeleteFunc(slices.Clone(all), func(pod *corev1.Pod) bool { return !wanted.Has(pod.Spec.NodeName) }), err
-	}
-	for _, node := range nodes {
-		onNode, err := c.PodsWhere(ctx, fields.OneTermEqualSelector("spec.nodeName", node))
-		if err != nil {
-			return nil, err
-		}
-		pods = append(pods, onNode...)
-	}
-	return pods, nil
-}
-
-// PodsWhere is Pods for a field selector.
-func (c Cluster) PodsWhere(ctx context.Context, selector fields.Selector) (pods []*corev1.Pod, _ error) {
+// EachPod visits the pods that have not finished. They are trimmed.
+func (c Cluster) EachPod(ctx context.Context, selector fields.Selector, visit func(*corev1.Pod)) error {
 	trimmer := &informers.PodTrimmer{}
-	if !selector.Empty() {
-		selector = fields.AndSelectors(selector, informers.UnfinishedPods())
-	} else {
+	if selector.Empty() {
 		selector = informers.UnfinishedPods()
+	} else {
+		selector = fields.AndSelectors(selector, informers.UnfinishedPods())
 	}
-	err := EachPage(ctx, c, func(page *corev1.PodList) {
-		for i := range page.Items {
-			pod := &page.Items[i]
+	pages := make(chan podPage, 1)
+	var readErr, decodeErr error
+	go func() {
+		defer close(pages)
+		readErr = readPodPages(ctx, c.core, selector, pages)
+	}()
+	for page := range pages {
+		decodeErr = cmp.Or(decodeErr, page.each(func(pod *corev1.Pod) {
 			pod.ManagedFields = nil
 			trimmer.Trim(pod)
-			pods = append(pods, pod)
-		}
-	}, client.MatchingFieldsSelector{Selector: selector})
+			visit(pod)
+		}))
+	}
+	return cmp.Or(readErr, decodeErr)
+}
+
+// PodsOn returns what EachPod visits on one node. An empty name stands for the pods that have no node.
+func (c Cluster) PodsOn(ctx context.Context, node string) (pods []*corev1.Pod, _ error) {
+	err := c.EachPod(ctx, fields.OneTermEqualSelector("spec.nodeName", node), func(pod *corev1.Pod) { pods = append(pods, pod) })
 	return pods, err
 }

@@ -71,7 +71,11 @@ func (f *Flags) RESTConfig() (*rest.Config, error) {
 			return nil, errors.New("there is no kubeconfig with a current context; set $KUBECONFIG, or pass --kubeconfig or --context")
 		}
 	}
-	return restConfig, err
+	if err != nil {
+		return nil, err
+	}
+	restConfig.QPS = -1
+	return restConfig, nil
 }
 
 // Mapper resolves the names that users give to kinds.
@@ -89,7 +93,6 @@ func (f *Flags) Client() (client.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	restConfig.QPS = -1
 	scheme := runtime.NewScheme()
 	if err := f.factory.AddToScheme(scheme); err != nil {
 		return nil, err

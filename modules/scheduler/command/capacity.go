@@ -76,7 +76,7 @@ func capacityCommand(factory *kubeflags.Factory) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		s, err := takeSnapshot(ctx, cluster, cfg)
+		s, err := takeSnapshot(ctx, cluster, cfg, focus{subjects: []*corev1.Pod{pod}, largest: mostPlainPodsTried})
 		if err != nil {
 			return err
 		}

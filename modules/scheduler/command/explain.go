@@ -75,7 +75,7 @@ func explainCommand(factory *kubeflags.Factory) *cobra.Command {
 }
 
 func explainAll(ctx context.Context, cluster module.Cluster, cfg settings.Scheduler, pods []*corev1.Pod) (all []explanation, _ error) {
-	s, err := takeSnapshot(ctx, cluster, cfg)
+	s, err := takeSnapshot(ctx, cluster, cfg, focus{subjects: pods})
 	if err != nil {
 		return nil, err
 	}

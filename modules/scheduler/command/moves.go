@@ -11,8 +11,12 @@ import (
 	"github.com/keelson-io/keelson/modules/scheduler/kubescheduler"
 )
 
-// mostMovesTried bounds the search where other nodes have no room for what would move.
-const mostMovesTried = 50
+const (
+	// mostMovesTried bounds the search where other nodes have no room for what would move.
+	mostMovesTried = 50
+	// mostPlainPodsTried bounds how many of the pods that could be background are candidates for a move.
+	mostPlainPodsTried = 1000
+)
 
 // moves is some pods that leave one node for others.
 type moves struct {
@@ -67,8 +71,9 @@ func (f filler) fewestMoves(ctx context.Context, nodes []fwk.NodeInfo) (*moves, 
 
 func movableOn(node fwk.NodeInfo) (movable []*corev1.Pod) {
 	for _, info := range node.GetPods() {
-		// The copies have no time of creation.
-		if pod := info.GetPod(); module.Movable(pod) && !pod.CreationTimestamp.IsZero() {
+		pod := info.GetPod()
+		// Copies and sums have no time of creation. A pod with rules about others may need some of the background.
+		if module.Movable(pod) && !pod.CreationTimestamp.IsZero() && len(requiredSelectors(pod)) == 0 {
 			movable = append(movable, pod)
 		}
 	}

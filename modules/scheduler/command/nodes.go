@@ -22,7 +22,7 @@ func DescribeNode(ctx context.Context, cluster module.Cluster, cfg settings.Sche
 	if err != nil {
 		return err
 	}
-	t := s.topologyOf(node.Name, s.podsByUID())
+	t := s.topologyOf(node.Name)
 	if t.Policy != "" {
 		findings.Notef("%s, %s scope", t.Policy, t.Scope)
 	}
@@ -49,19 +49,21 @@ func PlanDrain(ctx context.Context, cluster module.Cluster, cfg settings.Schedul
 	if drain.OnlyTheseNodes || !cluster.Config.Modules.IsEnabled(settings.ModuleName) {
 		return nil
 	}
-	s, err := takeSnapshot(ctx, cluster, cfg)
-	if err != nil {
-		return err
-	}
 	leaving := sets.New[string]()
+	var evicted []*corev1.Pod
 	for _, node := range drain.Nodes {
 		leaving.Insert(node.Name)
+		evicted = append(evicted, node.PodsToEvict()...)
+	}
+	s, err := takeSnapshot(ctx, cluster, cfg, focus{subjects: slices.DeleteFunc(evicted, hasNoController)})
+	if err != nil {
+		return err
 	}
 	for _, node := range s.nodes {
 		node.Spec.Unschedulable = node.Spec.Unschedulable || leaving.Has(node.Name)
 	}
 	replaced := slices.DeleteFunc(slices.Clone(s.pods), func(pod *corev1.Pod) bool {
-		return !leaving.Has(pod.Spec.NodeName) || !module.Movable(pod) || metav1.GetControllerOfNoCopy(pod) == nil
+		return !leaving.Has(pod.Spec.NodeName) || !module.Movable(pod) || hasNoController(pod)
 	})
 	return s.simulate(ctx, replaced, func(simulator *kubescheduler.Simulator) error {
 		for _, pod := range replaced {
@@ -84,6 +86,8 @@ func PlanDrain(ctx context.Context, cluster module.Cluster, cfg settings.Schedul
 		return nil
 	})
 }
+
+func hasNoController(pod *corev1.Pod) bool { return metav1.GetControllerOfNoCopy(pod) == nil }
 
 // rehoming is what becomes of the replacements of one node's pods.
 type rehoming struct {

@@ -30,7 +30,7 @@ func (s *snapshot) simulate(ctx context.Context, subjects []*corev1.Pod, ask fun
 		Tracker:  s.tracker,
 		Gangs:    gangs.NewRegistry(s.profiles.Has, clock.RealClock{}),
 		Nodes:    s.nodes,
-		Pods:     s.pods,
+		Pods:     slices.Concat(s.pods, s.sums),
 		List:     func(kind client.Object) (client.ObjectList, error) { return s.listIfNeeded(ctx, kind, subjects) },
 	}, ask)
 }

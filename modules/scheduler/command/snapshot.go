@@ -6,7 +6,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -16,6 +18,7 @@ import (
 	"github.com/keelson-io/keelson/modules/nodes"
 	"github.com/keelson-io/keelson/modules/scheduler/kubescheduler"
 	"github.com/keelson-io/keelson/modules/scheduler/numa"
+	"github.com/keelson-io/keelson/modules/scheduler/numa/kubelet"
 	"github.com/keelson-io/keelson/modules/scheduler/settings"
 )
 
@@ -26,8 +29,10 @@ type snapshot struct {
 	tracker  *numa.Tracker
 	// nodes is in order of name.
 	nodes []*corev1.Node
-	// pods has those that have not finished.
-	pods []*corev1.Pod
+	// pods has those that have not finished, except for the background, which is in sums.
+	pods, sums []*corev1.Pod
+	// names has every pod, by the UID that the kubelet knows.
+	names map[types.UID]string
 	// These two are by node name.
 	writes    map[string][]reportWrite
 	malformed map[string]error
@@ -57,11 +62,18 @@ func newSnapshot(cluster module.Cluster, cfg settings.Scheduler) (*snapshot, err
 	if err != nil {
 		return nil, err
 	}
-	return &snapshot{cluster: cluster, profiles: profiles, tracker: tracker, writes: map[string][]reportWrite{}, malformed: map[string]error{}}, nil
+	return &snapshot{
+		cluster:   cluster,
+		profiles:  profiles,
+		tracker:   tracker,
+		names:     map[types.UID]string{},
+		writes:    map[string][]reportWrite{},
+		malformed: map[string]error{},
+	}, nil
 }
 
 // takeSnapshot reads the whole cluster.
-func takeSnapshot(ctx context.Context, cluster module.Cluster, cfg settings.Scheduler) (*snapshot, error) {
+func takeSnapshot(ctx context.Context, cluster module.Cluster, cfg settings.Scheduler, f focus) (*snapshot, error) {
 	s, err := newSnapshot(cluster, cfg)
 	if err != nil {
 		return nil, err
@@ -74,9 +86,7 @@ func takeSnapshot(ctx context.Context, cluster module.Cluster, cfg settings.Sche
 	if err := s.loadReports(ctx); err != nil {
 		return nil, err
 	}
-	s.pods, err = cluster.Pods(ctx)
-	s.fillTracker()
-	return s, err
+	return s, s.loadPods(ctx, fields.Everything(), f)
 }
 
 // takeSnapshotOf reads one node.
@@ -85,23 +95,28 @@ func takeSnapshotOf(ctx context.Context, cluster module.Cluster, cfg settings.Sc
 	if err != nil {
 		return nil, err
 	}
-	s.nodes = []*corev1.Node{node}
+	s.nodes = []*corev1.Node{node.DeepCopy()}
 	if err := s.loadReports(ctx, client.MatchingFields{"metadata.name": node.Name}); err != nil {
 		return nil, err
 	}
-	s.pods, err = cluster.PodsOn(ctx, []string{node.Name})
-	s.fillTracker()
-	return s, err
+	return s, s.loadPods(ctx, fields.OneTermEqualSelector("spec.nodeName", node.Name), focus{})
 }
 
-func (s *snapshot) fillTracker() {
+func (s *snapshot) loadPods(ctx context.Context, selector fields.Selector, f focus) error {
 	for _, node := range s.nodes {
 		s.tracker.SetNode(node)
 	}
-	for _, pod := range s.pods {
+	rest := newBackground(f, len(s.nodes))
+	// Default spread constraints select pods by their owners.
+	rest.keepAll = rest.keepAll || (s.profiles.SpreadByOwner && len(f.subjects) > 0)
+	err := s.cluster.EachPod(ctx, selector, func(pod *corev1.Pod) {
 		s.tracker.SetPod(pod)
-	}
+		s.names[kubelet.UIDOf(pod)] = module.NameOf(pod)
+		rest.add(pod)
+	})
 	s.tracker.MarkSynced()
+	s.pods, s.sums = rest.finish(s.nodes)
+	return err
 }
 
 func (s *snapshot) loadReports(ctx context.Context, options ...client.ListOption) error {

@@ -23,7 +23,7 @@ const pluginsScheduler = "scheduler-plugins-scheduler"
 // Status is the scheduler's part in "keelson status". It serves as
 // the preflight check too, since it reads nothing that keelson writes.
 func Status(ctx context.Context, cluster module.Cluster, cfg settings.Scheduler, findings *module.Findings) error {
-	s, err := takeSnapshot(ctx, cluster, cfg)
+	s, err := takeSnapshot(ctx, cluster, cfg, focus{})
 	if err != nil {
 		return err
 	}

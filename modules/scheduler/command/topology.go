@@ -17,7 +17,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson-io/keelson/modules/cli/kubeflags"
-	"github.com/keelson-io/keelson/modules/module"
 	"github.com/keelson-io/keelson/modules/scheduler/numa/kubelet"
 	"github.com/keelson-io/keelson/modules/scheduler/numa/ledger"
 )
@@ -71,11 +70,10 @@ func topologyCommand(factory *kubeflags.Factory) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		names := s.podsByUID()
 		all := []nodeTopology{}
 		for _, node := range s.nodes {
 			if selected.Matches(labels.Set(node.Labels)) {
-				all = append(all, s.topologyOf(node.Name, names))
+				all = append(all, s.topologyOf(node.Name))
 			}
 		}
 		if len(all) == 0 && !selected.Empty() {
@@ -96,7 +94,7 @@ func snapshotForTopology(ctx context.Context, flags *kubeflags.Flags, args []str
 		return nil, err
 	}
 	if len(args) == 0 {
-		return takeSnapshot(ctx, cluster, cfg)
+		return takeSnapshot(ctx, cluster, cfg, focus{})
 	}
 	node := &corev1.Node{}
 	if err := cluster.Get(ctx, client.ObjectKey{Name: args[0]}, node); err != nil {
@@ -105,19 +103,10 @@ func snapshotForTopology(ctx context.Context, flags *kubeflags.Flags, args []str
 	return takeSnapshotOf(ctx, cluster, cfg, node)
 }
 
-// podsByUID is by the UID that the kubelet knows.
-func (s *snapshot) podsByUID() map[types.UID]*corev1.Pod {
-	pods := make(map[types.UID]*corev1.Pod, len(s.pods))
-	for _, pod := range s.pods {
-		pods[kubelet.UIDOf(pod)] = pod
-	}
-	return pods
-}
-
-func (s *snapshot) topologyOf(node string, pods map[types.UID]*corev1.Pod) nodeTopology {
+func (s *snapshot) topologyOf(node string) nodeTopology {
 	usage := s.tracker.Usage(node)
 	described := describeNode(node, usage)
-	described.Pods = podsInZones(usage, pods)
+	described.Pods = podsInZones(usage, s.names)
 	return described
 }
 
@@ -159,7 +148,7 @@ func describeNode(node string, usage ledger.NodeUsage) nodeTopology {
 }
 
 // podsInZones is in order of zone, and then of name.
-func podsInZones(usage ledger.NodeUsage, byUID map[types.UID]*corev1.Pod) (pods []podInZone) {
+func podsInZones(usage ledger.NodeUsage, names map[types.UID]string) (pods []podInZone) {
 	for uid, used := range usage.Pods {
 		for z, zone := range usage.Machine.Zones {
 			var certain, possible bool
@@ -169,7 +158,7 @@ func podsInZones(usage ledger.NodeUsage, byUID map[types.UID]*corev1.Pod) (pods 
 				possible = possible || amount.Hi > 0
 			}
 			if possible {
-				pods = append(pods, podInZone{Zone: zone.ID, Pod: module.NameOf(byUID[uid]), Certain: certain})
+				pods = append(pods, podInZone{Zone: zone.ID, Pod: names[uid], Certain: certain})
 			}
 		}
 	}

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/fields"
 
 	"github.com/keelson-io/keelson/modules/module"
 	"github.com/keelson-io/keelson/modules/scheduler/kubescheduler"
@@ -27,7 +26,7 @@ func StatusWhileOff(ctx context.Context, cluster module.Cluster, cfg settings.Sc
 	if err != nil {
 		return err
 	}
-	unbound, err := cluster.PodsWhere(ctx, fields.OneTermEqualSelector("spec.nodeName", ""))
+	unbound, err := cluster.PodsOn(ctx, "")
 	var names []string
 	for _, pod := range unbound {
 		if profiles.Has(pod.Spec.SchedulerName) && pod.DeletionTimestamp == nil {
