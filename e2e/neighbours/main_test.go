@@ -47,7 +47,7 @@ func run(t *testing.T, c *Cluster, env []string, program string, args ...string)
 	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
 	Must(t, err)
 	cmd := exec.CommandContext(t.Context(), program, args...)
-	cmd.Env = append(env, "KUBECONFIG="+c.Kubeconfig, "HOME="+t.TempDir())
+	cmd.Env = append([]string{"KUBECONFIG=" + c.Kubeconfig, "HOME=" + t.TempDir()}, env...)
 	cmd.Stdout = log
 	cmd.Stderr = log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}

@@ -52,7 +52,7 @@ func TestModulesShareOneWatchOfEachKindAndOneLease(t *testing.T) {
 		lifecycle = `pods nodes customresourcedefinitions customnoderesources customnodeconfigs daemonsets `
 		scheduler = `pods nodes customresourcedefinitions customnoderesources noderesourcetopologies namespaces
 			poddisruptionbudgets persistentvolumes persistentvolumeclaims storageclasses csinodes csidrivers
-			csistoragecapacities volumeattachments resourceclaims resourceslices deviceclasses devicetaintrules `
+			csistoragecapacities volumeattachments resourceclaims resourceslices deviceclasses devicetaintrules podgroups `
 	)
 	c := bin.Start(t, "--replicas", "0", "--nodes", "1", "--config", ConfigFile(t, oneAgent))
 	before := openWatches(t, c)
@@ -176,7 +176,7 @@ func TestAnAbsentCRDIsAWait(t *testing.T) {
 		Eventually(t, func() error {
 			m := c.Scrape(t, keelson)
 			return errors.Join(
-				Want("CRDs followed", len(m.By("keelson_crd_installed", "crd")), 6),
+				Want("CRDs followed", len(m.By("keelson_crd_installed", "crd")), 8),
 				Want("CRDs installed", m.Sum("keelson_crd_installed"), want),
 			)
 		})

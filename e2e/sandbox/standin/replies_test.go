@@ -153,7 +153,12 @@ func summary(t *testing.T, body []byte, metrics []metricReply) (lines []string) 
 	}
 	for _, ours := range metrics {
 		for _, metric := range r.Metrics {
-			if metric.Name == ours.Name {
+			switch {
+			case metric.Name != ours.Name:
+			case len(ours.LabelValues) > 0:
+				// This is the size of one app, which depends on the job.
+				lines = append(lines, metric.Name)
+			default:
 				lines = append(lines, metric.Name+" "+strings.TrimSuffix(string(metric.Value), ".0"))
 			}
 		}

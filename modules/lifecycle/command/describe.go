@@ -2,7 +2,6 @@ package command
 
 import (
 	"context"
-	"slices"
 	"strings"
 	"time"
 
@@ -33,9 +32,15 @@ func DescribeNode(ctx context.Context, cluster module.Cluster, cfg settings.Life
 	for _, agent := range report.Agents {
 		state := "agent " + agent.Name + " is " + strings.ToLower(string(agent.Health))
 		if !agent.Since.IsZero() {
-			state += " since " + duration.HumanDuration(now.Sub(agent.Since)) + " ago"
+			state += " for " + duration.HumanDuration(now.Sub(agent.Since))
 		}
-		parts := slices.DeleteFunc([]string{state, agent.Cause, agent.Upcoming(now)}, func(part string) bool { return part == "" })
+		parts := []string{state}
+		if agent.Cause != "" {
+			parts = append(parts, agent.Cause)
+		}
+		if upcoming := agent.Upcoming(now); upcoming != "" {
+			parts = append(parts, "next, "+upcoming)
+		}
 		*findings = append(*findings, module.Finding{Attention: agent.Health == health.Unhealthy, Text: strings.Join(parts, "; ")})
 	}
 	if len(report.Taints) > 0 {

@@ -131,7 +131,7 @@ func ownPlugins(options Options, selected *selectedLabels) frameworkruntime.Regi
 		agenthealth.Name: func(context.Context, runtime.Object, fwk.Handle) (fwk.Plugin, error) {
 			return agenthealth.Plugin{}, nil
 		},
-		batchSortName: func(context.Context, runtime.Object, fwk.Handle) (fwk.Plugin, error) {
+		batchSortName: func(context.Context, runtime.Object, fwk.Handle) (fwk.Plugin, error) { //nolint:unparam // the registry's signature
 			return batchSort{gangs: options.Gangs}, nil
 		},
 	}
