@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/uuid"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson-io/keelson/e2e/ray/raytest"
@@ -90,7 +91,17 @@ func TestPlanDrainSaysWhatTheDrainThenDoes(t *testing.T) {
 			return Want("the running pods of "+app, len(running), want)
 		})
 	}
+	// The scheduler hears of nodes and of pods apart. The message of a pod that fits nowhere shows what it has heard.
+	awaitCordons := func(count int) {
+		Eventually(t, func() error {
+			probe := CreatePod(t, c, metav1.NamespaceDefault, shapes.Pod(string(uuid.NewUUID()), "200"))
+			AwaitUnschedulable(t, c, probe, "nodes are available")
+			why := WhyPending(Read[corev1.Pod](t, c, probe.Namespace, probe.Name))
+			return errors.Join(c.Delete(t.Context(), probe), Contains(why, fmt.Sprint(count, " node(s) were unschedulable")))
+		})
+	}
 	setCordon(t, c, true, nodes...)
+	awaitCordons(3)
 	for i, app := range []struct {
 		name           string
 		replicas, cpus int
@@ -102,6 +113,7 @@ func TestPlanDrainSaysWhatTheDrainThenDoes(t *testing.T) {
 		setCordon(t, c, false, nodes[i])
 		awaitRunning(app.name, app.replicas)
 		setCordon(t, c, true, nodes[i])
+		awaitCordons(3)
 	}
 	setCordon(t, c, false, nodes...)
 	c.ApplyAll(t, FromYAML(t, metav1.NamespaceDefault, `{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: guarded},
@@ -123,6 +135,7 @@ func TestPlanDrainSaysWhatTheDrainThenDoes(t *testing.T) {
 		awaitOutput(t, c, "nodes plan-drain node-0 node-1", "1 pod(s) would find no node: default/"+large.Name, "1 pinned pod(s) fit")
 
 		setCordon(t, c, true, "node-0", "node-1")
+		awaitCordons(2)
 		for _, pod := range []*corev1.Pod{&large, &small} {
 			Must(t, evict(t, c, pod))
 			Eventually(t, Gone(t, c, pod))

@@ -7,17 +7,21 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	pluginsv1alpha1 "sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
 
 	. "github.com/keelson-io/keelson/e2e/sandboxtest"
 	"github.com/keelson-io/keelson/e2e/scheduler/schedulertest"
 	"github.com/keelson-io/keelson/modules/scheduler/gangs"
 	"github.com/keelson-io/keelson/modules/scheduler/numa"
+	"github.com/keelson-io/keelson/modules/scheduler/numa/kubelet"
 	"github.com/keelson-io/keelson/modules/scheduler/numa/numatest/shapes"
 )
 
@@ -45,6 +49,31 @@ func fileOf(t *testing.T, pod *corev1.Pod) string {
 	path := filepath.Join(t.TempDir(), "pod.json")
 	Must(t, os.WriteFile(path, data, 0o600))
 	return path
+}
+
+// awaitCurrentReports waits until the reports have each aligned pod that is bound, and no pod that has gone.
+// Before that, a command is less certain than the daemon.
+func awaitCurrentReports(t *testing.T, c *Cluster) {
+	t.Helper()
+	anyUID := regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
+	Eventually(t, func() error {
+		var text strings.Builder
+		var nodes corev1.NodeList
+		Must(t, c.List(t.Context(), &nodes))
+		for _, node := range nodes.Items {
+			report := schedulertest.ReadReport(t, c, node.Name)
+			_, _ = fmt.Fprint(&text, report.Attributes, report.Zones)
+		}
+		reported := sets.New(anyUID.FindAllString(text.String(), -1)...)
+		var lacking []string
+		for _, pod := range c.Pods(t, metav1.NamespaceAll) {
+			if pod.Spec.NodeName != "" && kubelet.DemandOf(&pod) != nil && !reported.Has(string(pod.UID)) {
+				lacking = append(lacking, pod.Name)
+			}
+			reported.Delete(string(pod.UID))
+		}
+		return errors.Join(Want("the unreported pods", fmt.Sprint(lacking), "[]"), Want("the reported pods that have gone", len(reported), 0))
+	})
 }
 
 // crowdedCluster has a tainted node-0, a cordoned node-1, a node-2 with 5 CPUs free in each zone, and an empty node-3.
@@ -116,11 +145,13 @@ func TestExplainAgreesWithTheRunningScheduler(t *testing.T) {
 		if r.IntN(4) == 0 {
 			all[r.IntN(len(all))](pod)
 		}
+		awaitCurrentReports(t, c)
 		foretold := runForJSON[explanation](t, c, "explain", "--filename", fileOf(t, pod))
 		advice[foretold.Advice]++
 		CreatePod(t, c, metav1.NamespaceDefault, pod)
 		if foretold.Fits {
 			AwaitPhase(t, c, pod, corev1.PodRunning)
+			awaitCurrentReports(t, c)
 		} else {
 			awaitSameCause(t, c, pod, foretold)
 		}

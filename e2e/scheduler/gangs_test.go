@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/keelson-io/keelson/e2e/sandbox/knobs"
 	. "github.com/keelson-io/keelson/e2e/sandboxtest"
 	"github.com/keelson-io/keelson/e2e/scheduler/schedulertest"
 	"github.com/keelson-io/keelson/modules/scheduler/numa/numatest/shapes"
@@ -157,8 +158,10 @@ func gangIsNotStarved(g gangCase) {
 	g.awaitRunning(first)
 	large := g.gang("b", "10", "10", "10", "10").Create(g.T, g.c)
 	g.awaitRefused(large, "2 fit")
-	overtaker := g.gang("c", "10").Create(g.T, g.c)
-	g.awaitRunning(overtaker)
+	overtaker := g.gang("c", "10")
+	// The claim must last while the overtaker stops.
+	overtaker.Members[0].Annotations = map[string]string{knobs.StopTime: "2s"}
+	g.awaitRunning(overtaker.Create(g.T, g.c))
 
 	g.end(first)
 	g.awaitRefused(large, "3 fit")
@@ -196,13 +199,13 @@ func strandedGangIsReleased(g gangCase) {
 	owner := CreateForTest(g.T, g.c, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: g.namespace, Name: "owner"}})
 	gang.Members[0].OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(owner, corev1.SchemeGroupVersion.WithKind("ConfigMap"))}
 	g.awaitRefused(gang.Create(g.T, g.c), "too large for the NUMA zones of every node")
-	g.c.Merge(g, gang.Group(g.T), `{"spec":{"scheduleTimeoutSeconds":1}}`)
 
 	// This is what a leader leaves that stops in the middle of a gang's binds.
 	for _, member := range gang.Members[:2] {
 		binding := &corev1.Binding{ObjectMeta: metav1.ObjectMeta{Name: member.Name}, Target: corev1.ObjectReference{Name: "node-0"}}
 		Must(g, g.c.Kube.CoreV1().Pods(g.namespace).Bind(g.Context(), binding, metav1.CreateOptions{}))
 	}
+	g.c.Merge(g, gang.Group(g.T), `{"spec":{"scheduleTimeoutSeconds":1}}`)
 	g.c.AwaitEvent(g, g.namespace, "GangStranded", "Deleted, as only 2 of the 3 members")
 	// No controller would replace the second.
 	Eventually(g, func() error { return Want("the members", len(g.members(gang)), 2) })

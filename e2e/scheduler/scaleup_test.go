@@ -49,7 +49,9 @@ func TestAFragmentedPodAsksForANodeOnce(t *testing.T) {
 	Step(t, "a pod that no empty node would admit is told so, and asks for none", func(t *testing.T) {
 		huge := create("huge", "16")
 		AwaitUnschedulable(t, c, huge, "too large for the NUMA zones of every node")
-		Must(t, Want("the metric", c.Scrape(t, keelson).Sum("keelson_scheduler_oversized_pods"), 1))
+		Eventually(t, func() error {
+			return Want("the metric", c.Scrape(t, keelson).Sum("keelson_scheduler_oversized_pods"), 1)
+		})
 		Must(t, c.Delete(t.Context(), huge))
 	})
 	first := create("first", "10")
@@ -60,6 +62,7 @@ func TestAFragmentedPodAsksForANodeOnce(t *testing.T) {
 		// Three of 10 CPUs would share a node whose zones hold two.
 		Must(t, Want("its CPUs", placeholder.Spec.Containers[0].Resources.Requests.Cpu().String(), "10001m"))
 		Must(t, Want("its owners", len(placeholder.OwnerReferences), 1))
+		c.AwaitEvent(t, "default", "NodeRequested", "Placeholder")
 		second = create("second", "11")
 		AwaitUnschedulable(t, c, second, "cannot align")
 		restart("--config", config)
@@ -89,9 +92,11 @@ func TestAFragmentedPodAsksForANodeOnce(t *testing.T) {
 		awaitPlaceholders(t, create("fourth", "10"))
 		out, _ := c.Run(t, "uninstall", "--dry-run", "--force")
 		Must(t, Contains(out, "delete placeholder Pod keelson-system/"+placeholders()[0].Name))
+		Eventually(t, func() error {
+			requests := strings.Join(c.Events(t, "default", "NodeRequested"), "\n")
+			return Want(fmt.Sprint("the requests in\n", requests), strings.Count(requests, "Placeholder"), 4)
+		})
 		restart()
 		awaitPlaceholders(t)
-		requests := strings.Join(c.Events(t, "default", "NodeRequested"), "\n")
-		Must(t, Want(fmt.Sprint("the requests in\n", requests), strings.Count(requests, "Placeholder"), 4))
 	})
 }

@@ -62,6 +62,8 @@ func newBackground(f focus, nodes int) *background {
 		_, inGang := gangs.KeyOf(pod)
 		b.keepAll = b.keepAll || inGang
 	}
+	// A sum has no labels, so a selector such as "app notin (a)" would take it for a pod.
+	b.keepAll = b.keepAll || slices.ContainsFunc(b.selectors, func(s labels.Selector) bool { return s.Matches(labels.Set{}) })
 	return b
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	fwk "k8s.io/kube-scheduler/framework"
 
@@ -101,7 +102,12 @@ func (f capacityFlags) pod(stdin io.Reader, namespace string) (*corev1.Pod, erro
 		if len(pods) > 1 {
 			return nil, fmt.Errorf("%s has %d pods or pod templates, and capacity takes one", f.file, len(pods))
 		}
-		return pods[0], nil
+		// The file may be that of a pod that exists.
+		pod := pods[0]
+		pod.UID = ""
+		pod.CreationTimestamp = metav1.Time{}
+		pod.Status = corev1.PodStatus{}
+		return asIfCreated(pod), nil
 	}
 	limits := corev1.ResourceList{}
 	add := func(flag, name, value string) error {
@@ -165,7 +171,7 @@ func (f filler) try(ctx context.Context) *kubescheduler.Attempt {
 func (f filler) looksAtOtherPods() bool {
 	spec := f.pod.Spec
 	byAffinity := spec.Affinity != nil && (spec.Affinity.PodAffinity != nil || spec.Affinity.PodAntiAffinity != nil)
-	return byAffinity || len(spec.TopologySpreadConstraints) > 0 || len(spec.ResourceClaims) > 0 || usesStorage(f.pod)
+	return byAffinity || len(spec.TopologySpreadConstraints) > 0 || mayUseClaims(f.pod) || usesStorage(f.pod)
 }
 
 // count leaves the nodes as they were. If it can, it fills them one at a time, and so needs no memory for all of the copies.
@@ -211,10 +217,10 @@ func (c capacity) write(out io.Writer) error {
 	lines := []string{fmt.Sprintf("%d more such pod(s) fit. By the nodes' totals, %d would.", c.Fits, c.FitsByTotals)}
 	switch {
 	case c.OneMore != nil:
-		lines = append(lines, fmt.Sprintf("One more would fit on %s if %d pod(s) moved to other nodes, which have room for them: %s",
+		lines = append(lines, fmt.Sprintf("One more would fit on %s if %d pod(s) were evicted, for which there is room elsewhere: %s",
 			c.OneMore.Node, len(c.OneMore.Pods), module.TruncatedList(c.OneMore.Pods)))
 	case c.Fits < plentyOfRoom:
-		lines = append(lines, "No pods were found whose move to other nodes would make room for one more.")
+		lines = append(lines, "No pods were found whose move would make room for one more.")
 	}
 	_, err := fmt.Fprintln(out, strings.Join(lines, "\n"))
 	return err

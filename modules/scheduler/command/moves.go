@@ -18,7 +18,7 @@ const (
 	mostPlainPodsTried = 1000
 )
 
-// moves is some pods that leave one node for others.
+// moves is some pods that leave their zones on one node, and find room elsewhere.
 type moves struct {
 	Node string   `json:"node"`
 	Pods []string `json:"pods"`
@@ -118,7 +118,7 @@ func (f filler) canMove(ctx context.Context, node string, pods []*corev1.Pod) (b
 	}
 	undos = append(undos, f.try(ctx).Add(ctx, node))
 	for _, pod := range kubescheduler.LargestFirst(pods) {
-		to, _, undo, err := f.simulator.Place(ctx, pod)
+		to, _, undo, err := f.simulator.Place(ctx, replacementOf(pod))
 		undos = append(undos, undo)
 		if to == "" {
 			return false, err

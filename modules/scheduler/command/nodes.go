@@ -74,7 +74,7 @@ func PlanDrain(ctx context.Context, cluster module.Cluster, cfg settings.Schedul
 			outcomes[name] = &rehoming{}
 		}
 		for _, pod := range kubescheduler.LargestFirst(replaced) {
-			to, why, _, err := simulator.Place(ctx, pod)
+			to, why, _, err := simulator.Place(ctx, replacementOf(pod))
 			if err != nil {
 				return fmt.Errorf("place pod %s: %w", module.NameOf(pod), err)
 			}
@@ -85,6 +85,17 @@ func PlanDrain(ctx context.Context, cluster module.Cluster, cfg settings.Schedul
 		}
 		return nil
 	})
+}
+
+// replacementOf lacks the claims that are made anew for each pod. The old pod's would tie it to the old node.
+func replacementOf(pod *corev1.Pod) *corev1.Pod {
+	replacement := *pod
+	spec := &replacement.Spec
+	spec.Volumes = slices.DeleteFunc(slices.Clone(spec.Volumes), func(v corev1.Volume) bool { return v.Ephemeral != nil })
+	spec.ResourceClaims = slices.DeleteFunc(slices.Clone(spec.ResourceClaims), func(c corev1.PodResourceClaim) bool {
+		return c.ResourceClaimTemplateName != nil
+	})
+	return &replacement
 }
 
 func hasNoController(pod *corev1.Pod) bool { return metav1.GetControllerOfNoCopy(pod) == nil }

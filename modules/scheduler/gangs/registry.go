@@ -106,6 +106,8 @@ type gang struct {
 	refusedAt time.Time
 	// claimed has the nodes that the gangs behind this one must leave to it.
 	claimed sets.Set[string]
+	// claimedAt is when the claim was last renewed.
+	claimedAt time.Time
 	// noticed is why the gang could not be tried at the last look, and told is what its members have been told.
 	noticed, told string
 }

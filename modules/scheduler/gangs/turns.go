@@ -12,8 +12,19 @@ import (
 // overtaken it, it claims the nodes that it would use, and no gang behind it starts there. So it waits
 // at most for the overtakers that run already, and no gang waits for nodes that a strict queue would have given it.
 
-// claimLifetime is longer than the queue leaves a gang untried. It ends the claim of one that is no longer tried at all.
-const claimLifetime = 10 * time.Minute
+const (
+	// claimLifetime is longer than the queue leaves a gang untried. It ends the claim of one that is no longer tried at all.
+	claimLifetime = 10 * time.Minute
+	// claimGrace keeps a claim through the moment in which a node is unsure of a pod that has just left.
+	claimGrace = 5 * time.Second
+)
+
+// HasClaim reports whether a gang has claimed any node.
+func (r *Registry) HasClaim(key Key) bool {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return r.gangs[key] != nil && len(r.gangs[key].claimed) > 0
+}
 
 // Overtakers returns the bound members of the gangs that are behind one which waits to start.
 func (r *Registry) Overtakers(key Key) (pods []*corev1.Pod) {
@@ -48,7 +59,8 @@ func (r *Registry) Refused(key Key, took time.Duration, wanted []string) {
 	case len(wanted) > 0 && g.awaitsStart():
 		// Equally good nodes are picked at random. A claim that moved with each pick would let overtakers back in.
 		g.claimed = g.claimed.Union(sets.New(wanted...))
-	case len(g.claimed) > 0:
+		g.claimedAt = g.refusedAt
+	case len(g.claimed) > 0 && g.refusedAt.Sub(g.claimedAt) > claimGrace:
 		g.claimed = nil
 		r.RoomChanged()
 	}

@@ -56,6 +56,8 @@ func TestAClaimHoldsBackOnlyYoungerGangsThatHaveNotBegun(t *testing.T) {
 	w := newWorld()
 	older, waiting, younger, begun := w.add("older", 0), w.add("waiting", 0), w.add("younger", 0), w.add("begun", 1)
 	w.Refused(waiting, 0, []string{"node"})
+	// One attempt that does not renew the claim must not end it.
+	w.Refused(waiting, 0, nil)
 	for key, want := range map[Key]int{older: 0, waiting: 0, younger: 1, begun: 0} {
 		if got := w.ClaimsAgainst(key); len(got) != want {
 			t.Errorf("%s is held back by %v, want %d claims", key, got, want)

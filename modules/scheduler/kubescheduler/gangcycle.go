@@ -173,7 +173,7 @@ func (c *gangCycles) afterRefusal(
 		c.tracker.SupposeDepartures(nodes, func() {
 			status = preempt()
 			if status.IsRejected() {
-				wanted = nodesButFor(ctx, plugins, c.registry.Overtakers(attempt.key), try)
+				wanted = nodesButFor(ctx, plugins, c.inTheWayOf(attempt.key, nodes), try)
 			}
 		})
 	}
@@ -187,6 +187,23 @@ func (c *gangCycles) afterRefusal(
 		status = fwk.NewStatus(status.Code(), attempt.miss.Error())
 	}
 	return status
+}
+
+// inTheWayOf returns a gang's overtakers. One that is being deleted is no member
+// any more, but still has its room, and the claim must last until it has gone.
+func (c *gangCycles) inTheWayOf(key gangs.Key, nodes []fwk.NodeInfo) []*corev1.Pod {
+	pods := c.registry.Overtakers(key)
+	if !c.registry.HasClaim(key) {
+		return pods
+	}
+	for _, node := range nodes {
+		for _, info := range node.GetPods() {
+			if pod := info.GetPod(); pod.DeletionTimestamp != nil {
+				pods = append(pods, pod)
+			}
+		}
+	}
+	return pods
 }
 
 // nodesButFor returns the nodes that the gang would use if some pods were gone. It is empty if it would not fit even then.

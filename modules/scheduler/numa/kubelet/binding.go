@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/kubewharf/katalyst-api/pkg/consts"
 	corev1 "k8s.io/api/core/v1"
@@ -147,5 +148,13 @@ func (d *Demand) KeepingUnbound(zones Mask) *Demand {
 	}
 	binding := *d.numaBinding
 	binding.keptUnbound = zones
-	return &Demand{Shape: fmt.Sprint(d.Shape, " not in ", zones), containers: d.containers, numaBinding: &binding}
+	return &Demand{Shape: fmt.Sprint(d.Shape, keptUnboundMark, zones), containers: d.containers, numaBinding: &binding}
+}
+
+const keptUnboundMark = " not in "
+
+// OwnShape undoes KeepingUnbound, so that a shape is the pod's own whatever the node.
+func OwnShape(shape string) string {
+	own, _, _ := strings.Cut(shape, keptUnboundMark)
+	return own
 }

@@ -101,7 +101,7 @@ func (l *Ledger) NewlyFittingShapes() (shapes []string) {
 // ForgetShapes stops following each shape for which wanted is false.
 func (l *Ledger) ForgetShapes(wanted func(shape string) bool) {
 	l.eachNode(func(n *node) {
-		maps.DeleteFunc(n.refusedShapes, func(shape string, _ refusedShape) bool { return !wanted(shape) })
+		maps.DeleteFunc(n.refusedShapes, func(shape string, _ refusedShape) bool { return !wanted(kubelet.OwnShape(shape)) })
 	})
 }
 
@@ -120,7 +120,7 @@ func (n *node) newlyFittingShapes(now timestamp) (shapes []string) {
 		v := n.verdict(refused.demand, scenario{held: n.held}, nil, now)
 		if v.Fits() && n.isPastChurn(refused, now) {
 			delete(n.refusedShapes, shape)
-			shapes = append(shapes, shape)
+			shapes = append(shapes, kubelet.OwnShape(shape))
 		} else if v.Refusal == nil {
 			allByModel = false
 		}
