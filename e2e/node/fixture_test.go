@@ -49,6 +49,8 @@ func TestOnARealNode(t *testing.T) {
 		// Without a limit, Go would spin on each of the guest's many virtual CPUs.
 		n.tool(t, "helm", "install", "keelson", "../../deploy/helm/keelson", "--namespace", "keelson-system", "--create-namespace",
 			"--values", "../kind/values.yaml", "--set", "replicas=1,resources.limits.cpu=2",
+			// keelson may hear of a node's label before its plugin's pod. A safety limit then trips for a moment, and pauses repairs.
+			"--set", "config.modules.lifecycle.coolDown=1s",
 			"--set-json", "config.modules.lifecycle.agents[1]="+pluginAgent,
 			"--set", fmt.Sprint("reporter.enabled=", n.hasOwnReporter()), "--wait", "--timeout", slowly.String())
 	})

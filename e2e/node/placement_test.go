@@ -62,13 +62,11 @@ func (n *realNode) testExplain(t *testing.T) {
 	// Each zone has 15 CPUs to give.
 	for i, step := range []struct{ cpus, zone int }{{cpus: 10, zone: 0}, {cpus: 8, zone: 1}, {cpus: 4, zone: 0}, {cpus: 3, zone: 1}} {
 		pod := runnable(shapes.Pod(fmt.Sprint("pinned-", i), fmt.Sprint(step.cpus, " memory=64Mi")))
-		pod.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "example.com/explain-first"}}
-		CreatePod(t, n.Cluster, namespace, pod)
+		pod.Namespace = namespace
 		Eventually(t, func() error {
 			return Want("what explain says", n.explain(t, pod), fmt.Sprint("in zone ", step.zone))
 		})
-		n.Merge(t, pod, `{"spec":{"schedulingGates":null}}`)
-		AwaitPhase(t, n.Cluster, pod, corev1.PodRunning)
+		AwaitPhase(t, n.Cluster, CreatePod(t, n.Cluster, namespace, pod), corev1.PodRunning)
 
 		status := n.tool(t, "kubectl", "exec", "--namespace", namespace, pod.Name, "--", "grep", "_allowed_list", "/proc/self/status")
 		var cpuList, memoryZones string
@@ -83,7 +81,7 @@ func (n *realNode) testExplain(t *testing.T) {
 }
 
 func (n *realNode) explain(t *testing.T, pod *corev1.Pod) string {
-	out, err := n.Run(t, "explain", "--namespace", pod.Namespace, pod.Name, "--output", "json")
+	out, err := n.Run(t, "explain", "--filename", FileOf(t, pod), "--output", "json")
 	Must(t, err)
 	var explanation struct {
 		Nodes []struct{ Node, Reason string }

@@ -69,6 +69,5 @@ func (n *realNode) addNodeWithWorkingPlugin(t *testing.T) {
 	pod.Spec.NodeName = node.Name
 	pool := lifecycletest.Pool{T: t, Cluster: n.Cluster}
 	pool.SetReady(CreatePod(t, n.Cluster, "kube-system", pod), true)
-	// The label comes last, or a safety limit would trip, and start its cool-down.
 	n.Merge(t, node, `{"metadata":{"labels":{%q:"true"}}}`, fpga)
 }

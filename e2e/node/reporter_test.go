@@ -42,6 +42,7 @@ func (n *realNode) testReporter(t *testing.T) {
 	})
 	odd := CreatePod(t, n.Cluster, namespace, runnable(shapes.Pod("odd", "3 memory=64Mi")))
 	AwaitUnschedulable(t, n.Cluster, odd, "full-pcpus-only")
+	Must(t, n.Delete(t.Context(), odd))
 
 	run := func(name string, containers ...string) *corev1.Pod {
 		pod := n.run(t, namespace, name, containers...)

@@ -1,7 +1,10 @@
 package sandboxtest
 
 import (
+	"encoding/json"
 	"fmt"
+	"os"
+	"path/filepath"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -61,4 +64,16 @@ func BudgetFor(namespace, name, app string) *policyv1.PodDisruptionBudget {
 			Selector:     &metav1.LabelSelector{MatchLabels: map[string]string{"app": app}},
 		},
 	}
+}
+
+// FileOf writes a pod as its author would have it, before any default.
+func FileOf(t *testing.T, pod *corev1.Pod) string {
+	pod = pod.DeepCopy()
+	pod.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}
+	pod.UID = ""
+	data, err := json.Marshal(pod)
+	Must(t, err)
+	path := filepath.Join(t.TempDir(), "pod.json")
+	Must(t, os.WriteFile(path, data, 0o600))
+	return path
 }

@@ -61,7 +61,7 @@ func TestExactlyAsManyPodsRunAsCapacitySaid(t *testing.T) {
 			tc.pod.Namespace = namespace
 			args := strings.Fields("capacity " + tc.flags)
 			if tc.flags == "" {
-				args = append(args, "--filename", fileOf(t, tc.pod))
+				args = append(args, "--filename", FileOf(t, tc.pod))
 			}
 			awaitCurrentReports(t, c)
 			said := runForJSON[capacity](t, c, args...)

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -37,18 +35,6 @@ func runForJSON[T any](t *testing.T, c *Cluster, args ...string) (result T) {
 		t.Fatalf("keelson %v: %v\n%s", args, err, out)
 	}
 	return result
-}
-
-// fileOf writes a pod as its author would have it, before any default.
-func fileOf(t *testing.T, pod *corev1.Pod) string {
-	pod = pod.DeepCopy()
-	pod.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}
-	pod.UID = ""
-	data, err := json.Marshal(pod)
-	Must(t, err)
-	path := filepath.Join(t.TempDir(), "pod.json")
-	Must(t, os.WriteFile(path, data, 0o600))
-	return path
 }
 
 // awaitCurrentReports waits until the reports have each aligned pod that is bound, and no pod that has gone.
@@ -146,7 +132,7 @@ func TestExplainAgreesWithTheRunningScheduler(t *testing.T) {
 			all[r.IntN(len(all))](pod)
 		}
 		awaitCurrentReports(t, c)
-		foretold := runForJSON[explanation](t, c, "explain", "--filename", fileOf(t, pod))
+		foretold := runForJSON[explanation](t, c, "explain", "--filename", FileOf(t, pod))
 		advice[foretold.Advice]++
 		CreatePod(t, c, metav1.NamespaceDefault, pod)
 		if foretold.Fits {
@@ -236,7 +222,7 @@ func TestExplainServesEveryoneWhoAsks(t *testing.T) {
 	})
 	t.Run("a pod that no zone could hold needs attention", func(t *testing.T) {
 		AwaitUnschedulable(t, c, CreatePod(t, c, tenant, shapes.Pod("huge", "20")), numa.OversizedNote)
-		AwaitStatus(t, c, false, "too large for the NUMA zones of every node: "+tenant+"/huge")
+		AwaitStatus(t, c, false, "even an empty one: "+tenant+"/huge")
 	})
 	t.Run("an error names the namespace", func(t *testing.T) {
 		says(t, []string{"explain", "waits"}, "in namespace default", "not found")

@@ -198,7 +198,7 @@ func strandedGangIsReleased(g gangCase) {
 	gang := g.gang("torn", "10", "10", "16")
 	owner := CreateForTest(g.T, g.c, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: g.namespace, Name: "owner"}})
 	gang.Members[0].OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(owner, corev1.SchemeGroupVersion.WithKind("ConfigMap"))}
-	g.awaitRefused(gang.Create(g.T, g.c), "too large for the NUMA zones of every node")
+	g.awaitRefused(gang.Create(g.T, g.c), "does not fit the NUMA zones of any node")
 
 	// This is what a leader leaves that stops in the middle of a gang's binds.
 	for _, member := range gang.Members[:2] {

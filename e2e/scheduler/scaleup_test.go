@@ -48,7 +48,7 @@ func TestAFragmentedPodAsksForANodeOnce(t *testing.T) {
 
 	Step(t, "a pod that no empty node would admit is told so, and asks for none", func(t *testing.T) {
 		huge := create("huge", "16")
-		AwaitUnschedulable(t, c, huge, "too large for the NUMA zones of every node")
+		AwaitUnschedulable(t, c, huge, "does not fit the NUMA zones of any node")
 		Eventually(t, func() error {
 			return Want("the metric", c.Scrape(t, keelson).Sum("keelson_scheduler_oversized_pods"), 1)
 		})

@@ -65,7 +65,7 @@ func (s *snapshot) alertWaitingPods(noReports bool, findings *module.Findings) {
 			len(unreported), module.TruncatedList(unreported))
 	}
 	if len(oversized) > 0 {
-		findings.Alertf("%d pod(s) are too large for the NUMA zones of every node: %s", len(oversized), module.TruncatedList(oversized))
+		findings.Alertf("%d pod(s) do not fit the NUMA zones of any node, even an empty one: %s", len(oversized), module.TruncatedList(oversized))
 	}
 	for _, scheduler := range slices.Sorted(maps.Keys(unanswered)) {
 		findings.Alertf("nothing answers to the schedulerName %s; add a profile of that name, or change these pods: %s",

@@ -78,7 +78,7 @@ func (h *eventHandlers) addMetrics(metrics promauto.Factory) {
 		Name: "keelson_scheduler_fragmented_pods", Help: "Pending pods for which some node has room, but not within its NUMA zones.",
 	}, func() float64 { return float64(h.tracker.Fragmented()) })
 	metrics.NewGaugeFunc(prometheus.GaugeOpts{
-		Name: "keelson_scheduler_oversized_pods", Help: "Pending pods that are too large for the NUMA zones of every node, even an empty one.",
+		Name: "keelson_scheduler_oversized_pods", Help: "Pending pods that do not fit the NUMA zones of any node, even an empty one.",
 	}, func() float64 { return float64(h.tracker.Oversized()) })
 	metrics.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "keelson_scheduler_malformed_reports", Help: "Topology reports that cannot be read.",

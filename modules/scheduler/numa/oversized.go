@@ -8,7 +8,7 @@ import (
 )
 
 // OversizedNote ends the message of a pod for which no waiting, preemption or further node of the same kind would help.
-const OversizedNote = "the pod is too large for the NUMA zones of every node, even an empty one"
+const OversizedNote = "the pod does not fit the NUMA zones of any node, even an empty one"
 
 // NoteRefusal is called when no node has passed the filters. It finds out whether the pod is oversized.
 // resolvable lists the nodes whose refusal may end when pods leave.
