@@ -32,7 +32,9 @@ func runKueue(t *testing.T, flavor string) *Cluster {
 	components := fromEnvironment(t, "KUEUE_COMPONENTS")
 	c := bin.Start(t, "--nodes", "2", "--report", "keelson")
 	installCRDs(t, c, filepath.Join(components, "crd/bases"))
-	crds := unstructured.UnstructuredList{Object: map[string]any{"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinitionList"}}
+	var crds unstructured.UnstructuredList
+	crds.SetAPIVersion("apiextensions.k8s.io/v1")
+	crds.SetKind("CustomResourceDefinitionList")
 	Must(t, c.List(t.Context(), &crds))
 	// Kueue does not start until it has put its CA here. Only the stored version is used, so nothing is converted.
 	for _, crd := range crds.Items {
@@ -142,7 +144,8 @@ func TestKueueAdmitsByTotalsAndRequeuesWhatZonesCannotHold(t *testing.T) {
 		end(t, c, loose)
 		Eventually(t, func() error { return Want("its pods", len(podsOf(t, c, loose)), 0) })
 	})
-	c.ApplyAll(t, FromYAML(t, first.Namespace, `{apiVersion: scheduling.x-k8s.io/v1alpha1, kind: PodGroup, metadata: {name: gang}, spec: {minMember: 3}}`))
+	const group = `{apiVersion: scheduling.x-k8s.io/v1alpha1, kind: PodGroup, metadata: {name: gang}, spec: {minMember: 3}}`
+	c.ApplyAll(t, FromYAML(t, first.Namespace, group))
 	gang := submit(t, c, "gang", 3, metav1.ObjectMeta{Labels: map[string]string{"scheduling.x-k8s.io/pod-group": "gang"}})
 	Step(t, "with one, it holds none", func(t *testing.T) {
 		c.AwaitEvent(t, gang.Namespace, "FailedScheduling", "gang needs 3 members at once: 1 fit")

@@ -65,11 +65,12 @@ func Simulate(ctx context.Context, world World, ask func(*Simulator) error) erro
 	var nowhere kubernetes.Clientset
 	shared := newSharedInformers(&nowhere, s.frozenInformers(ctx), world.Gangs)
 	shared.release()
+	plugins := ownPlugins(Options{Profiles: world.Profiles, Tracker: world.Tracker, Gangs: world.Gangs}, newSelectedLabels())
 	s.scheduler, err = scheduler.New(ctx, &nowhere, shared, nil, func(string) events.EventRecorderLogger { return &events.FakeRecorder{} },
 		scheduler.WithComponentConfigVersion(cfg.APIVersion),
 		scheduler.WithProfiles(cfg.Profiles...),
 		scheduler.WithNodeInfoSnapshot(s.snapshot),
-		scheduler.WithFrameworkOutOfTreeRegistry(ownPlugins(Options{Profiles: world.Profiles, Tracker: world.Tracker, Gangs: world.Gangs}, newSelectedLabels())),
+		scheduler.WithFrameworkOutOfTreeRegistry(plugins),
 	)
 	if err := errors.Join(err, shared.check()); err != nil {
 		return err
