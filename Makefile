@@ -108,7 +108,7 @@ test-long: build ## Run the scheduler's and the shuffle module's long runs
 	$(GO) test -count=1 -timeout 60m -p 1 -tags long -run TestLong -v ./modules/scheduler/numa/differential ./e2e/scheduler ./e2e/shuffle
 
 bench: build ## Compare with the stock kube-scheduler; BENCH=Scheduling/1.37 picks one part
-	$(GO) build -o bin/ ./e2e/bench/kube-scheduler
+	$(GO) build -o bin/ ./e2e/bench/kube-scheduler ./e2e/bench/binder
 	$(GO) test -timeout 90m -run '^$$' -bench '$(BENCH)' -benchtime 1x ./e2e/bench -runs $(RUNS)
 
 chaos: build ## Inject over 300 faults, of ten seeds, into two replicas under load

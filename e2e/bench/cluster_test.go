@@ -18,7 +18,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -28,8 +27,6 @@ import (
 
 	"github.com/keelson-io/keelson/e2e/sandbox/knobs"
 	. "github.com/keelson-io/keelson/e2e/sandboxtest"
-	"github.com/keelson-io/keelson/modules/scheduler/numa/ledger"
-	"github.com/keelson-io/keelson/modules/scheduler/numa/numatest/machine"
 	"github.com/keelson-io/keelson/modules/scheduler/numa/numatest/shapes"
 )
 
@@ -46,6 +43,8 @@ type cluster struct {
 	*Cluster
 	b     *testing.B
 	nodes int
+	// fleet is by name.
+	fleet map[string]*node
 	etcd  *clientv3.Client
 	// writing bounds the writes in flight: with a hundred or so, the connection to etcd can hang.
 	writing chan struct{}
@@ -58,6 +57,7 @@ func newCluster(b *testing.B, nodes int, args ...string) *cluster {
 		Cluster: bin.Start(b, append(args, "--bare", "--nodes", "0", "--replicas", "0")...),
 		b:       b,
 		nodes:   nodes,
+		fleet:   map[string]*node{},
 		writing: make(chan struct{}, 16),
 	}
 	endpoint, err := os.ReadFile(filepath.Join(c.Dir, knobs.EtcdFile))
@@ -71,10 +71,17 @@ func newCluster(b *testing.B, nodes int, args ...string) *cluster {
 	c.makeTemplates()
 	var filling errgroup.Group
 	filling.SetLimit(8)
+	added := make([]*node, nodes)
 	for i := range nodes {
-		filling.Go(func() error { return c.addNode(fmt.Sprint("node-", i)) })
+		filling.Go(func() (err error) {
+			added[i], err = c.addNode(i)
+			return err
+		})
 	}
 	Must(b, filling.Wait())
+	for _, n := range added {
+		c.fleet[n.name] = n
+	}
 	return c
 }
 
@@ -124,7 +131,7 @@ func (c *cluster) makeTemplates() {
 	Must(c.b, c.Delete(c.b.Context(), pod))
 }
 
-// fromTemplate returns the template with the shape's name, labels and resources. Only the first container has env and mounts.
+// fromTemplate returns the template with the shape's name, resources and so on. Only the first container has env and mounts.
 func (c *cluster) fromTemplate(shape *corev1.Pod, namespace, scheduler string) *corev1.Pod {
 	pod := c.pending.DeepCopy()
 	pod.Namespace = namespace
@@ -137,7 +144,10 @@ func (c *cluster) fromTemplate(shape *corev1.Pod, namespace, scheduler string) *
 	first.Resources = shape.Spec.Containers[0].Resources
 	pod.Spec.InitContainers = shape.Spec.InitContainers
 	pod.Spec.Containers = slices.Concat([]corev1.Container{first}, shape.Spec.Containers[1:])
+	pod.Spec.Volumes = append(pod.Spec.Volumes, shape.Spec.Volumes...)
+	pod.Spec.Tolerations = append(pod.Spec.Tolerations, shape.Spec.Tolerations...)
 	pod.Spec.SchedulerName = scheduler
+	pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "batch/v1", Kind: "Job", Name: "job", UID: "job", Controller: new(true)}}
 	pod.Status.QOSClass = qos.ComputePodQOS(pod)
 	return pod
 }
@@ -156,60 +166,29 @@ func (c *cluster) started(pod *corev1.Pod) *corev1.Pod {
 	return pod
 }
 
-// addNode makes a node, its pods, of which one in ten is aligned, and a report that shows them.
-func (c *cluster) addNode(name string) error {
-	m, err := machine.New(machine.Standard("single-numa-node", "container"))
-	if err != nil {
-		return err
-	}
-	var pods []*corev1.Pod
-	var names []types.NamespacedName
-	for i := range podsPerNode {
-		pod := c.fromTemplate(shapes.Burstable(shapes.Pod(fmt.Sprint(name, "-", i), "100m")), boundNamespace, corev1.DefaultSchedulerName)
-		if i%10 == 0 {
-			pod = c.fromTemplate(shapes.Pod(pod.Name, "1"), boundNamespace, "keelson")
-			rejection := m.Admit(c.b.Context(), pod)
-			if rejection != nil {
-				return fmt.Errorf("the kubelet rejected %s: %s", pod.Name, rejection.Message)
-			}
-		}
-		pod.Spec.NodeName = name
-		pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "batch/v1", Kind: "Job", Name: "job", UID: "job", Controller: new(true)}}
-		pods = append(pods, c.started(pod))
-		names = append(names, client.ObjectKeyFromObject(pod))
-	}
-	report := m.NRT(name)
-	room := machine.Amounts{corev1.ResourceCPU: 30, corev1.ResourceMemory: 128 << 30, corev1.ResourcePods: 110}.List()
-	report.Attributes[2].Value = ledger.Fingerprint(names)
-	node := &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelHostname: name}},
-		Status:     corev1.NodeStatus{Capacity: room, Allocatable: room},
-	}
-	for _, obj := range []client.Object{node, report} {
-		if err := c.Create(c.b.Context(), obj); err != nil {
-			return err
-		}
-	}
-	return c.store(pods...)
-}
-
 // store writes each pod by itself: the writes of one transaction share a version, and a watch that resumes there skips the rest.
 func (c *cluster) store(pods ...*corev1.Pod) error {
 	codec := scheme.Codecs.EncoderForVersion(protobuf.NewSerializer(scheme.Scheme, scheme.Scheme), corev1.SchemeGroupVersion)
 	var writes errgroup.Group
+	writes.SetLimit(cap(c.writing))
 	for _, pod := range pods {
-		c.writing <- struct{}{}
 		writes.Go(func() error {
-			defer func() { <-c.writing }()
 			pod.ResourceVersion = ""
 			data, err := runtime.Encode(codec, pod)
-			if err == nil {
-				_, err = c.etcd.Put(c.b.Context(), "/registry/pods/"+pod.Namespace+"/"+pod.Name, string(data))
+			if err != nil {
+				return err
 			}
-			return err
+			return c.put("/registry/pods/"+pod.Namespace+"/"+pod.Name, data)
 		})
 	}
 	return writes.Wait()
+}
+
+func (c *cluster) put(key string, data []byte) error {
+	c.writing <- struct{}{}
+	defer func() { <-c.writing }()
+	_, err := c.etcd.Put(c.b.Context(), key, string(data))
+	return err
 }
 
 // cleanUp removes the pods that were scheduled, and what else a scheduler leaves.
@@ -218,6 +197,11 @@ func (c *cluster) cleanUp() {
 		_, err := c.etcd.Delete(c.b.Context(), prefix, clientv3.WithPrefix())
 		Must(c.b, err)
 	}
+	var emptying errgroup.Group
+	for _, n := range c.fleet {
+		emptying.Go(func() error { return c.forgetArrivals(n) })
+	}
+	Must(c.b, emptying.Wait())
 	Eventually(c.b, func() error { return Want("arrivals", len(c.Pods(c.b, pendingNamespace, client.Limit(1))), 0) })
 }
 

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
@@ -22,10 +21,7 @@ func BenchmarkCommands(b *testing.B) {
 	Must(b, c.store(c.fromTemplate(shapes.Pod("waits", "15"), pendingNamespace, "nobody")))
 	idleUsage(b, c.PID())
 
-	// Linux can map a file that the linker has just written in larger pieces than one that was installed, which shows as 40 MiB more.
-	program := filepath.Join(b.TempDir(), "keelson")
-	Must(b, exec.CommandContext(b.Context(), "cp", bin.Keelson(), program).Run())
-
+	program := installed(b, bin.Keelson())
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	_, _ = fmt.Fprintf(table, "\n%d nodes, %d pods\tseconds\tCPU seconds\tpeak MiB\n", c.nodes, c.nodes*podsPerNode)
 	for _, command := range []string{

@@ -58,6 +58,14 @@ func median(values []float64) float64 {
 	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
 }
 
+// installed returns a copy of a program. Linux can map a file that the linker has
+// just written in larger pieces than one that was installed, which shows as 40 MiB more.
+func installed(b *testing.B, program string) string {
+	copied := filepath.Join(b.TempDir(), filepath.Base(program))
+	Must(b, exec.CommandContext(b.Context(), "cp", program, copied).Run())
+	return copied
+}
+
 // startScheduler starts a scheduler named keelson, and does not wait for it.
 type startScheduler func(c *cluster) (pid int, stop func())
 
@@ -65,7 +73,7 @@ func keelson(c *cluster) (int, func()) {
 	launch, err := daemon.Load(c.Dir)
 	Must(c.b, err)
 	const anyPort = "127.0.0.1:0"
-	return c.spawn(launch.Command(context.Background(), bin.Keelson(),
+	return c.spawn(launch.Command(context.Background(), installed(c.b, bin.Keelson()),
 		"--metrics-bind-address", anyPort, "--health-probe-bind-address", anyPort, "--webhook-bind-address", anyPort))
 }
 
@@ -77,8 +85,15 @@ func stock(args ...string) startScheduler {
 kind: KubeSchedulerConfiguration
 clientConnection: {kubeconfig: %q, qps: -1}
 profiles: [{schedulerName: keelson}]`, filepath.Join(c.Dir, daemon.Kubeconfig)), 0o600))
-		return c.spawn(daemon.Launch{Args: args}.Command(context.Background(), filepath.Join(string(bin), "kube-scheduler"), "--config", config, "--secure-port=0"))
+		program := installed(c.b, filepath.Join(string(bin), "kube-scheduler"))
+		return c.spawn(daemon.Launch{Args: args}.Command(context.Background(), program, "--config", config, "--secure-port=0"))
 	}
+}
+
+// binder decides nothing, and so shows how fast the API server can bind.
+func binder(c *cluster) (int, func()) {
+	args := []string{"--kubeconfig", filepath.Join(c.Dir, daemon.Kubeconfig), "--nodes", fmt.Sprint(c.nodes)}
+	return c.spawn(daemon.Launch{Args: args}.Command(context.Background(), filepath.Join(string(bin), "binder")))
 }
 
 func (c *cluster) spawn(cmd *exec.Cmd) (int, func()) {

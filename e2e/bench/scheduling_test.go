@@ -4,7 +4,6 @@ import (
 	"context"
 	"flag"
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"testing"
@@ -26,7 +25,6 @@ import (
 var runs = flag.Int("runs", 3, "runs of each scheduler")
 
 const (
-	burst = 3000
 	// restTime is how long after the first bind memory is read.
 	restTime = 10 * time.Second
 	// startDelay is how long the stand-in for kubelets takes to run a bound pod.
@@ -55,16 +53,16 @@ type figure struct {
 func compare(b *testing.B, nodes int, other startScheduler, args ...string) {
 	c := newCluster(b, nodes, args...)
 	c.createNodeObjects()
-	var all [2][][]figure
+	var all [3][][]figure
 	for range *runs {
-		for i, start := range []startScheduler{keelson, other} {
+		for i, start := range []startScheduler{keelson, other, binder} {
 			all[i] = append(all[i], c.measure(start))
 		}
 	}
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	_, _ = fmt.Fprintf(table, "\n%s: %d nodes, %d pods\tkeelson\tstock\tratio\teach run\n", b.Name(), nodes, nodes*podsPerNode)
+	_, _ = fmt.Fprintf(table, "\n%s: %d nodes, %d pods\tkeelson\tstock\tratio\tceiling\teach run\n", b.Name(), nodes, nodes*podsPerNode)
 	for row, f := range all[0][0] {
-		var values [2][]float64
+		var values [3][]float64
 		for i := range all {
 			for _, run := range all[i] {
 				values[i] = append(values[i], run[row].value)
@@ -72,7 +70,7 @@ func compare(b *testing.B, nodes int, other startScheduler, args ...string) {
 		}
 		ours := median(values[0])
 		theirs := median(values[1])
-		_, _ = fmt.Fprintf(table, "%s\t%.4g\t%.4g\t%.2f\t%.4g\n", f.name, ours, theirs, ours/theirs, values)
+		_, _ = fmt.Fprintf(table, "%s\t%.4g\t%.4g\t%.2f\t%.4g\t%.4g\n", f.name, ours, theirs, ours/theirs, median(values[2]), values)
 	}
 	Must(b, table.Flush())
 }
@@ -80,57 +78,46 @@ func compare(b *testing.B, nodes int, other startScheduler, args ...string) {
 func (c *cluster) measure(start startScheduler) []figure {
 	var pid int
 	var stop func()
-	began := time.Now()
-	first := c.schedule([]*corev1.Pod{shapes.Pod("first", "1")}, func() { pid, stop = start(c) })
+	var began time.Time
+	first := c.schedule([]*corev1.Pod{shapes.Pod("first", "1")}, func() {
+		pid, stop = start(c)
+		began = time.Now()
+	})
 	time.Sleep(time.Until(first.Add(restTime)))
 	figures := []figure{
 		{name: "start to first bind, s", value: first.Sub(began).Seconds()},
 		{name: "resident at rest, MiB", value: usageOf(c.b, pid).residentMiB},
 	}
-
-	r := rand.New(rand.NewPCG(1, 1))
-	for _, load := range []struct {
-		name  string
-		shape func(name string) *corev1.Pod
-	}{
-		{name: "identical", shape: func(name string) *corev1.Pod { return shapes.Pod(name, "2") }},
-		{name: "executors", shape: func(name string) *corev1.Pod {
-			// Four jobs start at once. As under Spark, each executor has a label of its own.
-			job := r.IntN(4)
-			pod := shapes.Pod(name, fmt.Sprintf("1 memory=%dGi", 1+job))
-			pod.Labels = map[string]string{"spark-app-selector": fmt.Sprint("spark-", job), "spark-exec-id": name}
-			return pod
-		}},
-		{name: "mixed", shape: func(name string) *corev1.Pod {
-			return shapes.Random(r, name, shapes.Limits{CPUs: 3, MemoryGi: 6})
-		}},
-	} {
-		var pods []*corev1.Pod
-		// A node of the smallest cluster has room for all bursts only if they are cut to size.
-		for i := range min(burst, 3*c.nodes) {
-			pods = append(pods, load.shape(fmt.Sprint(load.name, "-", i)))
-		}
-		var began time.Time
-		before := usageOf(c.b, pid)
-		last := c.schedule(pods, func() { began = time.Now() })
-		// Events trail the binds. They count against this burst, and must not slow the next.
-		after := idleUsage(c.b, pid)
-		figures = append(figures,
-			figure{name: load.name + " pods/s", value: float64(len(pods)) / last.Sub(began).Seconds()},
-			figure{name: load.name + " CPU, ms a pod", value: 1000 * (after.cpuSeconds - before.cpuSeconds) / float64(len(pods))})
+	for _, l := range loads() {
+		figures = append(figures, c.measureBurst(l, pid)...)
 	}
 	figures = append(figures, figure{name: "peak, MiB", value: usageOf(c.b, pid).peakMiB})
+	figures = append(figures, c.placements()...)
 	stop()
 	c.cleanUp()
 	return figures
 }
 
-// schedule calls begin, submits the shapes, marks each as running once it is bound, and returns when the last was bound.
+func (c *cluster) measureBurst(l load, pid int) []figure {
+	// The smallest fleet has room for all bursts only if they are cut to size.
+	pods := l.pods(min(burst, 2*c.nodes))
+	var began time.Time
+	before := usageOf(c.b, pid)
+	last := c.schedule(pods, func() { began = time.Now() })
+	// Events and reports trail the binds. They count against this burst, and must not slow the next.
+	after := idleUsage(c.b, pid)
+	return []figure{
+		{name: l.name + " pods/s", value: float64(len(pods)) / last.Sub(began).Seconds()},
+		{name: l.name + " CPU, ms a pod", value: 1000 * (after.cpuSeconds - before.cpuSeconds) / float64(len(pods))},
+	}
+}
+
+// schedule calls begin, submits the shapes, has each run once it is bound, and returns when the last was bound.
 func (c *cluster) schedule(all []*corev1.Pod, begin func()) (last time.Time) {
 	for i, shape := range all {
 		all[i] = c.fromTemplate(shape, pendingNamespace, "keelson")
 	}
-	ctx, cancel := context.WithTimeout(c.b.Context(), 3*time.Minute)
+	ctx, cancel := context.WithTimeout(c.b.Context(), 2*time.Minute)
 	defer cancel()
 	changes := c.etcd.Watch(ctx, "/registry/pods/"+pendingNamespace+"/", clientv3.WithPrefix(), clientv3.WithCreatedNotify())
 	<-changes
@@ -144,19 +131,17 @@ func (c *cluster) schedule(all []*corev1.Pod, begin func()) (last time.Time) {
 			waiting := c.Pods(c.b, pendingNamespace, client.MatchingFields{"spec.nodeName": ""})
 			c.b.Fatalf("%d of %d pods were seen bound, and %d have no node; the end of the log:\n%s", len(bound), len(all), len(waiting), log[max(0, len(log)-1000):])
 		}
-		var pods []*corev1.Pod
 		for _, event := range change.Events {
 			pod := &corev1.Pod{}
 			if event.IsModify() && runtime.DecodeInto(scheme.Codecs.UniversalDeserializer(), event.Kv.Value, pod) == nil &&
 				pod.Spec.NodeName != "" && pod.Status.StartTime == nil {
 				bound.Insert(pod.Name)
-				pods = append(pods, c.started(pod))
+				starting.Go(func() error {
+					time.Sleep(startDelay)
+					return c.run(pod)
+				})
 			}
 		}
-		starting.Go(func() error {
-			time.Sleep(startDelay)
-			return c.store(pods...)
-		})
 	}
 	Must(c.b, starting.Wait())
 	return last

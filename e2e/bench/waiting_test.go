@@ -13,45 +13,83 @@ import (
 	"github.com/keelson-io/keelson/modules/scheduler/numa/numatest/shapes"
 )
 
-// BenchmarkWaiting measures what pods cost while they wait for zones. Each zone has at most 15 CPUs, and they ask for 16.
+const (
+	waitingPods, waitingShapes = 5000, 500
+	// idleWindow is how long a scheduler is watched once it has tried every pod.
+	idleWindow = 10 * time.Second
+)
+
+// beyondZones fits the totals of most nodes, and no zone: each has at most 15 CPUs.
+func beyondZones(name string, shape int) *corev1.Pod {
+	return shapes.Pod(name, fmt.Sprintf("16 memory=%dMi", 1024+shape))
+}
+
+// beyondTotals finds the cluster full. It would fit the largest nodes if they were empty, so preemption is tried there.
+func beyondTotals(name string, shape int) *corev1.Pod {
+	return shapes.Burstable(shapes.Pod(name, fmt.Sprintf("60 memory=%dMi", 1024+shape)))
+}
+
+// BenchmarkWaiting measures what pods cost that fit no node.
 func BenchmarkWaiting(b *testing.B) {
-	const (
-		pods, distinctShapes = 5000, 500
-		gangs, gangSize      = 25, 4
-		window               = 10 * time.Second
-	)
 	c := newCluster(b, 1000)
 	c.createNodeObjects()
-	var pid int
-	c.schedule([]*corev1.Pod{shapes.Pod("first", "1")}, func() { pid, _ = keelson(c) })
-	measure := func(name string) {
-		before := idleUsage(b, pid)
-		time.Sleep(window)
-		after := usageOf(b, pid)
-		fmt.Printf("%s: %.1f%% of a core, %.0f MiB, %.1f CPU seconds so far\n",
-			name, 100*(after.cpuSeconds-before.cpuSeconds)/window.Seconds(), after.residentMiB, after.cpuSeconds)
+	watch := func(title string, start startScheduler, measure func(pid int) []figure) {
+		var pid int
+		var stop func()
+		c.schedule([]*corev1.Pod{shapes.Pod("first", "1")}, func() { pid, stop = start(c) })
+		fmt.Printf("\n%s:\n", title)
+		for _, f := range measure(pid) {
+			fmt.Printf("  %s: %.4g\n", f.name, f.value)
+		}
+		stop()
+		c.cleanUp()
 	}
-	measure("nothing waits")
+	watch("keelson, no zone has room", keelson, func(pid int) []figure { return c.measureWaiting(pid, beyondZones) })
+	watch("keelson, no node has room", keelson, func(pid int) []figure { return c.measureWaiting(pid, beyondTotals) })
+	watch("stock, no node has room", stock(), func(pid int) []figure { return c.measureWaiting(pid, beyondTotals) })
+	watch("keelson, 25 gangs of 4", keelson, func(pid int) []figure {
+		c.addWaitingGangs(25, 4)
+		return []figure{c.idleCPU(pid)}
+	})
+}
 
-	var singles []*corev1.Pod
-	for i := range pods {
-		pod := shapes.Pod(fmt.Sprint("waits-", i), fmt.Sprintf("16 memory=%dMi", 1024+i%distinctShapes))
-		singles = append(singles, c.fromTemplate(pod, pendingNamespace, "keelson"))
+// measureWaiting submits pods that do not fit, and behind them one that does.
+func (c *cluster) measureWaiting(pid int, shape func(name string, shape int) *corev1.Pod) []figure {
+	var pods []*corev1.Pod
+	for i := range waitingPods {
+		pods = append(pods, c.fromTemplate(shape(fmt.Sprint("waits-", i), i%waitingShapes), pendingNamespace, "keelson"))
 	}
-	Must(b, c.store(singles...))
-	measure(fmt.Sprintf("%d pods of %d shapes wait", pods, distinctShapes))
+	before := idleUsage(c.b, pid)
+	var submitted time.Time
+	Must(c.b, c.store(pods...))
+	bound := c.schedule([]*corev1.Pod{shapes.Pod("fits", "1")}, func() { submitted = time.Now() })
+	after := idleUsage(c.b, pid)
+	return []figure{
+		{name: "seconds until the pod behind them is bound", value: bound.Sub(submitted).Seconds()},
+		{name: "CPU, ms for each of them", value: 1000 * (after.cpuSeconds - before.cpuSeconds) / waitingPods},
+		c.idleCPU(pid),
+		{name: "MiB more than before", value: usageOf(c.b, pid).residentMiB - before.residentMiB},
+	}
+}
 
+func (c *cluster) idleCPU(pid int) figure {
+	before := idleUsage(c.b, pid)
+	time.Sleep(idleWindow)
+	spent := usageOf(c.b, pid).cpuSeconds - before.cpuSeconds
+	return figure{name: "% of a core while they wait", value: 100 * spent / idleWindow.Seconds()}
+}
+
+func (c *cluster) addWaitingGangs(gangs, size int) {
 	for i := range gangs {
-		group := &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{"minMember": int64(gangSize)}}}
+		group := &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{"minMember": int64(size)}}}
 		group.SetGroupVersionKind(pluginsv1alpha1.SchemeGroupVersion.WithKind("PodGroup"))
 		group.SetNamespace(pendingNamespace)
 		group.SetName(fmt.Sprint("gang-", i))
-		Must(b, c.Create(b.Context(), group))
-		for member := range gangSize {
-			pod := shapes.Pod(fmt.Sprint(group.GetName(), "-", member), "16")
+		Must(c.b, c.Create(c.b.Context(), group))
+		for member := range size {
+			pod := beyondZones(fmt.Sprint(group.GetName(), "-", member), 0)
 			pod.Labels = map[string]string{pluginsv1alpha1.PodGroupLabel: group.GetName()}
-			Must(b, c.store(c.fromTemplate(pod, pendingNamespace, "keelson")))
+			Must(c.b, c.store(c.fromTemplate(pod, pendingNamespace, "keelson")))
 		}
 	}
-	measure(fmt.Sprintf("%d gangs of %d wait as well", gangs, gangSize))
 }
