@@ -52,7 +52,7 @@ func (r serviceReader) serversAmong(ctx context.Context, pods []*corev1.Pod) (se
 		}
 		s := serverOnNode{Pod: pod, service: r.services[key]}
 		s.load = loadOf(s.service, pod.Name)
-		s.drain, _ = drain.List(s.service.Status.Drains).Find(pod.UID)
+		s.drain = drain.List(s.service.Status.Drains).ByUID()[pod.UID]
 		servers = append(servers, s)
 	}
 	return servers, nil

@@ -15,16 +15,17 @@ import (
 
 // logDrainChanges logs the drains that have left the queue or were given up. Call it once the new list is stored.
 func (r *reconciler) logDrainChanges(o *observation, before, after drain.List) {
-	admittedBefore, admittedAfter := before.Admitted(), after.Admitted()
+	admittedBefore, admittedAfter := before.Admitted().ByUID(), after.Admitted().ByUID()
+	allAfter := after.ByUID()
 	for _, s := range o.Servers {
-		old, wasAdmitted := admittedBefore.Find(s.UID)
-		current, isAdmitted := admittedAfter.Find(s.UID)
+		old, wasAdmitted := admittedBefore[s.UID]
+		current, isAdmitted := admittedAfter[s.UID]
 		switch {
 		case isAdmitted && !wasAdmitted && s.DeletionTimestamp == nil:
 			r.actions.Record(s.Pod, "StartDrain", describeCause(current.Cause), "cause", current.Cause)
 		case wasAdmitted && !isAdmitted:
 			reason := "its cause has gone away"
-			if queued, found := after.Find(s.UID); found {
+			if queued, found := allAfter[s.UID]; found {
 				reason = queued.Message
 			}
 			r.actions.Record(s.Pod, "CancelDrain", reason, "cause", old.Cause)

@@ -29,10 +29,10 @@ const refreshAnnotation = "keelson.io/exclusions-written"
 // while it is missing from the exclusion file.
 func (r *reconciler) applyDrains(ctx context.Context, o *observation, p *plan) error {
 	for _, s := range o.Servers {
-		if p.drains.Released(s) {
+		if p.decided.Released(s) {
 			continue
 		}
-		if err := r.revokeRelease(ctx, s, p.drains); err != nil {
+		if err := r.revokeRelease(ctx, s, p.decided); err != nil {
 			return err
 		}
 	}
@@ -43,8 +43,8 @@ func (r *reconciler) applyDrains(ctx context.Context, o *observation, p *plan) e
 
 	var errs []error
 	for _, s := range o.Servers {
-		if p.drains.Released(s) {
-			errs = append(errs, r.release(ctx, s, p.drains))
+		if p.decided.Released(s) {
+			errs = append(errs, r.release(ctx, s, p.decided))
 		}
 	}
 	if err := errors.Join(errs...); err != nil {
@@ -54,7 +54,7 @@ func (r *reconciler) applyDrains(ctx context.Context, o *observation, p *plan) e
 }
 
 // revokeRelease removes the released label, if the pod has it.
-func (r *reconciler) revokeRelease(ctx context.Context, s observed.Server, drains drain.List) error {
+func (r *reconciler) revokeRelease(ctx context.Context, s observed.Server, drains drain.Index) error {
 	if s.Labels[server.ReleasedLabel] == "" {
 		return nil
 	}
@@ -64,7 +64,7 @@ func (r *reconciler) revokeRelease(ctx context.Context, s observed.Server, drain
 		return client.IgnoreNotFound(err)
 	}
 	reason := "it is no longer draining"
-	if d, draining := drains.Find(s.UID); draining {
+	if d, draining := drains[s.UID]; draining {
 		reason = d.Message
 	}
 	r.actions.Record(s.Pod, "RevokeRelease", reason)
@@ -72,7 +72,7 @@ func (r *reconciler) revokeRelease(ctx context.Context, s observed.Server, drain
 }
 
 // release sets the released label, unless the pod has it or is terminating.
-func (r *reconciler) release(ctx context.Context, s observed.Server, drains drain.List) error {
+func (r *reconciler) release(ctx context.Context, s observed.Server, drains drain.Index) error {
 	value := server.ReleasedDrained
 	if s.NothingToProtect() {
 		value = server.ReleasedStopped
@@ -85,7 +85,7 @@ func (r *reconciler) release(ctx context.Context, s observed.Server, drains drai
 	if err := r.client.Patch(ctx, s.Pod, clients.MergeFromWithOptimisticLock(before)); err != nil {
 		return client.IgnoreNotFound(err)
 	}
-	d, _ := drains.Find(s.UID)
+	d := drains[s.UID]
 	r.actions.Record(s.Pod, "Release", d.Message, "cause", d.Cause)
 	return nil
 }
@@ -101,7 +101,7 @@ func (r *reconciler) deleteOutdatedServers(ctx context.Context, o *observation, 
 	}
 	var errs []error
 	for _, s := range o.Servers {
-		if !p.drains.Released(s) || !p.servers.Outdated(s, nil) || s.DeletionTimestamp != nil {
+		if !p.decided.Released(s) || !p.servers.Outdated(s, nil) || s.DeletionTimestamp != nil {
 			continue
 		}
 		err := r.client.Delete(ctx, s.Pod, client.Preconditions{UID: &s.UID, ResourceVersion: &s.ResourceVersion})

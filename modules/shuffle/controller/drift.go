@@ -69,7 +69,7 @@ var _ source.SyncingSource = driftSource{}
 // moveServersOffSharedNodes deletes each released server that shares its drifted node with one that is not released.
 func (r *reconciler) moveServersOffSharedNodes(ctx context.Context, o *observation, p *plan) (errs error) {
 	for _, s := range o.Servers {
-		if o.Teardown || !p.drains.Released(s) || s.DeletionTimestamp != nil || !r.drift.Has(s.Spec.NodeName) {
+		if o.Teardown || !p.decided.Released(s) || s.DeletionTimestamp != nil || !r.drift.Has(s.Spec.NodeName) {
 			continue
 		}
 		errs = errors.Join(errs, client.IgnoreNotFound(r.moveIfNodeIsShared(ctx, s)))

@@ -10,6 +10,7 @@ import (
 
 	"github.com/keelson-io/keelson/modules/shuffle/api/v1alpha1"
 	"github.com/keelson-io/keelson/modules/shuffle/drain"
+	"github.com/keelson-io/keelson/modules/shuffle/render"
 )
 
 // memory is what one pass over a service leaves for the next. A new leader starts without it, which only costs time.
@@ -17,6 +18,7 @@ type memory struct {
 	uid types.UID
 	// childrenLabelled is true once the service's children are known to have the label by which they are cached.
 	childrenLabelled bool
+	rendered         render.Cache
 	lateJobs         drain.LateJobWaits
 	// notBefore spaces out the passes that poll every server.
 	notBefore  time.Time

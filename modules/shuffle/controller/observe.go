@@ -145,7 +145,7 @@ func (r *reconciler) readSpec(ctx context.Context, o *observation) error {
 	if err != nil {
 		return err
 	}
-	o.want, err = render.Service(o.rss, userConfig)
+	o.want, err = r.memories.of(o.rss).rendered.Service(o.rss, userConfig)
 	if err != nil {
 		o.specProblem = problemf("ConfigMapInvalid", "ConfigMap %s: %v", name, err)
 	}

@@ -16,6 +16,8 @@ type plan struct {
 	progress rollout.Progress
 	target   drain.Target
 	drains   drain.List
+	// decided is drains, once the plan is complete.
+	decided drain.Index
 }
 
 // newPlan decides which parts of the spec reach the servers, and which servers have a cause to drain.
@@ -26,8 +28,9 @@ func newPlan(o *observation, now time.Time) *plan {
 		p.target.Replicas = new(p.servers.Replicas)
 		p.target.Starting = p.progress.Starting
 		p.target.Outdated = map[types.UID]bool{}
+		previous := drain.List(o.rss.Status.Drains).ByUID()
 		for _, s := range o.Servers {
-			p.target.Outdated[s.UID] = p.servers.Outdated(s, o.rss.Status.Drains)
+			p.target.Outdated[s.UID] = p.servers.Outdated(s, previous)
 		}
 	}
 	p.drains = drain.Wanted(&o.State, p.target, o.rss.Status.Drains, now)
@@ -53,6 +56,7 @@ func planServers(o *observation) *rollout.Servers {
 func (p *plan) complete(o *observation, mem *memory, now time.Time) {
 	drain.Admit(p.drains, &o.State, p.target, now)
 	mem.lateJobs = drain.Advance(p.drains, &o.State, p.target.Config, mem.lateJobs)
+	p.decided = p.drains.ByUID()
 	if p.servers != nil {
 		p.servers.Complete(o.Servers, p.drains)
 	}

@@ -219,7 +219,7 @@ func (r *reconciler) apply(ctx context.Context, o *observation, p *plan, mem *me
 	r.logDrainChanges(o, previousDrains, p.drains)
 
 	drainsErr := r.applyDrains(ctx, o, p)
-	if drainsErr == nil && o.Teardown && p.drains.AllReleased(o.Servers) {
+	if drainsErr == nil && o.Teardown && p.decided.AllReleased(o.Servers) {
 		return 0, r.finishTeardown(ctx, o.rss, "every server is released")
 	}
 	return nextPoll(o, mem, r.clock.Now()), errors.Join(workloadsErr, drainsErr)

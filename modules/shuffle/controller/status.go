@@ -85,9 +85,10 @@ func countPods(status *v1alpha1.RemoteShuffleServiceStatus, o *observation, p *p
 			status.WorkingServers++
 		}
 	}
+	servers := o.ServersByUID()
 	for _, d := range p.drains.Admitted() {
 		status.DrainingServers++
-		status.TargetKeys = append(status.TargetKeys, targetKey(o.Server(d.UID)))
+		status.TargetKeys = append(status.TargetKeys, targetKey(servers[d.UID]))
 	}
 	slices.Sort(status.TargetKeys)
 }
@@ -136,9 +137,9 @@ func (r *reconciler) recordEvents(rss *v1alpha1.RemoteShuffleService, before v1a
 			r.events.Eventf(rss, nil, corev1.EventTypeWarning, current.Reason, "Reconcile", "%s", current.Message)
 		}
 	}
+	drainsBefore := drain.List(before.Drains).ByUID()
 	for _, d := range rss.Status.Drains {
-		old, found := drain.List(before.Drains).Find(d.UID)
-		if found && old.Step == d.Step {
+		if drainsBefore[d.UID].Step == d.Step {
 			continue
 		}
 		pod := &corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: rss.Namespace, Name: d.Pod, UID: d.UID}

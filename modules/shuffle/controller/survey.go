@@ -17,10 +17,13 @@ const surveyInterval = 30 * time.Second
 // survey keeps status.busyServers up to date. It is for people, and no decision reads it.
 // polled says that this pass has asked the servers already, for the sake of a drain.
 func (r *reconciler) survey(ctx context.Context, o *observation, mem *memory, polled bool) []v1alpha1.ServerLoad {
-	previous := o.rss.Status.BusyServers
 	due := r.clock.Since(mem.surveyedAt) >= surveyInterval
 	if !polled && !due {
-		return previous
+		return o.rss.Status.BusyServers
+	}
+	previous := map[string]v1alpha1.ServerLoad{}
+	for _, load := range o.rss.Status.BusyServers {
+		previous[load.Pod] = load
 	}
 	// The pass goes on to decide by the servers that it has, which must not seem to have been polled.
 	asked := *o
@@ -42,9 +45,8 @@ func (r *reconciler) survey(ctx context.Context, o *observation, mem *memory, po
 		default:
 			// The count of apps lags behind that of partitions.
 			loads[i] = v1alpha1.ServerLoad{Pod: s.Name, Apps: max(1, s.Load.Apps)}
-			known := slices.IndexFunc(previous, func(load v1alpha1.ServerLoad) bool { return load.Pod == s.Name && load.Apps == loads[i].Apps })
-			if known >= 0 && !due {
-				loads[i].LargestApps = previous[known].LargestApps
+			if known := previous[s.Name]; known.Apps == loads[i].Apps && !due {
+				loads[i].LargestApps = known.LargestApps
 				return
 			}
 			loads[i].LargestApps, _ = r.uniffle.LargestApps(ctx, s.HTTPAddress()) // the count stands without the names

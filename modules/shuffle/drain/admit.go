@@ -37,10 +37,7 @@ const (
 // Admit lets drains leave the queue, and puts back those that would leave too few servers taking work.
 // It edits drains in place, and leaves them sorted by ordinal.
 func Admit(drains List, st *State, target Target, now time.Time) {
-	servers := map[types.UID]observed.Server{}
-	for _, s := range st.Servers {
-		servers[s.UID] = s
-	}
+	servers := st.ServersByUID()
 	c := newCapacity(drains, servers, st, target)
 	slices.SortFunc(drains, func(x, y v1alpha1.Drain) int { return comparePriority(x, y, servers) })
 	for i := range drains {

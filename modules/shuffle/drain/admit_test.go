@@ -105,7 +105,7 @@ func runAdmitCases(t *testing.T, cases map[string]admitCase) {
 				if d.Step == v1alpha1.StepQueued {
 					messages = append(messages, d.Message)
 				} else {
-					admitted = append(admitted, sc.state.Server(d.UID).Ordinal())
+					admitted = append(admitted, sc.state.ServersByUID()[d.UID].Ordinal())
 				}
 			}
 			shuffletest.Expect(t, "the admitted drains", admitted, tc.want)

@@ -26,12 +26,13 @@ import (
 // next. Without them, as after a change of leader, each wait starts again.
 func Advance(drains List, st *State, config *v1alpha1.ShuffleServerConfig, previous LateJobWaits) LateJobWaits {
 	next := LateJobWaits{}
+	peers := newPeers(st)
 	for i := range drains {
 		d := &drains[i]
 		if d.Step == v1alpha1.StepQueued {
 			continue
 		}
-		wait := advanceOne(d, st, config, previous[d.UID])
+		wait := advanceOne(d, st, peers, config, previous[d.UID])
 		if wait != nil {
 			next[d.UID] = wait
 		}
@@ -40,8 +41,8 @@ func Advance(drains List, st *State, config *v1alpha1.ShuffleServerConfig, previ
 }
 
 // advanceOne takes and returns a wait that is nil unless the server's exclusion is confirmed.
-func advanceOne(d *v1alpha1.Drain, st *State, config *v1alpha1.ShuffleServerConfig, wait *lateJobWait) *lateJobWait {
-	s := st.Server(d.UID)
+func advanceOne(d *v1alpha1.Drain, st *State, peers peers, config *v1alpha1.ShuffleServerConfig, wait *lateJobWait) *lateJobWait {
+	s := peers.byUID[d.UID]
 	ids := sets.New(d.ServerIDs...).Insert(exclusion.ServerIDs(s, st.Coordinators)...)
 	d.ServerIDs = sets.List(ids)
 
@@ -65,12 +66,12 @@ func advanceOne(d *v1alpha1.Drain, st *State, config *v1alpha1.ShuffleServerConf
 	if wait == nil {
 		wait = &lateJobWait{}
 	}
-	wait.update(s, st, config)
+	wait.update(s, st, peers.hanging, config)
 	switch {
 	case !s.Idle():
 		setStep(d, v1alpha1.StepEmptying, DescribeLoad(s))
 	case !wait.over:
-		setStep(d, v1alpha1.StepEmptying, wait.describe(s, st, config))
+		setStep(d, v1alpha1.StepEmptying, wait.describe(s, peers, config))
 	default:
 		setStep(d, v1alpha1.StepReleased, "free to go: it is excluded and holds no app")
 	}

@@ -231,7 +231,7 @@ func waitEndsAt(s observed.Server, hangs func(peer, second int) bool) int {
 				st.Servers[peer].Load = nil
 			}
 		}
-		wait.update(s, st, &v1alpha1.ShuffleServerConfig{})
+		wait.update(s, st, newPeers(st).hanging, &v1alpha1.ShuffleServerConfig{})
 		if wait.over {
 			return second
 		}

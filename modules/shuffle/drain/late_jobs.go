@@ -36,17 +36,27 @@ type lateJobWait struct {
 	over     bool
 }
 
+// peers is what each drain needs to know of all servers. It is worked out once for each pass, and must not be changed.
+type peers struct {
+	byUID   map[types.UID]observed.Server
+	hanging sets.Set[types.UID]
+}
+
+func newPeers(st *State) peers {
+	p := peers{byUID: st.ServersByUID(), hanging: sets.New[types.UID]()}
+	for _, s := range st.Servers {
+		if s.Hanging() {
+			p.hanging.Insert(s.UID)
+		}
+	}
+	return p
+}
+
 // update takes in the servers' latest answers, and decides whether the wait is over.
-func (w *lateJobWait) update(s observed.Server, st *State, config *v1alpha1.ShuffleServerConfig) {
+func (w *lateJobWait) update(s observed.Server, st *State, hangingNow sets.Set[types.UID], config *v1alpha1.ShuffleServerConfig) {
 	appArrived := s.Load != nil && s.Load.TotalApps != w.totalApps
 	if w.over && !appArrived {
 		return
-	}
-	hangingNow := sets.New[types.UID]()
-	for _, peer := range st.Servers {
-		if peer.Hanging() {
-			hangingNow.Insert(peer.UID)
-		}
 	}
 	serverRecovered := len(w.hanging.Difference(hangingNow)) > 0
 	if w.since.IsZero() || appArrived || serverRecovered {
@@ -77,11 +87,11 @@ func (w *lateJobWait) duration(s observed.Server, config *v1alpha1.ShuffleServer
 }
 
 // describe returns the message of a wait that is not over.
-func (w *lateJobWait) describe(s observed.Server, st *State, config *v1alpha1.ShuffleServerConfig) string {
+func (w *lateJobWait) describe(s observed.Server, peers peers, config *v1alpha1.ShuffleServerConfig) string {
 	if len(w.hanging) == 0 {
 		return "waiting for jobs that were assigned it just before its exclusion"
 	}
-	first := st.Server(sets.List(w.hanging)[0])
+	first := peers.byUID[sets.List(w.hanging)[0]]
 	return fmt.Sprintf("waiting up to %s for jobs that may be stuck on %s, which does not answer, and would come here next",
 		w.duration(s, config), first.Name)
 }

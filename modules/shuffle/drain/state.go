@@ -36,10 +36,13 @@ type State struct {
 	PollStart, PollEnd time.Time
 }
 
-// Server returns the server with that UID, which must be among Servers.
-func (st *State) Server(uid types.UID) observed.Server {
-	i := slices.IndexFunc(st.Servers, func(s observed.Server) bool { return s.UID == uid })
-	return st.Servers[i]
+// ServersByUID is for looking up the servers of many drains.
+func (st *State) ServersByUID() map[types.UID]observed.Server {
+	servers := make(map[types.UID]observed.Server, len(st.Servers))
+	for _, s := range st.Servers {
+		servers[s.UID] = s
+	}
+	return servers
 }
 
 // jobsMayNeedServers reports whether a job may be running that can ask a coordinator for servers for its next shuffle.
@@ -70,28 +73,27 @@ type Target struct {
 // List is the drains of one service, as in status.drains.
 type List []v1alpha1.Drain
 
-// Find returns the drain of the server with that UID, if it has one.
-func (l List) Find(uid types.UID) (v1alpha1.Drain, bool) {
-	for _, d := range l {
-		if d.UID == uid {
-			return d, true
-		}
-	}
-	return v1alpha1.Drain{}, false
-}
-
 // Admitted returns the drains that have left the queue.
 func (l List) Admitted() List {
 	return slices.DeleteFunc(slices.Clone(l), func(d v1alpha1.Drain) bool { return d.Step == v1alpha1.StepQueued })
 }
 
-// Released reports whether the server's drain has reached the step Released.
-func (l List) Released(s observed.Server) bool {
-	d, found := l.Find(s.UID)
-	return found && d.Step == v1alpha1.StepReleased
+// Index is a List by the UID of each drain's server.
+type Index map[types.UID]v1alpha1.Drain
+
+// ByUID is a copy, which does not follow later changes to the list.
+func (l List) ByUID() Index {
+	index := make(Index, len(l))
+	for _, d := range l {
+		index[d.UID] = d
+	}
+	return index
 }
 
+// Released reports whether the server's drain has reached the step Released.
+func (x Index) Released(s observed.Server) bool { return x[s.UID].Step == v1alpha1.StepReleased }
+
 // AllReleased reports whether every one of the servers is released.
-func (l List) AllReleased(servers []observed.Server) bool {
-	return !slices.ContainsFunc(servers, func(s observed.Server) bool { return !l.Released(s) })
+func (x Index) AllReleased(servers []observed.Server) bool {
+	return !slices.ContainsFunc(servers, func(s observed.Server) bool { return !x.Released(s) })
 }

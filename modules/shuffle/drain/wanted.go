@@ -14,9 +14,10 @@ import (
 // a new one is Queued, and one whose cause is gone is dropped.
 func Wanted(st *State, target Target, previous List, now time.Time) List {
 	var drains List
+	before := previous.ByUID()
 	for _, s := range st.Servers {
 		d := v1alpha1.Drain{Pod: s.Name, UID: s.UID, Step: v1alpha1.StepQueued, Since: metav1.NewTime(now)}
-		if old, found := previous.Find(s.UID); found {
+		if old, found := before[s.UID]; found {
 			d = *old.DeepCopy()
 		}
 		cause, hasCause := strongestCause(s, st, target, now)

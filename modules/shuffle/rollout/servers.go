@@ -1,9 +1,9 @@
 package rollout
 
 import (
-	"slices"
-
 	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
 	"github.com/keelson-io/keelson/modules/shuffle/api/v1alpha1"
@@ -24,6 +24,9 @@ type Servers struct {
 	RevisionKnown bool
 	// AwaitingSync is true if the spec has changes that wait for spec.shuffleServer.sync.
 	AwaitingSync bool
+
+	// restarting is Upgrade.Restart as a set. It is made on first use.
+	restarting sets.Set[types.UID]
 }
 
 // PlanServers decides which parts of the spec reach the servers. live is nil if there is no StatefulSet yet.
@@ -137,29 +140,26 @@ func (p *Servers) Complete(servers []observed.Server, drains drain.List) {
 
 // safeReplicas grows the StatefulSet at once, and shrinks it only past servers that are released.
 func (p *Servers) safeReplicas(servers []observed.Server, drains drain.List) int32 {
-	replicas := max(*p.StatefulSet.Spec.Replicas, p.Replicas)
-	for replicas > p.Replicas {
-		highestIsNeeded := slices.ContainsFunc(servers, func(s observed.Server) bool {
-			return s.Ordinal() == replicas-1 && !drains.Released(s)
-		})
-		if highestIsNeeded {
-			break
+	replicas := p.Replicas
+	byUID := drains.ByUID()
+	for _, s := range servers {
+		if s.Ordinal() < *p.StatefulSet.Spec.Replicas && !byUID.Released(s) {
+			replicas = max(replicas, s.Ordinal()+1)
 		}
-		replicas--
 	}
 	return replicas
 }
 
 // lowestIdlePartition is the lowest partition at which the StatefulSet controller would replace no pod.
 func (p *Servers) lowestIdlePartition(servers []observed.Server) int32 {
-	partition := *p.StatefulSet.Spec.Replicas
-	for partition > 0 {
-		nextIsUpdated := slices.ContainsFunc(servers, func(s observed.Server) bool {
-			return s.Ordinal() == partition-1 && s.Revision() == p.StatefulSet.Status.UpdateRevision
-		})
-		if !nextIsUpdated {
-			break
+	updated := sets.New[int32]()
+	for _, s := range servers {
+		if s.Revision() == p.StatefulSet.Status.UpdateRevision {
+			updated.Insert(s.Ordinal())
 		}
+	}
+	partition := *p.StatefulSet.Spec.Replicas
+	for partition > 0 && updated.Has(partition-1) {
 		partition--
 	}
 	return partition

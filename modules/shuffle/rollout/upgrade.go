@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
 	"github.com/keelson-io/keelson/modules/shuffle/api/v1alpha1"
@@ -41,6 +42,7 @@ func (p *Servers) upgradePhase(servers []observed.Server) upgradePhase {
 // startUpgrade replaces any upgrade that is under way.
 func (p *Servers) startUpgrade(strategy v1alpha1.UpgradeStrategy, cause trigger, servers []observed.Server) {
 	p.Upgrade = &Upgrade{UpgradeStrategy: strategy}
+	p.restarting = nil
 	restartsByName := strategy.Type == v1alpha1.SpecificUpgrade && cause == syncSwitchedOn
 	if strategy.Type != v1alpha1.FullRestart && !restartsByName {
 		return
@@ -74,15 +76,17 @@ func (p *Servers) inScope(ordinal int32) bool {
 
 // Outdated reports whether the upgrade has yet to replace a server. While the revision is not known, the answer is
 // true only for the servers that were already draining for an upgrade, so that those drains carry on.
-func (p *Servers) Outdated(s observed.Server, previous drain.List) bool {
+func (p *Servers) Outdated(s observed.Server, previous drain.Index) bool {
 	if !p.inScope(s.Ordinal()) {
 		return false
 	}
 	if !p.RevisionKnown {
-		d, found := previous.Find(s.UID)
-		return found && d.Cause == v1alpha1.CauseUpgrade
+		return previous[s.UID].Cause == v1alpha1.CauseUpgrade
 	}
-	return s.Revision() != p.StatefulSet.Status.UpdateRevision || slices.Contains(p.Upgrade.Restart, s.UID)
+	if p.restarting == nil {
+		p.restarting = sets.New(p.Upgrade.Restart...)
+	}
+	return s.Revision() != p.StatefulSet.Status.UpdateRevision || p.restarting.Has(s.UID)
 }
 
 // Progress counts the servers that an upgrade is not done with.
@@ -120,9 +124,9 @@ func (p *Servers) UnknownNames(strategy v1alpha1.UpgradeStrategy) []string {
 	if strategy.Type != v1alpha1.SpecificUpgrade {
 		return nil
 	}
-	names := slices.Clone(strategy.SpecificNames)
+	known := sets.New[string]()
 	for ordinal := range p.Replicas {
-		names = slices.DeleteFunc(names, func(name string) bool { return name == p.PodName(ordinal) })
+		known.Insert(p.PodName(ordinal))
 	}
-	return names
+	return slices.DeleteFunc(slices.Clone(strategy.SpecificNames), known.Has)
 }

@@ -27,7 +27,7 @@ shuffleServer: {image: uniffle, xmxSize: 1G, configDir: /conf, hostNetwork: fals
 `
 
 // Service returns the valid resource ns/demo, with YAML laid over its spec.
-func Service(t *testing.T, overlay string) *v1alpha1.RemoteShuffleService {
+func Service(t testing.TB, overlay string) *v1alpha1.RemoteShuffleService {
 	t.Helper()
 	rss := &v1alpha1.RemoteShuffleService{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "demo", UID: "uid"}}
 	for _, text := range []string{validSpec, overlay} {
@@ -39,7 +39,7 @@ func Service(t *testing.T, overlay string) *v1alpha1.RemoteShuffleService {
 }
 
 // Render renders a service whose ConfigMap has the given server.conf.
-func Render(t *testing.T, rss *v1alpha1.RemoteShuffleService, serverConf string) *render.Workloads {
+func Render(t testing.TB, rss *v1alpha1.RemoteShuffleService, serverConf string) *render.Workloads {
 	t.Helper()
 	data := map[string]string{"coordinator.conf": "", "server.conf": serverConf, "log4j2.xml": ""}
 	workloads, err := render.Service(rss, &corev1.ConfigMap{Data: data})

@@ -209,7 +209,7 @@ func (g *guard) decideUndrained(ctx context.Context, rm removal, s observed.Serv
 	if s.NothingToProtect() {
 		return decision{outcome: allowIfEmpty, server: s}, nil
 	}
-	if existing, found := drain.List(rss.Status.Drains).Find(s.UID); found {
+	if existing, found := drain.List(rss.Status.Drains).ByUID()[s.UID]; found {
 		progress = existing.Message
 	}
 	d := refusal(s.Pod, progress)
