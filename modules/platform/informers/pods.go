@@ -2,11 +2,8 @@ package informers
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
-	"maps"
 	"slices"
-	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -15,82 +12,86 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 )
 
-const (
-	podsPerPage = 500
-	// maxSharedLists bounds what is kept for sharing. A forgotten list is only not shared further.
-	maxSharedLists = 4096
-)
+const podsPerPage = 500
 
-// PodTrimmer cuts a bound pod down to what the scheduler and the modules read of one.
-// Such a pod must never be written back whole.
+// PodTrimmer cuts pods down to what the scheduler and the modules read, and lets them share what they have in common.
+// Such a pod must never be changed, or written back whole.
 type PodTrimmer struct {
 	// whole selects the pods that a module needs all of.
 	whole []func(*corev1.Pod) bool
 
-	mu    sync.Mutex
-	lists map[string]corev1.ResourceList
+	parts sharedParts
 }
 
-// Trim leaves a pod that is not bound as it is.
+// Trim takes less from a pod that is not bound, as plugins read more of that. It can be called twice on one pod.
 func (t *PodTrimmer) Trim(pod *corev1.Pod) {
-	if pod.Spec.NodeName == "" || slices.ContainsFunc(t.whole, func(needs func(*corev1.Pod) bool) bool { return needs(pod) }) {
+	if slices.ContainsFunc(t.whole, func(needs func(*corev1.Pod) bool) bool { return needs(pod) }) {
 		return
 	}
-	delete(pod.Annotations, corev1.LastAppliedConfigAnnotation)
+	cut(pod)
+	t.parts.share(pod)
+}
+
+// cut replaces each slice that it changes.
+func cut(pod *corev1.Pod) {
+	// Even a deletion of nothing is a write, and the map may be shared by now.
+	if _, applied := pod.Annotations[corev1.LastAppliedConfigAnnotation]; applied {
+		delete(pod.Annotations, corev1.LastAppliedConfigAnnotation)
+	}
+	// The other kinds of volume count against a node's limits, or may conflict.
+	pod.Spec.Volumes = without(pod.Spec.Volumes, func(v *corev1.Volume) bool {
+		return v.EmptyDir != nil || v.ConfigMap != nil || v.Secret != nil || v.Projected != nil || v.DownwardAPI != nil || v.HostPath != nil
+	})
+	pod.Status.Conditions = without(pod.Status.Conditions, func(c *corev1.PodCondition) bool {
+		return c.Type == corev1.PodInitialized || c.Type == corev1.ContainersReady || c.Type == corev1.PodReadyToStartContainers
+	})
+	if pod.Spec.NodeName == "" {
+		pod.Spec.InitContainers = each(pod.Spec.InitContainers, pendingContainer)
+		pod.Spec.Containers = each(pod.Spec.Containers, pendingContainer)
+		return
+	}
 	pod.Spec.EphemeralContainers = nil
 	pod.Status.EphemeralContainerStatuses = nil
-	// The other kinds of volume count against a node's limits, or may conflict. A copy frees the longer array.
-	pod.Spec.Volumes = append([]corev1.Volume(nil), slices.DeleteFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
-		return v.EmptyDir != nil || v.ConfigMap != nil || v.Secret != nil || v.Projected != nil || v.DownwardAPI != nil || v.HostPath != nil
-	})...)
-	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
-		for i, c := range containers {
-			containers[i] = corev1.Container{Name: c.Name, Ports: c.Ports, Resources: *t.shareBoth(&c.Resources), RestartPolicy: c.RestartPolicy}
-		}
-	}
-	for _, statuses := range [][]corev1.ContainerStatus{pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses} {
-		for i, s := range statuses {
-			statuses[i] = corev1.ContainerStatus{Name: s.Name, Resources: t.shareBoth(s.Resources), AllocatedResources: t.share(s.AllocatedResources)}
-		}
-	}
-	pod.Status.Conditions = append([]corev1.PodCondition(nil), slices.DeleteFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodInitialized || c.Type == corev1.ContainersReady || c.Type == corev1.PodReadyToStartContainers
-	})...)
-	pod.Status.Resources = t.shareBoth(pod.Status.Resources)
-	pod.Status.AllocatedResources = t.share(pod.Status.AllocatedResources)
+	pod.Spec.InitContainers = each(pod.Spec.InitContainers, boundContainer)
+	pod.Spec.Containers = each(pod.Spec.Containers, boundContainer)
+	pod.Status.InitContainerStatuses = each(pod.Status.InitContainerStatuses, boundStatus)
+	pod.Status.ContainerStatuses = each(pod.Status.ContainerStatuses, boundStatus)
 }
 
-func (t *PodTrimmer) shareBoth(r *corev1.ResourceRequirements) *corev1.ResourceRequirements {
-	if r == nil {
-		return nil
-	}
-	return &corev1.ResourceRequirements{Limits: t.share(r.Limits), Requests: t.share(r.Requests), Claims: r.Claims}
+func pendingContainer(c corev1.Container) corev1.Container {
+	c.Command = nil
+	c.Args = nil
+	c.Env = nil
+	c.EnvFrom = nil
+	// A mount with options needs a node that declares that feature.
+	c.VolumeMounts = without(c.VolumeMounts, func(m *corev1.VolumeMount) bool { return len(m.BindMountOptions) == 0 })
+	return c
 }
 
-// share returns one map for all equal lists. Each takes some 700 bytes, and a container has five.
-func (t *PodTrimmer) share(list corev1.ResourceList) corev1.ResourceList {
-	if len(list) == 0 {
-		return list
+func boundContainer(c corev1.Container) corev1.Container {
+	return corev1.Container{Name: c.Name, Ports: c.Ports, Resources: c.Resources, RestartPolicy: c.RestartPolicy}
+}
+
+func boundStatus(s corev1.ContainerStatus) corev1.ContainerStatus {
+	return corev1.ContainerStatus{Name: s.Name, Resources: s.Resources, AllocatedResources: s.AllocatedResources}
+}
+
+func each[T any](items []T, change func(T) T) []T {
+	changed := slices.Clone(items)
+	for i, item := range changed {
+		changed[i] = change(item)
 	}
-	key := make([]byte, 0, 128)
-	for _, name := range slices.Sorted(maps.Keys(list)) {
-		key = append(key, name...)
-		key = append(key, 0)
-		var exponent int32
-		key, exponent = new(list[name]).AsCanonicalBytes(key)
-		key = append(key, 0)
-		key = binary.BigEndian.AppendUint32(key, uint32(exponent))
+	return changed
+}
+
+// without returns a new slice, which frees the longer array.
+func without[T any](items []T, drop func(*T) bool) (kept []T) {
+	for i := range items {
+		if !drop(&items[i]) {
+			kept = append(kept, items[i])
+		}
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if known := t.lists[string(key)]; known != nil {
-		return known
-	}
-	if t.lists == nil || len(t.lists) >= maxSharedLists {
-		t.lists = map[string]corev1.ResourceList{}
-	}
-	t.lists[string(key)] = list
-	return list
+	return kept
 }
 
 // paged trims each page as it comes. Where lists are not streamed, an informer

@@ -2,12 +2,12 @@ package informers
 
 import (
 	"context"
+	"fmt"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	toolscache "k8s.io/client-go/tools/cache"
@@ -32,7 +32,7 @@ spec:
   affinity: {podAntiAffinity: {}}
   volumes: [{name: a, emptyDir: {}}, {name: b, persistentVolumeClaim: {claimName: b}}, {name: c, ephemeral: {}}, {name: d, iscsi: {}}]
   initContainers: [{name: sidecar, restartPolicy: Always, command: [sh], resources: {limits: {cpu: 1}}}]
-  containers: [{name: app, env: [{name: A}], ports: [{hostPort: 80}], resources: {requests: {cpu: 2}, claims: [{name: gpu}]}}]
+  containers: [{name: app, image: i, env: [{name: A}], volumeMounts: [{name: a}, {name: b, bindMountOptions: [noexec]}], ports: [{hostPort: 80}], resources: {requests: {cpu: 2}, claims: [{name: gpu}]}}]
 status:
   conditions: [{type: Initialized}, {type: Ready}]
   containerStatuses: [{name: app, imageID: x, allocatedResources: {cpu: 3}, resources: {requests: {cpu: 4}}}]`
@@ -48,12 +48,24 @@ spec:
 status:
   conditions: [{type: Ready}]
   containerStatuses: [{name: app, allocatedResources: {cpu: 3}, resources: {requests: {cpu: 4}}}]`
+	const pending = `
+metadata: {labels: {app: a}, annotations: {qos: b}}
+spec:
+  priority: 1
+  affinity: {podAntiAffinity: {}}
+  volumes: [{name: b, persistentVolumeClaim: {claimName: b}}, {name: c, ephemeral: {}}, {name: d, iscsi: {}}]
+  initContainers: [{name: sidecar, restartPolicy: Always, resources: {limits: {cpu: 1}}}]
+  containers:
+  - {name: app, image: i, volumeMounts: [{name: b, bindMountOptions: [noexec]}], ports: [{hostPort: 80}], resources: {requests: {cpu: 2}, claims: [{name: gpu}]}}
+status:
+  conditions: [{type: Ready}]
+  containerStatuses: [{name: app, imageID: x, allocatedResources: {cpu: 3}, resources: {requests: {cpu: 4}}}]`
 	for name, tc := range map[string]struct {
 		edit func(*corev1.Pod)
 		want string
 	}{
 		"a bound pod":               {func(*corev1.Pod) {}, trimmed},
-		"a pod that awaits a node":  {func(pod *corev1.Pod) { pod.Spec.NodeName = "" }, whole},
+		"a pod that awaits a node":  {func(pod *corev1.Pod) { pod.Spec.NodeName = "" }, pending},
 		"a pod that a module needs": {func(pod *corev1.Pod) { pod.Name = "needed" }, whole},
 	} {
 		got, want := podOf(t, whole), podOf(t, tc.want)
@@ -66,18 +78,24 @@ status:
 	}
 }
 
-func TestOnlyEqualAmountsAreShared(t *testing.T) {
+func TestOnlyEqualPartsAreShared(t *testing.T) {
 	var trimmer PodTrimmer
-	for _, amount := range []string{"1", "1m", "1k", "1Ki", "1024", "10", "100m", "1.5", "0", "1e30", "1"} {
-		for _, name := range []corev1.ResourceName{"cpu", "cpu1"} {
-			list := corev1.ResourceList{name: resource.MustParse(amount)}
-			if diff := cmp.Diff(list, trimmer.share(list)); diff != "" {
-				t.Errorf("%s %s (-want +got):\n%s", amount, name, diff)
-			}
+	containers := map[*corev1.Container]bool{}
+	for i, amount := range []string{"1", "1m", "1k", "1Ki", "10", "100m", "1.5", "0", "1e30", "1", "1m"} {
+		text := fmt.Sprintf(`
+metadata: {name: pod-%[1]d, labels: {size: "%[2]s"}}
+spec: {nodeName: node-%[1]d, hostname: host-%[1]d, volumes: [{name: v%[1]d}], containers: [{resources: {requests: {cpu: "%[2]s"}}}]}
+status: {podIP: 192.0.2.%[1]d, containerStatuses: [{allocatedResources: {cpu: "%[2]s"}}]}`, i, amount)
+		pod := podOf(t, text)
+		trimmer.Trim(pod)
+		trimmer.Trim(pod)
+		if diff := cmp.Diff(podOf(t, text), pod); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", amount, diff)
 		}
+		containers[&pod.Spec.Containers[0]] = true
 	}
-	if len(trimmer.lists) != 18 {
-		t.Errorf("%d lists are kept, want one for each of 9 amounts of 2 resources", len(trimmer.lists))
+	if len(containers) != 9 {
+		t.Errorf("the pods have %d containers between them, want one for each of 9 amounts", len(containers))
 	}
 }
 

@@ -52,7 +52,7 @@ func (s *Shared) lenientSource(gvk schema.GroupVersionKind) *toolscache.ListWatc
 	restConfig := rest.CopyConfig(s.restConfig)
 	restConfig.APIPath = "/apis"
 	restConfig.GroupVersion = new(gvk.GroupVersion())
-	restConfig.NegotiatedSerializer = lenient.Serializer(s.scheme)
+	restConfig.NegotiatedSerializer = lenient.Serializer(s.scheme, gvk)
 	restClient, err := rest.RESTClientForConfigAndClient(restConfig, s.httpClient)
 	if err != nil {
 		return failing(err)

@@ -115,7 +115,7 @@ func TestOneBadItemLeavesTheRestOfAListWhole(t *testing.T) {
 	if err := rayv1.AddToScheme(scheme); err != nil {
 		t.Fatal(err)
 	}
-	decoder, err := runtime.NewClientNegotiator(Serializer(scheme), rayv1.GroupVersion).Decoder(runtime.ContentTypeJSON, nil)
+	decoder, err := runtime.NewClientNegotiator(Serializer(scheme, rayv1.GroupVersion.WithKind("RayCluster")), rayv1.GroupVersion).Decoder(runtime.ContentTypeJSON, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -144,6 +144,17 @@ func FuzzAnyJSONObjectIsDecoded(f *testing.F) {
 		isObject := json.Unmarshal([]byte(text), &object) == nil
 		if _, err := Decode([]byte(text), &rayv1.RayCluster{}); isObject && err != nil {
 			t.Errorf("%s gives %v", text, err)
+		}
+	})
+}
+
+func FuzzTheQuickCheckMissesNoHugeExponent(f *testing.F) {
+	for _, text := range []string{`"1e9999"`, `{"a":" +1.5E-0000 "}`, `"e+12345"`, "\"\u0085-.e9999\u3000\"", `"a\"1e9999"`} {
+		f.Add([]byte(text))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if hugeExponent.Match(data) && !hasNumberWithExponent(data) {
+			t.Errorf("%q is missed", data)
 		}
 	})
 }

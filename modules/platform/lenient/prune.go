@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"regexp"
 	"slices"
+	"unicode"
 
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -22,10 +23,21 @@ var hugeExponent = regexp.MustCompile(`"[\p{Z}\x{85}+-]*[0-9.]*[eE][+-]?[0-9]{4,
 // MaskHugeExponents replaces each JSON string that would take too long to parse as a quantity with one that is no quantity.
 // Such text is harmless in a string field, where it may be a commit's hash. So if the masked data can be decoded, the data is safe to decode.
 func MaskHugeExponents(data []byte) (masked []byte, found bool) {
-	if !hugeExponent.Match(data) {
+	if !hasNumberWithExponent(data) || !hugeExponent.Match(data) {
 		return data, false
 	}
 	return hugeExponent.ReplaceAll(data, []byte(`"too large"`)), true
+}
+
+// hasNumberWithExponent is true of all that hugeExponent matches, and takes a tenth of the time.
+func hasNumberWithExponent(data []byte) bool {
+	for text := range bytes.SplitSeq(data, []byte(`"`)) {
+		exponent := bytes.TrimLeftFunc(text, func(r rune) bool { return r > unicode.MaxASCII || (r >= ' ' && r <= '9') })
+		if len(exponent) > 4 && (exponent[0] == 'e' || exponent[0] == 'E') && !unicode.IsLetter(rune(exponent[1])) {
+			return true
+		}
+	}
+	return false
 }
 
 // decodeWhole replaces into with data, or fails.
