@@ -3,7 +3,6 @@ package module
 import (
 	"context"
 	"errors"
-	"runtime/debug"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -17,6 +16,8 @@ import (
 
 	"github.com/keelson-io/keelson/config"
 	"github.com/keelson-io/keelson/modules/cli/kubeflags"
+	"github.com/keelson-io/keelson/modules/platform/informers"
+	"github.com/keelson-io/keelson/modules/platform/memory"
 )
 
 // Cluster is what a command works on: the cluster, read live with the user's own credentials, and keelson's configuration.
@@ -31,13 +32,13 @@ type Cluster struct {
 	// StaleAfter is how far a report that others write may lag behind the cluster. Zero means that this is not checked.
 	StaleAfter time.Duration
 
-	core rest.Interface
+	core    rest.Interface
+	trimmer *informers.PodTrimmer
 }
 
 // Connect connects as the flags say, and reads the configuration.
 func Connect(ctx context.Context, flags *kubeflags.Flags) (Cluster, error) {
-	// A command reads far more than it keeps, so its memory is mostly garbage.
-	debug.SetGCPercent(45)
+	go memory.PaceForCommand(ctx)
 	c, err := flags.Client()
 	if err != nil {
 		return Cluster{}, err
@@ -59,7 +60,7 @@ func Connect(ctx context.Context, flags *kubeflags.Flags) (Cluster, error) {
 		return Cluster{}, err
 	}
 	cfg, err := flags.Config(ctx, c)
-	cluster := Cluster{Client: c, Discovery: apis, Mapper: mapper, Config: cfg, core: core.RESTClient()}
+	cluster := Cluster{Client: c, Discovery: apis, Mapper: mapper, Config: cfg, core: core.RESTClient(), trimmer: &informers.PodTrimmer{}}
 	// An invalid configuration must not keep anyone from looking at keelson, or from removing it.
 	if invalid, ok := errors.AsType[*kubeflags.InstalledConfigError](err); ok {
 		cluster.ConfigErr = invalid

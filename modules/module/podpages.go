@@ -6,14 +6,14 @@ import (
 	"errors"
 	"fmt"
 
-	"google.golang.org/protobuf/encoding/protowire"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
+
+	"github.com/keelson-io/keelson/modules/platform/informers"
 )
 
 // podPage is a PodList whose pods are still encoded. A client would decode all of them before it could
@@ -26,7 +26,7 @@ type podPage struct {
 // readPodPages sends each page, and asks for the next at once.
 func readPodPages(ctx context.Context, core rest.Interface, selector fields.Selector, pages chan<- podPage) error {
 	options := metav1.ListOptions{FieldSelector: selector.String(), Limit: pageSize}
-	// Each page is decoded from a copy, so one buffer serves for all.
+	// Each page gets a copy of what it needs, so one buffer serves for all.
 	var body bytes.Buffer
 	for {
 		stream, err := core.Get().Resource("pods").VersionedParams(&options, scheme.ParameterCodec).
@@ -51,36 +51,53 @@ func readPodPages(ctx context.Context, core rest.Interface, selector fields.Sele
 	}
 }
 
-func splitPodList(body []byte) (page podPage, err error) {
+func splitPodList(body []byte) (page podPage, _ error) {
 	// These are the numbers of the fields of every list.
 	const metadata, item = 1, 2
-	var envelope runtime.Unknown
-	if _, _, err := protobuf.NewSerializer(nil, nil).Decode(body, nil, &envelope); err != nil {
+	list, err := unwrap(body)
+	if err != nil {
 		return page, err
 	}
-	for rest := envelope.Raw; len(rest) > 0 && err == nil; {
-		number, _, length := protowire.ConsumeField(rest)
-		if length < 0 {
-			return page, errors.New("it is cut short")
-		}
-		value, _ := protowire.ConsumeBytes(rest[protowire.SizeTag(number):length])
-		switch number {
+	unread := unreadPodFields()
+	var scratch []byte
+	err = eachField(list, func(f wireField) (err error) {
+		switch f.number {
 		case metadata:
-			err = page.Unmarshal(value)
+			err = page.Unmarshal(f.message())
 		case item:
-			page.pods = append(page.pods, value)
+			scratch, err = unread.appendRest(scratch[:0], f.message())
+			page.pods = append(page.pods, bytes.Clone(scratch))
 		}
-		rest = rest[length:]
-	}
+		return err
+	})
 	return page, err
 }
 
-func (p podPage) each(visit func(*corev1.Pod)) error {
+// unreadPodFields is most of a pod's size, and trimming would drop it in any case. The numbers are those of k8s.io/api's generated.proto.
+func unreadPodFields() omissions {
+	const (
+		metadata, managedFields          = 1, 17
+		spec, containers, initContainers = 2, 2, 20
+		command, args, env, envFrom      = 3, 4, 7, 19
+	)
+	inContainer := omissions{command: nil, args: nil, env: nil, envFrom: nil}
+	return omissions{
+		metadata: {managedFields: nil},
+		spec:     {containers: inContainer, initContainers: inContainer},
+	}
+}
+
+// each gives visit pods that are trimmed.
+func (p podPage) each(trimmer *informers.PodTrimmer, visit func(*corev1.Pod)) error {
+	// Trimming replaces these two lists, so all pods can be decoded into the same ones.
+	volumes := make([]corev1.Volume, 0, 16)
+	conditions := make([]corev1.PodCondition, 0, 16)
 	for _, encoded := range p.pods {
-		pod := &corev1.Pod{}
+		pod := &corev1.Pod{Spec: corev1.PodSpec{Volumes: volumes}, Status: corev1.PodStatus{Conditions: conditions}}
 		if err := pod.Unmarshal(encoded); err != nil {
 			return fmt.Errorf("decode a pod: %w", err)
 		}
+		trimmer.Trim(pod)
 		visit(pod)
 	}
 	return nil

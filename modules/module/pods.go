@@ -52,7 +52,6 @@ func (c Cluster) Nodes(ctx context.Context, selector labels.Selector) (nodes []*
 
 // EachPod visits the pods that have not finished. They are trimmed.
 func (c Cluster) EachPod(ctx context.Context, selector fields.Selector, visit func(*corev1.Pod)) error {
-	trimmer := &informers.PodTrimmer{}
 	if selector.Empty() {
 		selector = informers.UnfinishedPods()
 	} else {
@@ -65,11 +64,7 @@ func (c Cluster) EachPod(ctx context.Context, selector fields.Selector, visit fu
 		readErr = readPodPages(ctx, c.core, selector, pages)
 	}()
 	for page := range pages {
-		decodeErr = cmp.Or(decodeErr, page.each(func(pod *corev1.Pod) {
-			pod.ManagedFields = nil
-			trimmer.Trim(pod)
-			visit(pod)
-		}))
+		decodeErr = cmp.Or(decodeErr, page.each(c.trimmer, visit))
 	}
 	return cmp.Or(readErr, decodeErr)
 }

@@ -27,6 +27,7 @@ import (
 	"github.com/keelson-io/keelson/modules/platform/health"
 	"github.com/keelson-io/keelson/modules/platform/informers"
 	"github.com/keelson-io/keelson/modules/platform/leader"
+	"github.com/keelson-io/keelson/modules/platform/memory"
 	"github.com/keelson-io/keelson/modules/platform/panics"
 	"github.com/keelson-io/keelson/modules/platform/permissions"
 	"github.com/keelson-io/keelson/modules/platform/self"
@@ -103,7 +104,7 @@ func (d *daemon) build(enabled module.List) error {
 	d.tasks = tasks.NewRunner(d.manager)
 	d.crds = crd.NewRegistry(d.cache, d.tasks, d.manager.GetEventRecorder(self.Name), d.log, d.metrics)
 
-	for _, task := range []func(context.Context) error{d.health.Run, d.permissions.Run, d.webhooks.DisableUnused} {
+	for _, task := range []func(context.Context) error{d.health.Run, d.permissions.Run, d.webhooks.DisableUnused, memory.ReleaseAfterBursts} {
 		if err := d.tasks.OnEveryReplica(task); err != nil {
 			return err
 		}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"runtime/debug"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -94,8 +93,6 @@ func (r *Registry) Run(ctx context.Context) error {
 		allStarted := r.refresh(logged)
 		if allStarted && !r.ready.Load() {
 			r.ready.Store(true)
-			// The runtime would keep the garbage of start-up for minutes.
-			debug.FreeOSMemory()
 		}
 		pause := startPoll
 		if r.ready.Load() {
