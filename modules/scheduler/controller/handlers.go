@@ -33,6 +33,7 @@ type eventHandlers struct {
 	profiles   *kubescheduler.Profiles
 	tracker    *numa.Tracker
 	cnrs, nrts *crd.Kind
+	reports    *settlingReports
 	events     events.EventRecorder
 	rejections *prometheus.CounterVec
 	// newestPod is the highest resource version of a pod that the tracker has seen.
@@ -100,6 +101,12 @@ func (h *eventHandlers) addMetrics(metrics promauto.Factory) {
 // start returns once the tracker knows the cluster.
 func (h *eventHandlers) start(ctx context.Context) error {
 	h.tracker.Locate = func(pod *corev1.Pod) string { return h.findBoundNode(ctx, pod) }
+	h.reports = &settlingReports{
+		clock:   clock.RealClock{},
+		set:     func(nrt *numa.NodeResourceTopology) { h.reportMalformed(ctx, nrt, h.tracker.SetNRT(nrt)) },
+		remove:  h.tracker.RemoveNRT,
+		waiting: map[string]*numa.NodeResourceTopology{},
+	}
 
 	nodesSynced, err := h.subscribe(ctx, &corev1.Node{}, informers.Handler(h.tracker.SetNode, h.tracker.RemoveNode))
 	if err != nil {
@@ -113,8 +120,7 @@ func (h *eventHandlers) start(ctx context.Context) error {
 	if err := h.cnrs.Subscribe(informers.Handler(setCNR, h.tracker.RemoveCNR)); err != nil {
 		return err
 	}
-	setNRT := func(nrt *numa.NodeResourceTopology) { h.reportMalformed(ctx, nrt, h.tracker.SetNRT(nrt)) }
-	if err := h.nrts.Subscribe(informers.Handler(setNRT, h.tracker.RemoveNRT)); err != nil {
+	if err := h.nrts.Subscribe(informers.Handler(h.reports.onSet, h.reports.onRemove)); err != nil {
 		return err
 	}
 

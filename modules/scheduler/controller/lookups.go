@@ -45,6 +45,8 @@ func (h *eventHandlers) checkKubeletRejection(ctx context.Context, last *corev1.
 	}
 	rejected := known && slices.Contains(rejectionReasons(), pod.Status.Reason)
 	if rejected {
+		// A report from before the rejection must not pass for a newer one, which would shorten the back-off.
+		h.reports.passOn(pod.Spec.NodeName)
 		h.rejections.WithLabelValues(pod.Spec.SchedulerName, pod.Status.Reason).Inc()
 		h.tracker.LearnFromRejection(pod.Spec.NodeName, pod.Status.Reason)
 		klog.FromContext(ctx).Info("The kubelet rejected a pod", "pod", klog.KObj(&pod), "node", pod.Spec.NodeName, "reason", pod.Status.Reason)

@@ -15,19 +15,23 @@
 //     version. When the feature's gate is removed, the wrapper no longer compiles and can be deleted.
 //  4. order.go reads QueuedPodInfo.PodSignature, and configuration.go uses the internal configuration types. The compiler
 //     shows a change in those.
-//  5. platform/informers trims bound pods to a list of fields. TestKubeSchedulerReadsNoTrimmedFieldOfABoundPod fails if
-//     kube-scheduler starts to mention a field that is dropped. If it reads that field of a bound pod, keep the field.
+//  5. platform/informers trims pods. TestKubeSchedulerReadsNoTrimmedFieldOfAPod fails if
+//     kube-scheduler starts to mention a field that is dropped. If it reads that field of a pod that lacks it, keep the field.
 //  6. platform/informers pages through the first list of pods, and hides an expired page from client-go's pager.
 //     TestUpstreamFunctionsAreAsReviewed fails if the pager changes.
 //  7. platform/leader takes an update with no holder for a release. TestAStoppingLeaderReleasesOnlyItsOwnLease
 //     runs client-go's own elector.
 //  8. lifecycle and nodes call a few functions of the DaemonSet controller and of the API server's Node registry.
 //     The compiler shows a change in those.
-//  9. signature.go replaces two parts of a pod's signature, which works because later plugins overwrite earlier ones.
+//  9. signature.go replaces a part of a pod's signature, which works because later plugins overwrite earlier ones.
 //     TestExecutorsAreBatchedAlthoughEachHasItsOwnLabel in e2e/scheduler fails if that ends.
 //  10. features.go also keeps GenericWorkload on, and gangcycle.go and gangevents.go wrap the cycle and the queue of
 //     pod groups. TestGangsStartWholeOrNotAtAll in e2e/scheduler covers them.
 //  11. simulator.go runs a profile's plugins with no scheduler around them. TestExplainAgreesWithTheRunningScheduler covers it.
+//  12. rankings.go takes the place of kube-scheduler's batching, and knows which scores follow from a node's load alone.
+//     TestARankingChoosesAsGoodANodeAsASearchWould fails if that changes. refusal.go lists the filters that read
+//     nothing but the pod and its node, and victims.go relies on preemption taking only lower priorities. Read those again.
+//  13. conditions.go takes the failure handler's write. TestUpstreamFunctionsAreAsReviewed fails if that write changes.
 //
 // Then raise kubeversion.Newest, compare numa/kubelet with the kubelet's changes (docs/design/numa.md maps
 // one to the other), and run "make test-long".

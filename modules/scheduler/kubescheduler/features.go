@@ -36,7 +36,9 @@ func FollowServerVersion(ctx context.Context, apis discovery.ServerVersionInterf
 // of the API server, and gangs, whose PodGroups the gang registry supplies. A gate cannot be set for a
 // version older than its feature, so this replaces the global gate. Call it before any goroutine reads that.
 func KeepOwnFeatures() {
-	utilfeature.DefaultFeatureGate = ownFeatures{FeatureGate: utilfeature.DefaultMutableFeatureGate}
+	if _, done := utilfeature.DefaultFeatureGate.(ownFeatures); !done {
+		utilfeature.DefaultFeatureGate = ownFeatures{FeatureGate: utilfeature.DefaultMutableFeatureGate}
+	}
 }
 
 type ownFeatures struct{ featuregate.FeatureGate }

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
+	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
@@ -48,9 +49,11 @@ func New(ctx context.Context, options Options) (*Scheduler, error) {
 	if err != nil {
 		return nil, err
 	}
+	writes := newTraffic()
+	sink := &events.EventSinkImpl{Interface: options.Client.EventsV1()}
 	s := &Scheduler{
 		informers:   newSharedInformers(options.Client, options.Informers, options.Gangs),
-		broadcaster: events.NewBroadcaster(&events.EventSinkImpl{Interface: options.Client.EventsV1()}),
+		broadcaster: events.NewBroadcaster(yieldingSink{EventSink: sink, traffic: writes}),
 	}
 	defer s.informers.release()
 	context.AfterFunc(ctx, s.broadcaster.Shutdown)
@@ -76,12 +79,16 @@ func New(ctx context.Context, options Options) (*Scheduler, error) {
 
 	s.scheduler.SchedulingQueue = gangAwareQueue{SchedulingQueue: s.scheduler.SchedulingQueue, registry: options.Gangs}
 	cycles := &gangCycles{scheduler: s.scheduler, registry: options.Gangs, tracker: options.Tracker}
-	for name, plugins := range s.scheduler.Profiles {
-		s.scheduler.Profiles[name] = wrappedProfile{Framework: plugins, gangs: cycles, beforeBind: options.BeforeBind}
-	}
-	s.scheduler.NextEntity = cycles.next(ctx, s.scheduler.NextEntity)
-	s.scheduler.FailureHandler = cycles.onFailure(s.scheduler.FailureHandler)
-	s.scheduler.SchedulePod = chooser{Options: options, cycles: cycles, upstream: s.scheduler.SchedulePod}.chooseNode
+	refusal := &lastRefusal{}
+	wrapProfiles(s.scheduler.Profiles, wrappedProfile{gangs: cycles, refusal: refusal, traffic: writes, beforeBind: options.BeforeBind})
+	pop := s.scheduler.NextEntity
+	s.scheduler.NextEntity = cycles.next(ctx, func(log klog.Logger) (framework.QueuedEntityInfo, error) {
+		writes.pauseWhileBusy()
+		return pop(log)
+	})
+	conditions := newConditionWriter(ctx, options.Client, corelisters.NewPodLister(pods.GetIndexer()))
+	s.scheduler.FailureHandler = cycles.onFailure(conditions.onFailure(s.scheduler.FailureHandler))
+	s.scheduler.SchedulePod = chooser{Options: options, cycles: cycles, refusal: refusal, upstream: s.scheduler.SchedulePod}.chooseNode
 	return s, nil
 }
 
@@ -89,6 +96,7 @@ func New(ctx context.Context, options Options) (*Scheduler, error) {
 type chooser struct {
 	Options
 	cycles   *gangCycles
+	refusal  *lastRefusal
 	upstream func(context.Context, framework.Framework, fwk.CycleState, *framework.QueuedPodInfo) (scheduler.ScheduleResult, error)
 }
 
@@ -100,16 +108,22 @@ func (c chooser) chooseNode(
 		return result, fmt.Errorf("the scheduler is degraded: %w", err)
 	}
 	nodes := plugins.SnapshotSharedLister().NodeInfos()
+	all, _ := nodes.List() // a snapshot never fails
 	gang := c.cycles.current
 	if gang != nil {
-		all, _ := nodes.List() // a snapshot never fails
 		err = gang.checkMinResources(pod.Pod, all)
+	} else if miss := c.refusal.repeat(ctx, plugins, cycle, pod.Pod, pod.PodSignature, all); miss != nil {
+		err = miss
 	}
 	if err == nil {
 		err = c.Tracker.AvoidHeldBind(cycle, func() (node string, err error) {
 			result, err = c.upstream(ctx, plugins, cycle, pod)
 			return result.SuggestedHost, err
 		})
+		// A gang's trial changes nodes and leaves their generations as they were.
+		if miss, refused := errors.AsType[*framework.FitError](err); refused && gang == nil {
+			c.refusal.remember(ctx, plugins, miss, all)
+		}
 	}
 	miss, refused := errors.AsType[*framework.FitError](err)
 	if refused {

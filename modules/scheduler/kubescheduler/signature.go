@@ -2,7 +2,6 @@ package kubescheduler
 
 import (
 	"context"
-	"slices"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,9 +14,9 @@ import (
 
 // signingPlugin is the NUMA plugin, with a signature that lets more pods be batched.
 //
-// kube-scheduler batches only pods whose labels and volumes are all equal, and each Spark executor has a label and a
-// directory of its own. A plugin's part of a signature replaces an earlier plugin's part of the same name.
-// Filters still run on the chosen node, so a signature that is too coarse could only cost a better score.
+// kube-scheduler batches only pods whose labels are all equal, and each Spark executor has a label of its own.
+// A plugin's part of a signature replaces an earlier plugin's part of the same name.
+// The filters that read labels always run, so a signature that is too coarse in them could only cost a better score.
 type signingPlugin struct {
 	*numa.TopologyMatch
 	selected *selectedLabels
@@ -25,14 +24,7 @@ type signingPlugin struct {
 
 func (p signingPlugin) SignPod(ctx context.Context, pod *corev1.Pod) ([]fwk.SignFragment, *fwk.Status) {
 	fragments, status := p.TopologyMatch.SignPod(ctx, pod)
-	// Any node can give a pod these volumes.
-	placed := slices.DeleteFunc(slices.Clone(pod.Spec.Volumes), func(v corev1.Volume) bool {
-		return v.EmptyDir != nil || v.Projected != nil || v.DownwardAPI != nil || v.HostPath != nil
-	})
-	return append(fragments,
-		fwk.SignFragment{Key: fwk.LabelsSignerName, Value: p.selected.of(pod)},
-		fwk.SignFragment{Key: fwk.VolumesSignerName, Value: fwk.VolumesSigner(&corev1.Pod{Spec: corev1.PodSpec{Volumes: placed}})},
-	), status
+	return append(fragments, fwk.SignFragment{Key: fwk.LabelsSignerName, Value: p.selected.of(pod)}), status
 }
 
 // selectedLabels follows the label keys by which some pod's affinity or anti-affinity selects other pods.

@@ -78,6 +78,7 @@ func Simulate(ctx context.Context, world World, ask func(*Simulator) error) erro
 	if err := (&Scheduler{scheduler: s.scheduler, informers: shared}).WaitForSync(ctx); err != nil {
 		return err
 	}
+	wrapProfiles(s.scheduler.Profiles, wrappedProfile{gangs: &gangCycles{}, refusal: &lastRefusal{}})
 	actual := s.Nodes()
 	if err := s.snapshot.StartMutations(); err != nil {
 		return err

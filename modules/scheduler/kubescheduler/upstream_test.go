@@ -98,11 +98,15 @@ func digestOf(t *testing.T, file *ast.File, function string) string {
 func TestUpstreamFunctionsAreAsReviewed(t *testing.T) {
 	const (
 		frameworkRuntime = "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
+		kubeScheduler    = "k8s.io/kubernetes/pkg/scheduler"
 		skipped          = "with no nominated pods, it must do nothing but call RunFilterPlugins"
 	)
 	for _, reviewed := range []struct{ importPath, file, function, digest, reliedOn string }{
 		{frameworkRuntime, "framework.go", "RunFilterPluginsWithNominatedPods", "553c031e8f51", skipped},
 		{frameworkRuntime, "framework.go", "addGENominatedPods", "4d20c4e30674", skipped},
+		{frameworkRuntime, "framework.go", "normalizeScores", "bc05d59ceebb", "a total must be the sum of the weighted scores, of which only those with ScoreExtensions are scaled"},
+		{kubeScheduler, "schedule_one.go", "findNodesThatFitPod", "19bfd283d1be", "it must ask for a hint after PreFilter, and filter the hinted node"},
+		{kubeScheduler, "schedule_one.go", "updatePod", "3d94b0ccb31c", "it must call only PatchPodStatus of an APICacher, with one condition"},
 		{"k8s.io/client-go/tools/pager", "pager.go", "list", "bc3b6a892389", "it must follow Continue, and ask for a whole list only after ResourceExpired"},
 	} {
 		file := parse(t, filepath.Join(sourceDir(t, reviewed.importPath), reviewed.file))
@@ -126,10 +130,10 @@ func trimmedFields() sets.Set[string] {
 	return fields.Delete("Name", "Ports", "Resources", "RestartPolicy", "AllocatedResources")
 }
 
-func TestKubeSchedulerReadsNoTrimmedFieldOfABoundPod(t *testing.T) {
+func TestKubeSchedulerReadsNoTrimmedFieldOfAPod(t *testing.T) {
 	trimmed := trimmedFields()
 	mentions := sets.New[string]()
-	for _, importPath := range []string{"k8s.io/kubernetes/pkg/scheduler", "k8s.io/component-helpers/resource"} {
+	for _, importPath := range []string{"k8s.io/kubernetes/pkg/scheduler", "k8s.io/component-helpers/resource", "k8s.io/component-helpers/nodedeclaredfeatures"} {
 		root := sourceDir(t, importPath)
 		err := filepath.WalkDir(root, func(path string, _ fs.DirEntry, err error) error {
 			name := strings.TrimPrefix(path, filepath.Dir(root)+"/")
@@ -148,8 +152,14 @@ func TestKubeSchedulerReadsNoTrimmedFieldOfABoundPod(t *testing.T) {
 		}
 	}
 	reviewed := []string{
-		// This is read only of the pod that is being placed, which is not trimmed.
+		// These are read only of the pod that is being placed, which keeps them.
 		"scheduler/framework/plugins/imagelocality Image",
+		"nodedeclaredfeatures/features/restartallcontainers RestartPolicyRules",
+		"nodedeclaredfeatures/features/volumebindmountoptions EphemeralContainers",
+		// That pod keeps the mounts that have options.
+		"nodedeclaredfeatures/features/volumebindmountoptions VolumeMounts",
+		// Only the API server asks this, about a resize.
+		"nodedeclaredfeatures/features/inplacepodresize EmptyDir",
 		// The search goes by name, and these are a plugin's arguments.
 		"scheduler Args",
 		"scheduler/apis/config Args",

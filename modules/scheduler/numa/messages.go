@@ -30,6 +30,7 @@ type reasons struct {
 	mu          sync.Mutex
 	detailed    sets.Set[string]
 	detailBytes int
+	worded      map[*ledger.Verdict]string
 	// anyBrief says that some refusal by the model was not given in full.
 	anyBrief bool
 	misses   []miss
@@ -53,7 +54,28 @@ func (r *reasons) forVerdict(verdict *ledger.Verdict, pod *corev1.Pod) string {
 	if verdict.Refusal == nil {
 		return r.forError(verdict.Blocked)
 	}
-	return r.choose(verdict.Explain(pod), briefRefusal)
+	// Wording a refusal takes longer than finding it, and nodes in the same state share one.
+	if known, done := r.wordedBefore(verdict); done {
+		return known
+	}
+	reason := r.choose(verdict.Explain(pod), briefRefusal)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.worded == nil {
+		r.worded = map[*ledger.Verdict]string{}
+	}
+	r.worded[verdict] = reason
+	return reason
+}
+
+// wordedBefore is also done with any further refusal once one has not fitted into the message.
+func (r *reasons) wordedBefore(verdict *ledger.Verdict) (reason string, done bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if reason, known := r.worded[verdict]; known {
+		return reason, true
+	}
+	return briefRefusal, r.anyBrief
 }
 
 func (r *reasons) forError(err error) string { return r.choose(err.Error(), briefOther) }

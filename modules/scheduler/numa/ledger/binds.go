@@ -31,7 +31,8 @@ func (l *Ledger) Reserve(name string, pod *corev1.Pod, demand *kubelet.Demand) (
 		}
 		v = n.verdict(demand, scenario{held: n.held, reserving: true}, nil, l.now())
 		if !v.Fits() {
-			n.refusedShapes[demand.Shape] = refusedShape{demand: demand}
+			n.refused.add(l.shapes.number(demand), nil)
+			n.refused.allUnder = nil
 			return
 		}
 		if n.pods[pod.UID] != nil {

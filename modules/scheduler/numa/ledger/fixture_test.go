@@ -72,7 +72,7 @@ func (s seen) record() *podRecord {
 }
 
 func nodeWith(report *Report, pods ...seen) *node {
-	n := newNode(0)
+	n := newNode(&machinePool{}, 0)
 	n.report = report
 	for _, pod := range pods {
 		n.pods[types.UID(pod.name)] = pod.record()

@@ -30,6 +30,7 @@ type Ledger struct {
 	latest   atomic.Int64
 	synced   atomic.Bool
 	machines machinePool
+	shapes   shapeTable
 
 	// mu guards the map. It is taken before a node's own lock.
 	mu    sync.RWMutex
@@ -67,7 +68,7 @@ func (l *Ledger) lockNode(name string) *node {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.nodes[name] == nil {
-		l.nodes[name] = newNode(l.now())
+		l.nodes[name] = newNode(&l.machines, l.now())
 	}
 	n := l.nodes[name]
 	n.mu.Lock()
@@ -144,7 +145,7 @@ func (l *Ledger) Sweep() {
 	maps.DeleteFunc(l.nodes, func(_ string, n *node) bool {
 		n.mu.Lock()
 		defer n.mu.Unlock()
-		return errors.Is(n.noReport, ErrNoReport) && len(n.pods) == 0 && len(n.refusedShapes) == 0 && n.pendingLookups == 0
+		return errors.Is(n.noReport, ErrNoReport) && len(n.pods) == 0 && n.refused.isEmpty() && n.pendingLookups == 0
 	})
 }
 

@@ -6,15 +6,15 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-
-	"github.com/keelson-io/keelson/modules/scheduler/numa/kubelet"
 )
 
 // churnTime is how long after one pod leaves a node we expect others to leave.
 const churnTime = 15 * time.Second
 
-// node is the ledger of one node. mu guards all of it.
+// node is the ledger of one node. mu guards all that follows it.
 type node struct {
+	machines *machinePool
+
 	mu   sync.Mutex
 	pods map[types.UID]*podRecord
 	// held lists the reserved pods whose binds are held, in the order of their reservations.
@@ -57,23 +57,17 @@ type node struct {
 	cachedForecast *forecast
 	// heldUnder is the forecast under which the first held bind was last found to be unsafe.
 	heldUnder *forecast
-	// placementsByShape caches kubelet.Machine.PossiblePlacements.
-	placementsByShape map[string][]kubelet.Placement
-	// refusedShapes has the shapes that the node has refused, for NewlyFittingShapes.
-	refusedShapes map[string]refusedShape
-	// allRefusedUnder is a forecast under which the model is known to refuse all of refusedShapes.
-	allRefusedUnder *forecast
+	refused   refusedShapes
 }
 
-func newNode(now timestamp) *node {
+func newNode(machines *machinePool, now timestamp) *node {
 	return &node{
-		pods:              map[types.UID]*podRecord{},
-		lastChangeAt:      now,
-		noReport:          ErrNoReport,
-		suspects:          sets.New[string](),
-		backoffs:          map[string]rejectionBackoff{},
-		placementsByShape: map[string][]kubelet.Placement{},
-		refusedShapes:     map[string]refusedShape{},
+		pods:         map[types.UID]*podRecord{},
+		lastChangeAt: now,
+		noReport:     ErrNoReport,
+		suspects:     sets.New[string](),
+		backoffs:     map[string]rejectionBackoff{},
+		machines:     machines,
 	}
 }
 

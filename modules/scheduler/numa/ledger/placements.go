@@ -6,9 +6,6 @@ import (
 	"github.com/keelson-io/keelson/modules/scheduler/numa/kubelet"
 )
 
-// maxCachedShapes bounds node.placementsByShape.
-const maxCachedShapes = 64
-
 // reportedPlacements lists where a pod that an interpretation includes can be. The ledger needs
 // that to free the right zones when the pod goes, and to charge what its init containers keep.
 func (n *node) reportedPlacements(in interpretation, p *podRecord) []kubelet.Placement {
@@ -89,18 +86,11 @@ func (r *Report) withRoomFor(placements []kubelet.Placement) []kubelet.Placement
 
 // possiblePlacements lists where a pod of some shape can be, if nothing else is known. The slice is shared.
 func (n *node) possiblePlacements(d *kubelet.Demand) []kubelet.Placement {
-	if len(n.placementsByShape) > maxCachedShapes {
-		clear(n.placementsByShape)
-	}
-	if n.placementsByShape[d.Shape] == nil {
-		n.placementsByShape[d.Shape] = n.report.Machine.PossiblePlacements(d)
-	}
-	return n.placementsByShape[d.Shape]
+	return n.machines.possiblePlacements(n.report.Machine, d)
 }
 
 // forgetPlacements is called when the machine changes, as a placement has meaning only for one machine.
 func (n *node) forgetPlacements() {
-	clear(n.placementsByShape)
 	for _, p := range n.pods {
 		p.placements = nil
 	}

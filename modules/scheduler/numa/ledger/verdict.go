@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"errors"
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -77,73 +76,18 @@ func (l *Ledger) Fit(name string, demand *kubelet.Demand, options FitOptions) *V
 	}
 	s := scenario{removed: options.Removed, held: n.held, gang: options.Gang, added: options.Nominated}
 	v := n.verdict(demand, s, options.Cache, now)
-	refused := refusedShape{demand: demand}
+	var churnedUnder *forecast
 	if v.Fits() && options.AvoidChurn && now < n.churnUntil && n.failsIfSpaceFrees(demand, s) {
 		v = blocked(errChurn)
-		refused.churnedUnder = n.cachedForecast
+		churnedUnder = n.cachedForecast
 	}
 	if !v.Fits() && len(options.Removed) == 0 && len(options.Gang) == 0 {
-		n.refusedShapes[demand.Shape] = refused
+		n.refused.add(l.shapes.number(demand), churnedUnder)
 		if v.Refusal == nil || len(options.Nominated) > 0 {
-			n.allRefusedUnder = nil
+			n.refused.allUnder = nil
 		}
 	}
 	return v
-}
-
-// NewlyFittingShapes returns the shapes that some node refused and would now take.
-func (l *Ledger) NewlyFittingShapes() (shapes []string) {
-	now := l.now()
-	l.eachNode(func(n *node) { shapes = append(shapes, n.newlyFittingShapes(now)...) })
-	return shapes
-}
-
-// ForgetShapes stops following each shape for which wanted is false.
-func (l *Ledger) ForgetShapes(wanted func(shape string) bool) {
-	l.eachNode(func(n *node) {
-		maps.DeleteFunc(n.refusedShapes, func(shape string, _ refusedShape) bool { return !wanted(kubelet.OwnShape(shape)) })
-	})
-}
-
-// newlyFittingShapes costs next to nothing on a node that has not changed, however many shapes wait.
-func (n *node) newlyFittingShapes(now timestamp) (shapes []string) {
-	if len(n.refusedShapes) == 0 || (n.report == nil && n.noReport != nil) {
-		return nil
-	}
-	n.refresh(now)
-	if n.cachedForecast != nil && n.cachedForecast == n.allRefusedUnder {
-		return nil
-	}
-	// The model's refusal lasts as long as the forecast. Any other reason can end by itself.
-	allByModel := true
-	for shape, refused := range n.refusedShapes {
-		v := n.verdict(refused.demand, scenario{held: n.held}, nil, now)
-		if v.Fits() && n.isPastChurn(refused, now) {
-			delete(n.refusedShapes, shape)
-			shapes = append(shapes, kubelet.OwnShape(shape))
-		} else if v.Refusal == nil {
-			allByModel = false
-		}
-	}
-	n.allRefusedUnder = nil
-	if allByModel {
-		n.allRefusedUnder = n.cachedForecast
-	}
-	return shapes
-}
-
-// refusedShape is a shape for which pods may be waiting.
-type refusedShape struct {
-	demand *kubelet.Demand
-	// churnedUnder is set if the shape was refused only because pods are leaving. It is the forecast of that time.
-	churnedUnder *forecast
-}
-
-// isPastChurn does not repeat the check for churn, which is slow. That
-// would give the same answer until the node changes or the churn is over.
-func (n *node) isPastChurn(refused refusedShape, now timestamp) bool {
-	sameForecast := refused.churnedUnder != nil && refused.churnedUnder == n.cachedForecast
-	return !sameForecast || now >= n.churnUntil
 }
 
 // verdict first looks for a reason why the node takes no aligned pod, and then asks the model. cache may be nil.

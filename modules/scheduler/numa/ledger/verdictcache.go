@@ -2,15 +2,11 @@ package ledger
 
 import (
 	"encoding/binary"
-	"fmt"
 	"sync"
 	"unique"
 
 	"github.com/keelson-io/keelson/modules/scheduler/numa/kubelet"
 )
-
-// maxMachines bounds machinePool.
-const maxMachines = 1024
 
 // nodeKey is equal for nodes that give every pod the same verdict.
 type nodeKey struct {
@@ -58,23 +54,4 @@ func (c *VerdictCache) put(key nodeKey, v *Verdict) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.verdicts[key] = v
-}
-
-// machinePool gives equal machines one address, so that a nodeKey can compare them cheaply.
-type machinePool struct {
-	mu    sync.Mutex
-	known map[string]*kubelet.Machine
-}
-
-func (pool *machinePool) intern(m *kubelet.Machine) *kubelet.Machine {
-	key := fmt.Sprint(*m)
-	pool.mu.Lock()
-	defer pool.mu.Unlock()
-	if pool.known == nil || len(pool.known) > maxMachines {
-		pool.known = map[string]*kubelet.Machine{}
-	}
-	if pool.known[key] == nil {
-		pool.known[key] = m
-	}
-	return pool.known[key]
 }
