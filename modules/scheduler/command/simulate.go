@@ -20,7 +20,10 @@ import (
 
 // simulate runs the scheduler's own plugins on the snapshot. subjects are the pods that will be tried.
 func (s *snapshot) simulate(ctx context.Context, subjects []*corev1.Pod, ask func(*kubescheduler.Simulator) error) error {
-	klog.SetLogger(logr.Discard())
+	// An earlier simulation has set this, and its goroutines may still be reading it.
+	if !klog.Background().IsZero() {
+		klog.SetLogger(logr.Discard())
+	}
 	if err := kubescheduler.FollowServerVersion(ctx, s.cluster.Discovery); err != nil {
 		return err
 	}

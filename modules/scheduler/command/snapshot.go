@@ -74,49 +74,69 @@ func newSnapshot(cluster module.Cluster, cfg settings.Scheduler) (*snapshot, err
 
 // takeSnapshot reads the whole cluster.
 func takeSnapshot(ctx context.Context, cluster module.Cluster, cfg settings.Scheduler, f focus) (*snapshot, error) {
+	all, err := cluster.Nodes(ctx, labels.Everything())
+	if err != nil {
+		return nil, err
+	}
+	return takeSnapshotWith(ctx, cluster, cfg, f, all)
+}
+
+// takeSnapshotWith is takeSnapshot for a caller that has read all nodes. It may change them.
+func takeSnapshotWith(ctx context.Context, cluster module.Cluster, cfg settings.Scheduler, f focus, all []*corev1.Node) (*snapshot, error) {
 	s, err := newSnapshot(cluster, cfg)
 	if err != nil {
 		return nil, err
 	}
-	s.nodes, err = cluster.Nodes(ctx, labels.Everything())
-	if err != nil {
-		return nil, err
-	}
+	s.nodes = all
 	// Reports are read before pods, so that no report is of a pod that is newer than the list of pods.
 	if err := s.loadReports(ctx); err != nil {
 		return nil, err
 	}
-	return s, s.loadPods(ctx, fields.Everything(), f)
+	return s, s.loadPods(ctx, f, fields.Everything())
 }
 
-// takeSnapshotOf reads one node.
-func takeSnapshotOf(ctx context.Context, cluster module.Cluster, cfg settings.Scheduler, node *corev1.Node) (*snapshot, error) {
+// takeSnapshotOf reads a few nodes, one by one.
+func takeSnapshotOf(ctx context.Context, cluster module.Cluster, cfg settings.Scheduler, f focus, few ...*corev1.Node) (*snapshot, error) {
 	s, err := newSnapshot(cluster, cfg)
 	if err != nil {
 		return nil, err
 	}
-	s.nodes = []*corev1.Node{node.DeepCopy()}
-	if err := s.loadReports(ctx, client.MatchingFields{"metadata.name": node.Name}); err != nil {
-		return nil, err
+	var selectors []fields.Selector
+	for _, node := range few {
+		s.nodes = append(s.nodes, node.DeepCopy())
+		if err := s.loadReports(ctx, client.MatchingFields{"metadata.name": node.Name}); err != nil {
+			return nil, err
+		}
+		selectors = append(selectors, fields.OneTermEqualSelector("spec.nodeName", node.Name))
 	}
-	return s, s.loadPods(ctx, fields.OneTermEqualSelector("spec.nodeName", node.Name), focus{})
+	if len(f.subjects) > 0 {
+		// A pending pod may have been nominated for one of the nodes.
+		selectors = append(selectors, fields.OneTermEqualSelector("spec.nodeName", ""))
+	}
+	return s, s.loadPods(ctx, f, selectors...)
 }
 
-func (s *snapshot) loadPods(ctx context.Context, selector fields.Selector, f focus) error {
+// loadPods takes selectors that have no pod in common.
+func (s *snapshot) loadPods(ctx context.Context, f focus, selectors ...fields.Selector) error {
 	for _, node := range s.nodes {
 		s.tracker.SetNode(node)
 	}
 	rest := newBackground(f, len(s.nodes))
 	// Default spread constraints select pods by their owners.
 	rest.keepAll = rest.keepAll || (s.profiles.SpreadByOwner && len(f.subjects) > 0)
-	err := s.cluster.EachPod(ctx, selector, func(pod *corev1.Pod) {
-		s.tracker.SetPod(pod)
-		s.names[kubelet.UIDOf(pod)] = module.NameOf(pod)
-		rest.add(pod)
-	})
+	for _, selector := range selectors {
+		err := s.cluster.EachPod(ctx, selector, func(pod *corev1.Pod) {
+			s.tracker.SetPod(pod)
+			s.names[kubelet.UIDOf(pod)] = module.NameOf(pod)
+			rest.add(pod)
+		})
+		if err != nil {
+			return err
+		}
+	}
 	s.tracker.MarkSynced()
 	s.pods, s.sums = rest.finish(s.nodes)
-	return err
+	return nil
 }
 
 func (s *snapshot) loadReports(ctx context.Context, options ...client.ListOption) error {

@@ -100,7 +100,7 @@ func snapshotForTopology(ctx context.Context, flags *kubeflags.Flags, args []str
 	if err := cluster.Get(ctx, client.ObjectKey{Name: args[0]}, node); err != nil {
 		return nil, err
 	}
-	return takeSnapshotOf(ctx, cluster, cfg, node)
+	return takeSnapshotOf(ctx, cluster, cfg, focus{}, node)
 }
 
 func (s *snapshot) topologyOf(node string) nodeTopology {
