@@ -1,15 +1,17 @@
 package bench
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"os/exec"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 	"text/tabwriter"
 	"time"
+
+	"github.com/prometheus/procfs"
 
 	. "github.com/keelson-io/keelson/e2e/sandboxtest"
 	"github.com/keelson-io/keelson/modules/scheduler/numa/numatest/shapes"
@@ -43,18 +45,42 @@ func BenchmarkCommands(b *testing.B) {
 		for range *runs {
 			cmd := exec.CommandContext(b.Context(), program, append(args, "--kubeconfig", c.Kubeconfig)...)
 			began := time.Now()
-			out, err := cmd.CombinedOutput()
+			var out bytes.Buffer
+			cmd.Stderr = &out
+			peakMiB, err := runForPeak(cmd)
 			// These two fail for what they find: no replica runs.
 			if err != nil && command != "status" && command != "preflight" {
-				b.Fatalf("%s: %v\n%s", command, err, out)
+				b.Fatalf("%s: %v\n%s", command, err, &out)
 			}
 			seconds = append(seconds, time.Since(began).Seconds())
 			cpu = append(cpu, (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds())
-			peak = append(peak, float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)/1024)
+			peak = append(peak, peakMiB)
 		}
 		_, _ = fmt.Fprintf(table, "%s\t%.2f\t%.2f\t%.0f\n", command, median(seconds), median(cpu), median(peak))
 	}
 	Must(b, table.Flush())
+}
+
+// runForPeak watches the command's own peak memory. That in its rusage includes the peak of the process that started it.
+func runForPeak(cmd *exec.Cmd) (peakMiB float64, _ error) {
+	if err := cmd.Start(); err != nil {
+		return 0, err
+	}
+	process, err := procfs.NewProc(cmd.Process.Pid)
+	if err != nil {
+		return 0, err
+	}
+	exited := make(chan error)
+	go func() { exited <- cmd.Wait() }()
+	for ticks := time.Tick(5 * time.Millisecond); ; {
+		select {
+		case err := <-exited:
+			return peakMiB, err
+		case <-ticks:
+			status, _ := process.NewStatus() // it is zero once the command has exited
+			peakMiB = max(peakMiB, float64(status.VmHWM)/(1<<20))
+		}
+	}
 }
 
 // pool selects the first nodes.

@@ -50,13 +50,17 @@ type figure struct {
 	value float64
 }
 
+func (f figure) String() string { return fmt.Sprintf("%s: %.4g;", f.name, f.value) }
+
 func compare(b *testing.B, nodes int, other startScheduler, args ...string) {
 	c := newCluster(b, nodes, args...)
 	c.createNodeObjects()
 	var all [3][][]figure
 	for range *runs {
 		for i, start := range []startScheduler{keelson, other, binder} {
-			all[i] = append(all[i], c.measure(start))
+			figures := c.measure(start)
+			fmt.Printf("%s %v\n", time.Now().Format(time.TimeOnly), figures)
+			all[i] = append(all[i], figures)
 		}
 	}
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)

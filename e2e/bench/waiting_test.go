@@ -15,8 +15,9 @@ import (
 
 const (
 	waitingPods, waitingShapes = 5000, 500
-	// idleWindow is how long a scheduler is watched once it has tried every pod.
-	idleWindow = 10 * time.Second
+	// releaseTime lets keelson give back the memory of a burst. The scheduler is then watched for idleWindow.
+	releaseTime = 35 * time.Second
+	idleWindow  = 10 * time.Second
 )
 
 // beyondZones fits the totals of most nodes, and no zone: each has at most 15 CPUs.
@@ -59,6 +60,7 @@ func (c *cluster) measureWaiting(pid int, shape func(name string, shape int) *co
 	for i := range waitingPods {
 		pods = append(pods, c.fromTemplate(shape(fmt.Sprint("waits-", i), i%waitingShapes), pendingNamespace, "keelson"))
 	}
+	time.Sleep(restTime)
 	before := idleUsage(c.b, pid)
 	var submitted time.Time
 	Must(c.b, c.store(pods...))
@@ -73,7 +75,9 @@ func (c *cluster) measureWaiting(pid int, shape func(name string, shape int) *co
 }
 
 func (c *cluster) idleCPU(pid int) figure {
-	before := idleUsage(c.b, pid)
+	idleUsage(c.b, pid)
+	time.Sleep(releaseTime)
+	before := usageOf(c.b, pid)
 	time.Sleep(idleWindow)
 	spent := usageOf(c.b, pid).cpuSeconds - before.cpuSeconds
 	return figure{name: "% of a core while they wait", value: 100 * spent / idleWindow.Seconds()}
