@@ -111,8 +111,8 @@ bench: build ## Compare with the stock kube-scheduler; BENCH=Scheduling/1.37 pic
 	$(GO) build -o bin/ ./e2e/bench/kube-scheduler ./e2e/bench/binder
 	$(GO) test -timeout 90m -run '^$$' -bench '$(BENCH)' -benchtime 1x ./e2e/bench -runs $(RUNS)
 
-chaos: build ## Inject over 300 faults, of ten seeds, into two replicas under load
-	$(GO) test -count=1 -timeout 90m -parallel 4 -tags long -run TestManyFaults -v ./e2e/chaos
+chaos: build ## Inject over 1,000 faults, of six seeds, into two replicas under load
+	$(GO) test -count=1 -timeout 120m -parallel 6 -tags long -run TestManyFaults -v ./e2e/chaos
 
 fuzz: ## Fuzz each parser for FUZZTIME
 	set -e; grep -rHo '^func Fuzz[A-Za-z0-9]*' modules | while IFS=': ' read -r file _ target; do \

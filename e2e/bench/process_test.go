@@ -92,7 +92,7 @@ profiles: [{schedulerName: keelson}]`, filepath.Join(c.Dir, daemon.Kubeconfig)),
 
 // binder decides nothing, and so shows how fast the API server can bind.
 func binder(c *cluster) (int, func()) {
-	args := []string{"--kubeconfig", filepath.Join(c.Dir, daemon.Kubeconfig), "--nodes", fmt.Sprint(c.nodes)}
+	args := []string{"--kubeconfig", filepath.Join(c.Dir, daemon.Kubeconfig), "--namespace", pendingNamespace, "--nodes", fmt.Sprint(c.nodes)}
 	return c.spawn(daemon.Launch{Args: args}.Command(context.Background(), filepath.Join(string(bin), "binder")))
 }
 

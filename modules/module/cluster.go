@@ -36,7 +36,7 @@ type Cluster struct {
 	trimmer *informers.PodTrimmer
 }
 
-// Connect connects as the flags say, and reads the configuration.
+// Connect connects as the flags say, and reads the configuration. It also paces the garbage collector for reading a whole cluster.
 func Connect(ctx context.Context, flags *kubeflags.Flags) (Cluster, error) {
 	go memory.PaceForCommand(ctx)
 	c, err := flags.Client()

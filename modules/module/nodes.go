@@ -2,12 +2,14 @@ package module
 
 import (
 	"context"
-	"fmt"
 	"slices"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 // Node is a node and its pods that have not finished. The pods are trimmed, as those in the daemon's cache are.
@@ -28,56 +30,6 @@ func Movable(pod *corev1.Pod) bool {
 	return pod.DeletionTimestamp == nil && !static && (owner == nil || owner.Kind != "DaemonSet")
 }
 
-// Severity says how much an effect of a drain matters.
-type Severity string
-
-// These are the severities, from the least to the most.
-const (
-	// Harmless effects are only good to know.
-	Harmless Severity = "note"
-	// Waits holds the drain up for a time, and ends by itself.
-	Waits Severity = "waits"
-	// Harms lets the drain go through, and stops some workload.
-	Harms Severity = "harms"
-	// Blocks holds the drain up until somebody acts.
-	Blocks Severity = "blocks"
-)
-
-// Effect is one thing that draining a node would do, or meet.
-type Effect struct {
-	Severity Severity `json:"severity"`
-	Text     string   `json:"text"`
-	// Weight compares effects of one severity, as the number of apps does for a wait. It is at least 1.
-	Weight int `json:"weight"`
-	// LosesData says that data would be lost if the node were removed without the drain.
-	LosesData bool `json:"losesData,omitempty"`
-}
-
-// Drain is the question of what draining some nodes would do. Each module adds the effects that it knows of.
-type Drain struct {
-	Nodes []Node
-	// OnlyTheseNodes asks for a quick answer, which leaves out what takes a read of the whole cluster.
-	OnlyTheseNodes bool
-	// Effects is by node name.
-	Effects map[string][]Effect
-	// Guarded has the budgets, as namespace/name, whose effects a module has described itself.
-	Guarded []string
-}
-
-// Add adds an effect.
-func (d *Drain) Add(node string, effect Effect) {
-	if d.Effects == nil {
-		d.Effects = map[string][]Effect{}
-	}
-	effect.Weight = max(1, effect.Weight)
-	d.Effects[node] = append(d.Effects[node], effect)
-}
-
-// Addf adds an effect of weight 1.
-func (d *Drain) Addf(node string, severity Severity, format string, args ...any) {
-	d.Add(node, Effect{Severity: severity, Text: fmt.Sprintf(format, args...)})
-}
-
 // WithPods reads the pods of some nodes.
 func (c Cluster) WithPods(ctx context.Context, nodes []*corev1.Node) ([]Node, error) {
 	const parallelReads = 8
@@ -92,4 +44,18 @@ func (c Cluster) WithPods(ctx context.Context, nodes []*corev1.Node) ([]Node, er
 		})
 	}
 	return all, reading.Wait()
+}
+
+// Nodes is in order of name. The nodes lack their lists of images, which are most of their size.
+func (c Cluster) Nodes(ctx context.Context, selector labels.Selector) (nodes []*corev1.Node, _ error) {
+	err := EachPage(ctx, c, func(page *corev1.NodeList) {
+		for i := range page.Items {
+			node := &page.Items[i]
+			node.ManagedFields = nil
+			node.Status.Images = nil
+			nodes = append(nodes, node)
+		}
+	}, client.MatchingLabelsSelector{Selector: selector})
+	slices.SortFunc(nodes, func(a, b *corev1.Node) int { return strings.Compare(a.Name, b.Name) })
+	return nodes, err
 }

@@ -3,12 +3,9 @@ package module
 import (
 	"cmp"
 	"context"
-	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson-io/keelson/modules/platform/informers"
@@ -34,20 +31,6 @@ func EachPage[T any, L interface {
 			return nil
 		}
 	}
-}
-
-// Nodes is in order of name. The nodes lack their lists of images, which are most of their size.
-func (c Cluster) Nodes(ctx context.Context, selector labels.Selector) (nodes []*corev1.Node, _ error) {
-	err := EachPage(ctx, c, func(page *corev1.NodeList) {
-		for i := range page.Items {
-			node := &page.Items[i]
-			node.ManagedFields = nil
-			node.Status.Images = nil
-			nodes = append(nodes, node)
-		}
-	}, client.MatchingLabelsSelector{Selector: selector})
-	slices.SortFunc(nodes, func(a, b *corev1.Node) int { return strings.Compare(a.Name, b.Name) })
-	return nodes, err
 }
 
 // EachPod visits the pods that have not finished. They are trimmed.

@@ -22,14 +22,15 @@ const bindsAtOnce = 64
 
 func main() {
 	kubeconfig := flag.String("kubeconfig", "", "the cluster's kubeconfig")
+	namespace := flag.String("namespace", "", "where the pending pods are")
 	nodes := flag.Int("nodes", 1, "how many nodes there are, from node-0 on")
 	flag.Parse()
-	if err := run(context.Background(), *kubeconfig, *nodes); err != nil {
+	if err := run(context.Background(), *kubeconfig, *namespace, *nodes); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(ctx context.Context, kubeconfig string, nodes int) error {
+func run(ctx context.Context, kubeconfig, namespace string, nodes int) error {
 	config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
 	if err != nil {
 		return err
@@ -44,6 +45,9 @@ func run(ctx context.Context, kubeconfig string, nodes int) error {
 	turn := 0
 	bind := func(obj any) {
 		pod := obj.(*corev1.Pod)
+		if pod.Spec.NodeName != "" {
+			return
+		}
 		turn++
 		binding := &corev1.Binding{
 			ObjectMeta: metav1.ObjectMeta{Name: pod.Name},
@@ -51,8 +55,8 @@ func run(ctx context.Context, kubeconfig string, nodes int) error {
 		}
 		binds.Go(func() error { return kube.CoreV1().Pods(pod.Namespace).Bind(ctx, binding, metav1.CreateOptions{}) })
 	}
-	onlyPending := informers.WithTweakListOptions(func(options *metav1.ListOptions) { options.FieldSelector = "spec.nodeName=" })
-	pods := informers.NewSharedInformerFactoryWithOptions(kube, 0, onlyPending).Core().V1().Pods().Informer()
+	// It sees each change to the pods, as a scheduler must. A watch that selects by node has a small buffer, and breaks in a burst.
+	pods := informers.NewSharedInformerFactoryWithOptions(kube, 0, informers.WithNamespace(namespace)).Core().V1().Pods().Informer()
 	if _, err := pods.AddEventHandler(toolscache.ResourceEventHandlerFuncs{AddFunc: bind}); err != nil {
 		return err
 	}

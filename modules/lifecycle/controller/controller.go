@@ -1,4 +1,4 @@
-// Package controller carries out what package health decides: it stores the records, taints nodes and evicts pods.
+// Package controller carries out what package health decides: it stores the records, taints nodes, evicts pods and repairs agents.
 package controller
 
 import (

@@ -74,7 +74,7 @@ func newReporter(
 		}, []string{"agent"}),
 		actions: factory.NewCounterVec(prometheus.CounterOpts{
 			Name: "keelson_lifecycle_actions_total",
-			Help: "Taints added and removed, evictions made and refused, and safety limits tripped.",
+			Help: "Taints added and removed, evictions made and refused, repairs, and safety limits tripped.",
 		}, []string{"action", "dry_run"}),
 		tripped: map[health.Scope]*corev1.Node{},
 	}

@@ -1,4 +1,4 @@
-// Package health decides which nodes should be tainted, and from which pods should be evicted.
+// Package health decides which nodes to taint, from which to evict pods, and which agents to repair.
 // It does no I/O and reads no clock.
 //
 // Observe turns the cluster's objects into the status of each agent on each node. Decide advances

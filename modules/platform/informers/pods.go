@@ -38,10 +38,7 @@ func cut(pod *corev1.Pod) {
 	if _, applied := pod.Annotations[corev1.LastAppliedConfigAnnotation]; applied {
 		delete(pod.Annotations, corev1.LastAppliedConfigAnnotation)
 	}
-	// The other kinds of volume count against a node's limits, or may conflict.
-	pod.Spec.Volumes = without(pod.Spec.Volumes, func(v *corev1.Volume) bool {
-		return v.EmptyDir != nil || v.ConfigMap != nil || v.Secret != nil || v.Projected != nil || v.DownwardAPI != nil || v.HostPath != nil
-	})
+	pod.Spec.Volumes = without(pod.Spec.Volumes, IsLocalVolume)
 	pod.Status.Conditions = without(pod.Status.Conditions, func(c *corev1.PodCondition) bool {
 		return c.Type == corev1.PodInitialized || c.Type == corev1.ContainersReady || c.Type == corev1.PodReadyToStartContainers
 	})
@@ -56,6 +53,11 @@ func cut(pod *corev1.Pod) {
 	pod.Spec.Containers = each(pod.Spec.Containers, boundContainer)
 	pod.Status.InitContainerStatuses = each(pod.Status.InitContainerStatuses, boundStatus)
 	pod.Status.ContainerStatuses = each(pod.Status.ContainerStatuses, boundStatus)
+}
+
+// IsLocalVolume is true for a volume that any node can give a pod. The other kinds count against a node's limits, or may conflict.
+func IsLocalVolume(v *corev1.Volume) bool {
+	return v.EmptyDir != nil || v.ConfigMap != nil || v.Secret != nil || v.Projected != nil || v.DownwardAPI != nil || v.HostPath != nil
 }
 
 func pendingContainer(c corev1.Container) corev1.Container {

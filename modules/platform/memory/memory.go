@@ -13,7 +13,7 @@ import (
 const (
 	interval = 2 * time.Second
 	// The process is quiet if it allocates less than this in one interval.
-	quietBytes = 2 << 20
+	quietBytes = 4 << 20
 	// An interval is a part of a burst if more than this is allocated in it.
 	burstBytes = 32 << 20
 	// A burst is over after so many quiet intervals. To release memory and take it again costs as much CPU as hundreds of binds.

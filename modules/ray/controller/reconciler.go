@@ -158,7 +158,7 @@ func (r *RayClusterReconciler) protect(
 	}
 	publishAfter, err := r.syncIngresses(ctx, cluster, exposure)
 
-	// These delays are listed from the shortest to the longest, and each is zero if it does not apply.
+	// Each of these delays is zero if it does not apply.
 	requeueAfter = soonest(checkDashboardAfter, publishAfter, operators.askAgainAfter, renewCAAfter)
 	return requeueAfter, errors.Join(err, operatorsErr, jobsErr)
 }

@@ -36,6 +36,8 @@ type background struct {
 
 	kept  []*corev1.Pod
 	nodes map[string]*nodeBackground
+	// requests is by a spec's first container, which trimmed pods share only if their specs are equal.
+	requests map[*corev1.Container]corev1.ResourceList
 }
 
 type nodeBackground struct {
@@ -116,7 +118,7 @@ func (b *background) add(pod *corev1.Pod) {
 		n = &nodeBackground{requests: corev1.ResourceList{}}
 		b.nodes[pod.Spec.NodeName] = n
 	}
-	requests := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
+	requests := b.requestsOf(pod)
 	rank := slices.IndexFunc(n.largest, func(other sizedPod) bool {
 		return cmp.Or(requests.Cpu().Cmp(*other.requests.Cpu()), requests.Memory().Cmp(*other.requests.Memory())) > 0
 	})
@@ -132,6 +134,19 @@ func (b *background) add(pod *corev1.Pod) {
 		n.sum(n.largest[b.perNode].requests)
 		n.largest = slices.Delete(n.largest, b.perNode, b.perNode+1)
 	}
+}
+
+// requestsOf returns a list that may be shared.
+func (b *background) requestsOf(pod *corev1.Pod) corev1.ResourceList {
+	const maxSpecs = 1024
+	if b.requests == nil || len(b.requests) > maxSpecs {
+		b.requests = map[*corev1.Container]corev1.ResourceList{}
+	}
+	spec := &pod.Spec.Containers[0]
+	if b.requests[spec] == nil {
+		b.requests[spec] = resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
+	}
+	return b.requests[spec]
 }
 
 func (n *nodeBackground) sum(requests corev1.ResourceList) {

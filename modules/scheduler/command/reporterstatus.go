@@ -11,10 +11,8 @@ import (
 
 	"github.com/keelson-io/keelson/modules/module"
 	"github.com/keelson-io/keelson/modules/scheduler/numa"
+	"github.com/keelson-io/keelson/modules/scheduler/numa/facts"
 )
-
-// reporterName is the name of the chart's DaemonSet, in whichever namespace it is.
-const reporterName = "keelson-reporter"
 
 // checkReporter adds what there is to say about keelson's own reporter.
 func (s *snapshot) checkReporter(ctx context.Context, findings *module.Findings) error {
@@ -37,7 +35,7 @@ func (s *snapshot) checkReporter(ctx context.Context, findings *module.Findings)
 	}
 
 	var sets appsv1.DaemonSetList
-	if err := s.cluster.List(ctx, &sets, client.MatchingFields{"metadata.name": reporterName}); err != nil {
+	if err := s.cluster.List(ctx, &sets, client.MatchingFields{"metadata.name": facts.ReporterName}); err != nil {
 		return err
 	}
 	for _, set := range sets.Items {
@@ -61,7 +59,7 @@ func (s *snapshot) otherExporter(node string) (manager string) {
 			manager = write.Manager
 		}
 	}
-	if manager == reporterName {
+	if manager == facts.ReporterName {
 		return ""
 	}
 	return manager

@@ -14,6 +14,7 @@ import (
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/keelson-io/keelson/modules/platform/informers"
 	"github.com/keelson-io/keelson/modules/scheduler/gangs"
 	"github.com/keelson-io/keelson/modules/scheduler/kubescheduler"
 )
@@ -72,9 +73,7 @@ func (s *snapshot) listIfNeeded(ctx context.Context, kind client.Object, subject
 }
 
 func usesStorage(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
-		return v.EmptyDir == nil && v.ConfigMap == nil && v.Secret == nil && v.Projected == nil && v.DownwardAPI == nil && v.HostPath == nil
-	})
+	return slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return !informers.IsLocalVolume(&v) })
 }
 
 // mayUseClaims includes extended resources, which a DeviceClass can stand for.

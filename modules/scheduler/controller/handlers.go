@@ -74,30 +74,6 @@ func newEventHandlers(p handlerParams) (*eventHandlers, error) {
 	return h, p.Metrics.Register(newRoomCollector(h.tracker))
 }
 
-func (h *eventHandlers) addMetrics(metrics promauto.Factory) {
-	metrics.NewGaugeFunc(prometheus.GaugeOpts{
-		Name: "keelson_scheduler_fragmented_pods", Help: "Pending pods for which some node has room, but not within its NUMA zones.",
-	}, func() float64 { return float64(h.tracker.Fragmented()) })
-	metrics.NewGaugeFunc(prometheus.GaugeOpts{
-		Name: "keelson_scheduler_oversized_pods", Help: "Pending pods that do not fit the NUMA zones of any node, even an empty one.",
-	}, func() float64 { return float64(h.tracker.Oversized()) })
-	metrics.NewGaugeFunc(prometheus.GaugeOpts{
-		Name: "keelson_scheduler_malformed_reports", Help: "Topology reports that cannot be read.",
-	}, func() float64 { return float64(h.tracker.Malformed()) })
-	metrics.NewGaugeFunc(prometheus.GaugeOpts{
-		Name: "keelson_scheduler_stale_reports", Help: "Reports of keelson's own reporter with no heartbeat for 5 minutes.",
-	}, func() float64 { return float64(h.tracker.Stale(time.Now())) })
-	h.rejections = metrics.NewCounterVec(prometheus.CounterOpts{
-		Name: "keelson_scheduler_kubelet_rejections_total", Help: "Aligned pods that a kubelet rejected, by their scheduler and its reason.",
-	}, []string{"scheduler", "reason"})
-	// Each series starts at 0, since an alert on the increase would miss its first count.
-	for profile := range h.profiles.Scoring {
-		for _, reason := range rejectionReasons() {
-			h.rejections.WithLabelValues(profile, reason)
-		}
-	}
-}
-
 // start returns once the tracker knows the cluster.
 func (h *eventHandlers) start(ctx context.Context) error {
 	h.tracker.Locate = func(pod *corev1.Pod) string { return h.findBoundNode(ctx, pod) }

@@ -78,8 +78,6 @@ func (a *Attempt) On(ctx context.Context, node fwk.NodeInfo) *fwk.Status {
 		return a.Refusal
 	case !a.only.AllNodes() && !a.only.NodeNames.Has(name):
 		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "the pod is tied to other nodes").WithPlugin(sets.List(a.onlyBy)[0])
-	case len(a.plugins.NominatedPodsForNode(name)) == 0:
-		return a.plugins.RunFilterPlugins(ctx, a.cycle, a.pod, node)
 	default:
 		return a.plugins.RunFilterPluginsWithNominatedPods(ctx, a.cycle, a.pod, node)
 	}

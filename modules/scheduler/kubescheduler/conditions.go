@@ -66,6 +66,7 @@ func newConditionWriter(ctx context.Context, kube kubernetes.Interface, pods cor
 }
 
 // onFailure takes over kube-scheduler's write, unless that also changes a nomination or is for a gang: the next cycle may depend on those.
+// It leaves an error to kube-scheduler too, as its cause may be that the cache is out of date.
 func (w *conditionWriter) onFailure(handle scheduler.FailureHandlerFn) scheduler.FailureHandlerFn {
 	return func(
 		ctx context.Context, plugins framework.Framework, info *framework.QueuedPodInfo,
@@ -75,7 +76,7 @@ func (w *conditionWriter) onFailure(handle scheduler.FailureHandlerFn) scheduler
 		cached, err := w.pods.Pods(info.Pod.Namespace).Get(info.Pod.Name)
 		_, inGang := gangs.KeyOf(info.Pod)
 		nominates := nomination != nil && nomination.NominatedNodeName != ""
-		if err == nil && cached.Status.NominatedNodeName == "" && !nominates && !inGang {
+		if status.IsRejected() && err == nil && cached.Status.NominatedNodeName == "" && !nominates && !inGang {
 			plugins = writingLater{Framework: plugins, writer: w}
 		}
 		handle(ctx, plugins, info, status, nomination, start)

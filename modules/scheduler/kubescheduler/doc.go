@@ -7,13 +7,13 @@
 //
 //  1. informers.go gives kube-scheduler the shared informers by overriding one method for each API group. If it reads
 //     another group, New fails, and so does TestKubeSchedulerReadsOnlySharedInformers. Override that group too.
-//  2. scheduler.go replaces Scheduler.SchedulePod, and skips RunFilterPluginsWithNominatedPods on a node that has no
-//     nominated pods. TestUpstreamFunctionsAreAsReviewed fails if the skipped code changes. It may call the original up to
+//  2. chooser.go replaces Scheduler.SchedulePod, and profile.go skips RunFilterPluginsWithNominatedPods on a node that has no
+//     nominated pods. TestUpstreamFunctionsAreAsReviewed fails if the skipped code changes. The chooser may call the original up to
 //     three times in one cycle, which TestAPodGoesToANodeThatCanTakeItAtOnce in e2e/scheduler does.
 //  3. features.go sets the emulated version of the global feature gate, and wraps the gate to keep OpportunisticBatching on.
 //     Upstream does not test that combination. The tests in e2e/platform/versions_test.go do, on the oldest supported
 //     version. When the feature's gate is removed, the wrapper no longer compiles and can be deleted.
-//  4. order.go reads QueuedPodInfo.PodSignature, and configuration.go uses the internal configuration types. The compiler
+//  4. order.go reads QueuedPodInfo.PodSignature, and internal.go uses the internal configuration types. The compiler
 //     shows a change in those.
 //  5. platform/informers trims pods. TestKubeSchedulerReadsNoTrimmedFieldOfAPod fails if
 //     kube-scheduler starts to mention a field that is dropped. If it reads that field of a pod that lacks it, keep the field.

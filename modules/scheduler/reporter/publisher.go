@@ -22,8 +22,6 @@ import (
 // heartbeat is how often a report that has not changed is written.
 const heartbeat = time.Minute
 
-const fieldManager = "keelson-reporter"
-
 var errForeignReport = errors.New("another exporter has written the node's report; once that exporter is gone, delete the report")
 
 // publisher writes one node's report, unless another exporter has.
@@ -102,9 +100,9 @@ func (p *publisher) write(ctx context.Context, next *nrt.NodeResourceTopology) (
 		return "", err
 	}
 	if next.ResourceVersion == "" {
-		object, err = p.reports.Create(ctx, object, metav1.CreateOptions{FieldManager: fieldManager, FieldValidation: metav1.FieldValidationStrict})
+		object, err = p.reports.Create(ctx, object, metav1.CreateOptions{FieldManager: facts.ReporterName, FieldValidation: metav1.FieldValidationStrict})
 	} else {
-		object, err = p.reports.Update(ctx, object, metav1.UpdateOptions{FieldManager: fieldManager, FieldValidation: metav1.FieldValidationStrict})
+		object, err = p.reports.Update(ctx, object, metav1.UpdateOptions{FieldManager: facts.ReporterName, FieldValidation: metav1.FieldValidationStrict})
 	}
 	if err != nil {
 		return "", err

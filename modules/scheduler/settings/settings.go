@@ -75,7 +75,7 @@ type ResourceWeight struct {
 	Weight int64               `json:"weight"`
 }
 
-// Kubelet states settings of the selected nodes that no report carries.
+// Kubelet states settings of the selected nodes that other exporters' reports lack.
 type Kubelet struct {
 	NodeSelector                 string `json:"nodeSelector,omitempty"`
 	CPUManagerPolicy             string `json:"cpuManagerPolicy,omitempty"`

@@ -126,7 +126,7 @@ func (s serverOnNode) effect() module.Effect {
 	case s.load.Unreachable:
 		effect.Severity = module.Blocks
 		effect.Text += "; to give up its data, annotate the pod " + server.ForceAnnotation + "=true"
-	case ready != nil && ready.Reason == "CoordinatorUnreachable":
+	case ready != nil && ready.Reason == v1alpha1.ReasonCoordinatorUnreachable:
 		effect.Severity = module.Blocks
 		effect.Text += "; no drain can end: " + ready.Message
 	case isLast:

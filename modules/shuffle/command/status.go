@@ -47,7 +47,7 @@ func reportService(rss *v1alpha1.RemoteShuffleService, findings *module.Findings
 		findings.Notef("%s: %d of %d servers take work", name, rss.Status.WorkingServers, rss.Status.Replicas)
 	}
 	synced := meta.FindStatusCondition(rss.Status.Conditions, v1alpha1.ConditionSynced)
-	if synced != nil && synced.Status != metav1.ConditionTrue && synced.Reason != "NotApplied" {
+	if synced != nil && synced.Status != metav1.ConditionTrue && synced.Reason != v1alpha1.ReasonNotApplied {
 		findings.Notef("%s: %s", name, synced.Message)
 	}
 	for _, d := range rss.Status.Drains {

@@ -44,7 +44,7 @@ func readyProblem(counts *v1alpha1.RemoteShuffleServiceStatus, o *observation, p
 	taken, nameTaken := errors.AsType[*children.NameTakenError](applyErr)
 	switch {
 	case o.Teardown:
-		return problemf("Terminating", "Waiting for jobs to end, and for every server to drain")
+		return problemf(v1alpha1.ReasonTerminating, "Waiting for jobs to end, and for every server to drain")
 	case o.specProblem != nil:
 		return o.specProblem
 	case nameTaken:
@@ -52,7 +52,7 @@ func readyProblem(counts *v1alpha1.RemoteShuffleServiceStatus, o *observation, p
 	case applyErr != nil && !isStaleWrite(applyErr):
 		return problemf("ApplyFailed", "%v", applyErr)
 	case int(counts.ReadyCoordinators) < len(o.deployments) || counts.ReadyServers < p.servers.Replicas:
-		return problemf("PodsNotReady", "%d of %d coordinators and %d of %d servers are Ready%s",
+		return problemf(v1alpha1.ReasonPodsNotReady, "%d of %d coordinators and %d of %d servers are Ready%s",
 			counts.ReadyCoordinators, len(o.deployments), counts.ReadyServers, p.servers.Replicas, podCause)
 	default:
 		return cmp.Or(versionProblem(o), registrationProblem(o))
@@ -66,7 +66,7 @@ func registrationProblem(o *observation) *problem {
 			continue
 		}
 		if c.PollErr != nil {
-			return problemf("CoordinatorUnreachable",
+			return problemf(v1alpha1.ReasonCoordinatorUnreachable,
 				"Coordinator %s does not answer on its HTTP port (%v). No drain can end until it does", c.Name, c.PollErr)
 		}
 		for _, s := range o.Servers {
@@ -75,7 +75,7 @@ func registrationProblem(o *observation) *problem {
 			}
 			entries := c.CurrentEntriesFor(s)
 			if len(entries) == 0 {
-				return problemf("ServersNotRegistered",
+				return problemf(v1alpha1.ReasonServersNotRegistered,
 					"Server %s has not registered with coordinator %s, which listens on port %s. The server dials %s",
 					s.Name, c.Name, c.RPCPort(), s.Quorum())
 			}
@@ -102,18 +102,18 @@ func versionProblem(o *observation) *problem {
 // syncProblem is for the condition ServersSynced.
 func syncProblem(o *observation, p *plan) *problem {
 	if p.servers == nil || o.undecodable {
-		return problemf("NotApplied", "The spec is not being applied")
+		return problemf(v1alpha1.ReasonNotApplied, "The spec is not being applied")
 	}
 	replicas := *p.servers.StatefulSet.Spec.Replicas
 	unknown := p.servers.UnknownNames(o.rss.Spec.ShuffleServer.UpgradeStrategy)
 	switch {
 	case p.servers.Upgrade != nil:
-		return problemf("Upgrading", "%s: %d server(s) to replace, %d starting",
+		return problemf(v1alpha1.ReasonUpgrading, "%s: %d server(s) to replace, %d starting",
 			p.servers.Upgrade.Type, p.progress.Outdated, p.progress.Starting)
 	case p.servers.AwaitingSync:
 		return problemf("AwaitingSync", "Servers have changes pending; set spec.shuffleServer.sync to true to apply them")
 	case replicas > p.servers.Replicas:
-		return problemf("ScalingDown", "Draining from %d servers to %d", replicas, p.servers.Replicas)
+		return problemf(v1alpha1.ReasonScalingDown, "Draining from %d servers to %d", replicas, p.servers.Replicas)
 	case len(unknown) > 0:
 		return problemf("UnknownServers",
 			"specificNames that are not servers of this service are skipped: %s", strings.Join(unknown, ", "))

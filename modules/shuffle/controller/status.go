@@ -150,7 +150,8 @@ func (r *reconciler) recordEvents(rss *v1alpha1.RemoteShuffleService, before v1a
 // needsWarning reports whether a false condition with that reason gets a Warning Event.
 func needsWarning(reason string) bool {
 	switch reason {
-	case "PodsNotReady", "ServersNotRegistered", "Upgrading", "ScalingDown", "Terminating", "NotApplied":
+	case v1alpha1.ReasonPodsNotReady, v1alpha1.ReasonServersNotRegistered, v1alpha1.ReasonUpgrading,
+		v1alpha1.ReasonScalingDown, v1alpha1.ReasonTerminating, v1alpha1.ReasonNotApplied:
 		// These are part of every start, upgrade or deletion.
 		return false
 	case reasonUndecodable:

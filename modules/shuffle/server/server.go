@@ -149,7 +149,7 @@ func Partitioned(partition int32) appsv1.StatefulSetUpdateStrategy {
 	}
 }
 
-// GenerateHPA returns the autoscaler. The caller skips it unless the spec enables it.
+// GenerateHPA returns the autoscaler. It does so even if the spec has none, so that an old one can be found and removed.
 func GenerateHPA(rss *v1alpha1.RemoteShuffleService) *autoscalingv2.HorizontalPodAutoscaler {
 	spec := ptr.Deref(rss.Spec.ShuffleServer.Autoscaler.DeepCopy(), v1alpha1.Autoscaler{}).HPASpec
 	hpa := &autoscalingv2.HorizontalPodAutoscaler{ObjectMeta: workload.Meta(rss, GenerateName(rss))}

@@ -15,6 +15,9 @@ import (
 // Version changes whenever a reader of the last version would misread the attributes.
 const Version = "1"
 
+// ReporterName is the field manager of the reporter, and the name of its DaemonSet.
+const ReporterName = "keelson-reporter"
+
 // HeartbeatAnnotation is when the reporter last wrote the report, in RFC 3339.
 const HeartbeatAnnotation = "keelson.io/heartbeat"
 

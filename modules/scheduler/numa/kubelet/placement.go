@@ -7,7 +7,7 @@ const maxPlacements = 64
 
 // Placement is what the kubelet sets aside for one pod.
 type Placement struct {
-	// Used belongs to app containers and sidecars. It is all that a report shows.
+	// Used belongs to app containers and sidecars. It is all that other exporters' reports show.
 	Used Usage
 	// InitKept is the CPUs and devices that went to plain init containers and to no later
 	// container. The kubelet keeps them for the pod until the pod ends.

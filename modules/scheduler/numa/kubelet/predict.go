@@ -42,7 +42,7 @@ type searchOptions struct {
 	packCores bool
 }
 
-// predict first assumes nothing about how cores are packed, because no report says. It makes
+// predict first assumes nothing about how cores are packed, because few reports say. It makes
 // that assumption only in a second search, for a pod that would otherwise be refused.
 func (m *Machine) predict(used Usage, d *Demand, options searchOptions) Prediction {
 	cautious := m.explore(used, d, options)

@@ -8,7 +8,7 @@ import (
 
 // The memory manager forgets an init container once the next container starts. A kubelet that restarts
 // admits its pods again, and so grants each finished init container its memory once more. It keeps that
-// memory for the pod, and no report shows it. If no zone has room for it, the kubelet kills the running pod.
+// memory for the pod, and only keelson's reporter shows it. If no zone has room for it, the kubelet kills the running pod.
 //
 // Nothing in the API says for certain that a kubelet has restarted, or is about to. So that memory
 // always counts as possibly in use, and no other pod may take the room that it would need.

@@ -57,7 +57,7 @@ func (n *node) interpret(now timestamp) {
 	if len(all) == 0 {
 		all = n.fallbackInterpretations(settled)
 	}
-	// A report without consumers does not say which zones each pod is in, and none shows memory groups. A
+	// A report without consumers does not say which zones each pod is in, and only an exact one shows memory groups. A
 	// replay from the old report does, and stores that in the pods' records, so run one while it is possible.
 	replayKnowsMore := n.report.Consumers == nil || (n.report.Machine.LetsPodsJoinMemoryGroups() && !n.report.exact())
 	if n.interpreted() && n.interpretations[0].Report != n.report && replayKnowsMore {

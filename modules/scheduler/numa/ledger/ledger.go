@@ -86,7 +86,7 @@ func (l *Ledger) update(name string, change func(*node)) {
 
 func (l *Ledger) eachNode(visit func(*node)) {
 	l.mu.RLock()
-	all := slices.Collect(maps.Values(l.nodes))
+	all := slices.AppendSeq(make([]*node, 0, len(l.nodes)), maps.Values(l.nodes))
 	l.mu.RUnlock()
 	for _, n := range all {
 		func() {
@@ -171,6 +171,10 @@ func (n *node) sweep(now timestamp) {
 		n.cachedForecast = nil
 	}
 	maps.DeleteFunc(n.backoffs, func(_ string, b rejectionBackoff) bool { return b.forgotten(now) })
+	if !n.anyPod(func(p *podRecord) bool { return !p.live() }) {
+		// Most nodes have nothing to prune.
+		return
+	}
 	before := len(n.pods)
 	n.prune(now)
 	if len(n.pods) != before {

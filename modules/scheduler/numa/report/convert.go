@@ -15,7 +15,7 @@ import (
 // unknownDistance is the kernel's value for a zone that cannot be reached.
 const unknownDistance = 255
 
-// Settings is what no report says about a node. It comes from keelson's configuration, and from the Node.
+// Settings is what other exporters' reports do not say about a node. It comes from keelson's configuration, and from the Node.
 type Settings struct {
 	// Dynamic is resourcePluginPolicy dynamic. It applies only to a CustomNodeResource.
 	Dynamic          bool

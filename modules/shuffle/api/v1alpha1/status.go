@@ -79,6 +79,17 @@ const (
 	ConditionExclusion = "ExclusionEffective"
 )
 
+// These are the reasons of false conditions that keelson itself tells apart.
+const (
+	ReasonTerminating            = "Terminating"
+	ReasonPodsNotReady           = "PodsNotReady"
+	ReasonCoordinatorUnreachable = "CoordinatorUnreachable"
+	ReasonServersNotRegistered   = "ServersNotRegistered"
+	ReasonNotApplied             = "NotApplied"
+	ReasonUpgrading              = "Upgrading"
+	ReasonScalingDown            = "ScalingDown"
+)
+
 // Drain is one server on its way out.
 type Drain struct {
 	// Pod is the name of the server's pod.
