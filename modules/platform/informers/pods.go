@@ -35,7 +35,7 @@ func (t *PodTrimmer) Trim(pod *corev1.Pod) {
 // cut replaces each slice that it changes.
 func cut(pod *corev1.Pod) {
 	// Even a deletion of nothing is a write, and the map may be shared by now.
-	if _, applied := pod.Annotations[corev1.LastAppliedConfigAnnotation]; applied {
+	if metav1.HasAnnotation(pod.ObjectMeta, corev1.LastAppliedConfigAnnotation) {
 		delete(pod.Annotations, corev1.LastAppliedConfigAnnotation)
 	}
 	pod.Spec.Volumes = without(pod.Spec.Volumes, IsLocalVolume)

@@ -32,7 +32,9 @@ spec:
   affinity: {podAntiAffinity: {}}
   volumes: [{name: a, emptyDir: {}}, {name: b, persistentVolumeClaim: {claimName: b}}, {name: c, ephemeral: {}}, {name: d, iscsi: {}}]
   initContainers: [{name: sidecar, restartPolicy: Always, command: [sh], resources: {limits: {cpu: 1}}}]
-  containers: [{name: app, image: i, env: [{name: A}], volumeMounts: [{name: a}, {name: b, bindMountOptions: [noexec]}], ports: [{hostPort: 80}], resources: {requests: {cpu: 2}, claims: [{name: gpu}]}}]
+  containers:
+  - {name: app, image: i, env: [{name: A}], volumeMounts: [{name: a}, {name: b, bindMountOptions: [noexec]}],
+     ports: [{hostPort: 80}], resources: {requests: {cpu: 2}, claims: [{name: gpu}]}}
 status:
   conditions: [{type: Initialized}, {type: Ready}]
   containerStatuses: [{name: app, imageID: x, allocatedResources: {cpu: 3}, resources: {requests: {cpu: 4}}}]`
@@ -56,7 +58,8 @@ spec:
   volumes: [{name: b, persistentVolumeClaim: {claimName: b}}, {name: c, ephemeral: {}}, {name: d, iscsi: {}}]
   initContainers: [{name: sidecar, restartPolicy: Always, resources: {limits: {cpu: 1}}}]
   containers:
-  - {name: app, image: i, volumeMounts: [{name: b, bindMountOptions: [noexec]}], ports: [{hostPort: 80}], resources: {requests: {cpu: 2}, claims: [{name: gpu}]}}
+  - {name: app, image: i, volumeMounts: [{name: b, bindMountOptions: [noexec]}],
+     ports: [{hostPort: 80}], resources: {requests: {cpu: 2}, claims: [{name: gpu}]}}
 status:
   conditions: [{type: Ready}]
   containerStatuses: [{name: app, imageID: x, allocatedResources: {cpu: 3}, resources: {requests: {cpu: 4}}}]`

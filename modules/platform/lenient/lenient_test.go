@@ -115,7 +115,8 @@ func TestOneBadItemLeavesTheRestOfAListWhole(t *testing.T) {
 	if err := rayv1.AddToScheme(scheme); err != nil {
 		t.Fatal(err)
 	}
-	decoder, err := runtime.NewClientNegotiator(Serializer(scheme, rayv1.GroupVersion.WithKind("RayCluster")), rayv1.GroupVersion).Decoder(runtime.ContentTypeJSON, nil)
+	serializer := Serializer(scheme, rayv1.GroupVersion.WithKind("RayCluster"))
+	decoder, err := runtime.NewClientNegotiator(serializer, rayv1.GroupVersion).Decoder(runtime.ContentTypeJSON, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

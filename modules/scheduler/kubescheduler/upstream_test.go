@@ -104,7 +104,7 @@ func TestUpstreamFunctionsAreAsReviewed(t *testing.T) {
 	for _, reviewed := range []struct{ importPath, file, function, digest, reliedOn string }{
 		{frameworkRuntime, "framework.go", "RunFilterPluginsWithNominatedPods", "553c031e8f51", skipped},
 		{frameworkRuntime, "framework.go", "addGENominatedPods", "4d20c4e30674", skipped},
-		{frameworkRuntime, "framework.go", "normalizeScores", "bc05d59ceebb", "a total must be the sum of the weighted scores, of which only those with ScoreExtensions are scaled"},
+		{frameworkRuntime, "framework.go", "normalizeScores", "bc05d59ceebb", "a total must be the sum of the weighted scores"},
 		{kubeScheduler, "schedule_one.go", "findNodesThatFitPod", "19bfd283d1be", "it must ask for a hint after PreFilter, and filter the hinted node"},
 		{kubeScheduler, "schedule_one.go", "updatePod", "3d94b0ccb31c", "it must call only PatchPodStatus of an APICacher, with one condition"},
 		{"k8s.io/client-go/tools/pager", "pager.go", "list", "bc3b6a892389", "it must follow Continue, and ask for a whole list only after ResourceExpired"},
