@@ -14,7 +14,7 @@ import (
 
 func TestNoFaultBreaksAPromise(t *testing.T) {
 	t.Parallel()
-	injectFaults(t, 1, 1)
+	injectFaults(t, plan{seed: 1, rounds: 1, slowdown: 1})
 }
 
 const (
@@ -77,8 +77,17 @@ func (e *experiment) faults() map[string]fault {
 	}
 }
 
+// plan is one experiment's size.
+type plan struct {
+	seed   uint64
+	rounds int
+	// slowdown stretches the time between the steps of the load.
+	slowdown time.Duration
+}
+
 // injectFaults injects every fault once in each round, and then checks for leaks.
-func injectFaults(t *testing.T, seed uint64, rounds int) {
+func injectFaults(t *testing.T, p plan) {
+	seed := p.seed
 	c := bin.Start(t, "--replicas", "0", "--nodes", fmt.Sprint(chaosNodes), "--gpus", "1", "--config", ConfigFile(t, chaosConfig))
 	c.RightsMayLapse = true
 	c.DaemonEnv = []string{fmt.Sprint("GODEBUG=memprofilerate=", heapSampleBytes)}
@@ -95,6 +104,9 @@ func injectFaults(t *testing.T, seed uint64, rounds int) {
 	}
 	e.restartExited()
 	e.load = newLoad(t, c, e.checker, seed)
+	for i := range e.load.loops {
+		e.load.loops[i].period *= p.slowdown
+	}
 	e.load.start()
 	defer func() {
 		e.load.stop()
@@ -106,7 +118,7 @@ func injectFaults(t *testing.T, seed uint64, rounds int) {
 		}
 	}()
 
-	for range rounds {
+	for range p.rounds {
 		e.injectEach(e.faults(), true)
 	}
 	e.checkForLeaks()

@@ -12,7 +12,8 @@ func TestManyFaultsBreakNoPromise(t *testing.T) {
 	for seed := range uint64(6) {
 		t.Run(fmt.Sprint("seed ", seed+2), func(t *testing.T) {
 			t.Parallel()
-			injectFaults(t, seed+2, 14)
+			// At full speed, the load of three seeds fills two cores.
+			injectFaults(t, plan{seed: seed + 2, rounds: 14, slowdown: 4})
 		})
 	}
 }
