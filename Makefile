@@ -51,10 +51,10 @@ test-unit: ## Run the tests that need no sandbox
 	@$(GO) test -short $(filter-out $(addprefix %/e2e/,$(NEED_SANDBOX)),$(WITH_TESTS))
 
 test-race: build ## Run the lifecycle tests on a daemon built with -race; needs a C compiler
-	$(GO) build -race -o bin/race/keelson .
+	CGO_ENABLED=1 $(GO) build -race -o bin/race/keelson .
 	KEELSON_BINARY=$(CURDIR)/bin/race/keelson $(GO) test $(SIDE_BY_SIDE) -run 'TestLifecycle|TestPlacement|TestDrains' \
 		./e2e/lifecycle ./e2e/scheduler ./e2e/shuffle
-	$(GO) test -count=1 -race ./modules/nodes ./modules/scheduler/numa ./modules/scheduler/numa/ledger
+	CGO_ENABLED=1 $(GO) test -count=1 -race ./modules/nodes ./modules/scheduler/numa ./modules/scheduler/numa/ledger
 
 test-peers: build ## Run real Ray, in a network namespace with only loopback; needs ray, unshare and ip
 	$(GO) test -c -tags peers -o bin/peers.test ./e2e/ray
