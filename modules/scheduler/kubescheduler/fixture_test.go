@@ -27,8 +27,7 @@ func nodeWith(name string, cpus int64) *corev1.Node {
 	}
 }
 
-// simulate runs the default profile on a cluster that has nothing but nodes and pods.
-func simulate(t *testing.T, nodes []*corev1.Node, pods []*corev1.Pod, test func(*Simulator, wrappedProfile)) {
+func defaultProfiles(t *testing.T) (*Profiles, *numa.Tracker) {
 	t.Helper()
 	profiles, err := NewProfiles(settings.Default())
 	if err != nil {
@@ -39,11 +38,18 @@ func simulate(t *testing.T, nodes []*corev1.Node, pods []*corev1.Pod, test func(
 		t.Fatal(err)
 	}
 	KeepOwnFeatures()
+	return profiles, tracker
+}
+
+// simulate runs the default profile on a cluster that has nothing but nodes and pods.
+func simulate(t *testing.T, nodes []*corev1.Node, pods []*corev1.Pod, test func(*Simulator, wrappedProfile)) {
+	t.Helper()
+	profiles, tracker := defaultProfiles(t)
 	world := World{
 		Profiles: profiles, Tracker: tracker, Gangs: gangs.NewRegistry(profiles.Has, clock.RealClock{}),
 		Nodes: nodes, Pods: pods, List: emptyList,
 	}
-	err = Simulate(t.Context(), world, func(s *Simulator) error {
+	err := Simulate(t.Context(), world, func(s *Simulator) error {
 		test(s, s.scheduler.Profiles[DefaultProfile].(wrappedProfile))
 		return nil
 	})

@@ -82,7 +82,9 @@ func newRankings(plugins framework.Framework, bySignature map[string]*ranking) *
 }
 
 // propose returns the best node that passes the filters. If it returns none, kube-scheduler searches all nodes.
-func (r *rankings) propose(ctx context.Context, plugins framework.Framework, cycle fwk.CycleState, pod *corev1.Pod, signature fwk.PodSignature) string {
+func (r *rankings) propose(
+	ctx context.Context, plugins framework.Framework, cycle fwk.CycleState, pod *corev1.Pod, signature fwk.PodSignature,
+) string {
 	r.current = string(signature)
 	known := r.bySignature[r.current]
 	if known == nil || pod.Status.NominatedNodeName != "" {

@@ -24,8 +24,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson-io/keelson/modules/scheduler/gangs"
-	"github.com/keelson-io/keelson/modules/scheduler/numa"
-	"github.com/keelson-io/keelson/modules/scheduler/settings"
 )
 
 // These tests fail when Kubernetes changes in a way that would otherwise go unnoticed. doc.go says what to do then.
@@ -35,15 +33,7 @@ func emptyInformer(kind client.Object) (toolscache.SharedIndexInformer, error) {
 }
 
 func TestKubeSchedulerReadsOnlySharedInformers(t *testing.T) {
-	profiles, err := NewProfiles(settings.Default())
-	if err != nil {
-		t.Fatal(err)
-	}
-	tracker, err := numa.NewTracker(profiles.NUMA, clock.RealClock{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	KeepOwnFeatures()
+	profiles, tracker := defaultProfiles(t)
 	scheduler, err := New(t.Context(), Options{
 		Client:    fake.NewClientset(),
 		Informers: emptyInformer,
@@ -133,7 +123,8 @@ func trimmedFields() sets.Set[string] {
 func TestKubeSchedulerReadsNoTrimmedFieldOfAPod(t *testing.T) {
 	trimmed := trimmedFields()
 	mentions := sets.New[string]()
-	for _, importPath := range []string{"k8s.io/kubernetes/pkg/scheduler", "k8s.io/component-helpers/resource", "k8s.io/component-helpers/nodedeclaredfeatures"} {
+	readers := []string{"k8s.io/kubernetes/pkg/scheduler", "k8s.io/component-helpers/resource", "k8s.io/component-helpers/nodedeclaredfeatures"}
+	for _, importPath := range readers {
 		root := sourceDir(t, importPath)
 		err := filepath.WalkDir(root, func(path string, _ fs.DirEntry, err error) error {
 			name := strings.TrimPrefix(path, filepath.Dir(root)+"/")
