@@ -106,6 +106,7 @@ func (r runner) build(ctx context.Context) (*kubescheduler.Scheduler, error) {
 		Tracker:    r.Handlers.tracker,
 		Gangs:      r.Gangs.registry,
 		BeforeBind: r.ScaleUp.BeforeBind,
+		WasBound:   r.Handlers.wasBound,
 		Stale:      r.View.Stale,
 	})
 }

@@ -76,7 +76,6 @@ func newEventHandlers(p handlerParams) (*eventHandlers, error) {
 
 // start returns once the tracker knows the cluster.
 func (h *eventHandlers) start(ctx context.Context) error {
-	h.tracker.Locate = func(pod *corev1.Pod) string { return h.findBoundNode(ctx, pod) }
 	h.reports = &settlingReports{
 		clock:   clock.RealClock{},
 		set:     func(nrt *numa.NodeResourceTopology) { h.reportMalformed(ctx, nrt, h.tracker.SetNRT(nrt)) },

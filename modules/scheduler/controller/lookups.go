@@ -12,6 +12,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
+// wasBound reports whether a bind that has returned an error was stored all the same.
+func (h *eventHandlers) wasBound(ctx context.Context, pod *corev1.Pod, node string) bool {
+	return h.tracker.SettleBind(pod, node, func() bool { return h.findBoundNode(ctx, pod) == node })
+}
+
 // findBoundNode returns the node of a pod whose bind got no answer, or "" if it is not bound.
 // It waits before it asks, as the API server may still be storing a bind whose connection broke.
 func (h *eventHandlers) findBoundNode(ctx context.Context, pod *corev1.Pod) (node string) {

@@ -21,6 +21,7 @@ type wrappedProfile struct {
 	refusal    *lastRefusal
 	traffic    *traffic
 	beforeBind func(context.Context, *corev1.Pod)
+	wasBound   func(ctx context.Context, pod *corev1.Pod, node string) bool
 }
 
 // wrapProfiles gives each profile what shared has.
@@ -110,11 +111,17 @@ func (p wrappedProfile) RunPodGroupPostFilterPlugins(
 	return result, status
 }
 
+// RunBindPlugins fails only once it is sure that the pod is not bound. kube-scheduler gives a pod's room
+// back after any error, and if the watch lags, it would give that to another pod before it heard of the bind.
 func (p wrappedProfile) RunBindPlugins(ctx context.Context, cycle fwk.CycleState, pod *corev1.Pod, node string) *fwk.Status {
 	if p.beforeBind != nil {
 		p.beforeBind(ctx, pod)
 	}
 	end := p.traffic.beginBind()
-	defer end()
-	return p.Framework.RunBindPlugins(ctx, cycle, pod, node)
+	status := p.Framework.RunBindPlugins(ctx, cycle, pod, node)
+	end()
+	if !status.IsSuccess() && p.wasBound != nil && p.wasBound(ctx, pod, node) {
+		return nil
+	}
+	return status
 }

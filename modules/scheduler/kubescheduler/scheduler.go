@@ -30,6 +30,8 @@ type Options struct {
 	Gangs     *gangs.Registry
 	// BeforeBind, if set, is called just before a pod's bind is sent.
 	BeforeBind func(context.Context, *corev1.Pod)
+	// WasBound, if set, asks the API server whether a bind that has returned an error was stored. It keeps asking until the context ends.
+	WasBound func(ctx context.Context, pod *corev1.Pod, node string) bool
 	// Stale returns an error while the informers are out of date. No pod is placed then.
 	Stale func() error
 }
@@ -78,7 +80,9 @@ func New(ctx context.Context, options Options) (*Scheduler, error) {
 	s.scheduler.SchedulingQueue = gangAwareQueue{SchedulingQueue: s.scheduler.SchedulingQueue, registry: options.Gangs}
 	cycles := &gangCycles{scheduler: s.scheduler, registry: options.Gangs, tracker: options.Tracker}
 	refusal := &lastRefusal{}
-	wrapProfiles(s.scheduler.Profiles, wrappedProfile{gangs: cycles, refusal: refusal, traffic: writes, beforeBind: options.BeforeBind})
+	wrapProfiles(s.scheduler.Profiles, wrappedProfile{
+		gangs: cycles, refusal: refusal, traffic: writes, beforeBind: options.BeforeBind, wasBound: options.WasBound,
+	})
 	pop := s.scheduler.NextEntity
 	s.scheduler.NextEntity = cycles.next(ctx, func(log klog.Logger) (framework.QueuedEntityInfo, error) {
 		writes.pauseWhileBusy()

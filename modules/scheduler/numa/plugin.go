@@ -67,9 +67,6 @@ func (p *TopologyMatch) PreFilter(
 	ctx context.Context, cycle fwk.CycleState, pod *corev1.Pod, _ []fwk.NodeInfo,
 ) (_ *fwk.PreFilterResult, status *fwk.Status) {
 	defer panics.Recover(ctx, func(err error) { status = fwk.AsStatus(err) })
-	if _, reserved := p.tracker.reservedNodes.Load(pod.UID); reserved {
-		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "its last bind may have gone through")
-	}
 	demand := kubelet.DemandOf(pod)
 	load := LoadOf(pod)
 	poolMatters := load.usesPool() && p.tracker.hasSharedPools()

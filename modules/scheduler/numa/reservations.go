@@ -45,29 +45,22 @@ func (t *Tracker) forgetAttempt(pod *corev1.Pod) {
 	}
 }
 
-// withdraw ends a reservation whose bind has failed, and has the pod tried again.
-//
-// A bind whose answer was lost may have been stored all the same. If the watch lags, we would hear of that
-// only after giving the zone to another pod. So the reservation stays until the API server has been asked.
+// withdraw ends the reservation of a pod that is not bound after all, and has the pod tried again.
 func (t *Tracker) withdraw(pod *corev1.Pod, node string, queue fwk.PodActivator) {
-	unreserve := func() {
-		t.reservedNodes.Delete(pod.UID)
+	t.reservedNodes.Delete(pod.UID)
+	t.Unreserve(node, pod.UID)
+	t.activator.retryOnce(pod, queue)
+}
+
+// SettleBind is for a bind that has returned an error. It calls wasStored, and returns the answer.
+// Until then, the zones that a later pod would get are unknown, so the node takes no aligned pod.
+func (t *Tracker) SettleBind(pod *corev1.Pod, node string, wasStored func() bool) bool {
+	if t.MarkBindUnconfirmed(node, pod.UID) {
+		defer t.Resolve(node, false)
+	}
+	stored := wasStored()
+	if !stored {
 		t.Unreserve(node, pod.UID)
-		t.activator.retryOnce(pod, queue)
 	}
-	if t.Locate == nil {
-		unreserve()
-		return
-	}
-	mustResolve := t.MarkBindUnconfirmed(node, pod.UID)
-	if !mustResolve {
-		unreserve()
-		return
-	}
-	go func() {
-		if t.Locate(pod) != node {
-			unreserve()
-		}
-		t.Resolve(node, false)
-	}()
+	return stored
 }

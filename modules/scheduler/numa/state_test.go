@@ -5,7 +5,6 @@ import (
 	"slices"
 	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
@@ -79,26 +78,20 @@ func TestAPodThatEndsUnreportedFreesItsReservation(t *testing.T) {
 	})
 }
 
-func TestABindWhoseAnswerIsLostKeepsItsZoneIfItLanded(t *testing.T) {
-	for landedOn, room := range map[string]bool{testNode: false, "elsewhere": true, "": true} {
-		synctest.Test(t, func(t *testing.T) {
-			r := newRig(t).report(nrtOf(single, "8"))
-			answer := make(chan string)
-			pod := shapes.Pod("pod", "8")
-			r.Locate = func(*corev1.Pod) string { return <-answer }
-			r.plugin.Unreserve(r.Context(), r.reserve(pod), pod, testNode)
+func TestABindWhoseAnswerIsLostKeepsItsZoneIfItWasStored(t *testing.T) {
+	for _, stored := range []bool{true, false} {
+		r := newRig(t).report(nrtOf(single, "8"))
+		pod := shapes.Pod("pod", "8")
+		r.reserve(pod)
+		r.SettleBind(pod, testNode, func() bool {
 			r.refuses(probe("8"), "not known yet")
-			r.refuses(pod, "may have gone through")
-			answer <- landedOn
-			synctest.Wait()
-			if room {
-				r.fits(pod)
-			} else {
-				r.refuses(probe("8"), "zone 0 has 0")
-				r.RemovePod(pod)
-				r.fits(probe("8"))
-			}
+			return stored
 		})
+		if stored {
+			r.refuses(probe("8"), "zone 0 has 0")
+			r.RemovePod(pod)
+		}
+		r.fits(probe("8"))
 	}
 }
 

@@ -30,8 +30,6 @@ const usualThreadsPerCore = 2
 // All profiles of a scheduler share one, since they share the nodes.
 type Tracker struct {
 	*ledger.Ledger
-	// Locate, if set, asks the API server which node a pod is bound to. It must not give up.
-	Locate func(*corev1.Pod) string
 
 	settings  *nodeSettings
 	activator *activator
