@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -34,13 +35,17 @@ func ownReport(t testing.TB, edit func(*machine.Spec), pods ...*corev1.Pod) stri
 	return string(text)
 }
 
-// withReport is a scheduler that has just started, and finds the pods running.
-func withReport(t *testing.T, text string, pods ...*corev1.Pod) *rig {
+func parseReport(t *testing.T, text string) *NodeResourceTopology {
 	var report NodeResourceTopology
 	if err := json.Unmarshal([]byte(text), &report); err != nil {
 		t.Fatal(err)
 	}
-	r := restarted(t, func(r *rig) { _ = r.SetNRT(&report) })
+	return &report
+}
+
+// withReport is a scheduler that has just started, and finds the pods running.
+func withReport(t *testing.T, text string, pods ...*corev1.Pod) *rig {
+	r := restarted(t, func(r *rig) { _ = r.SetNRT(parseReport(t, text)) })
 	for _, pod := range pods {
 		r.start(pod)
 	}
@@ -60,6 +65,14 @@ func TestItsOwnReportLeavesNothingToGuess(t *testing.T) {
 		r.fits(probe("15"), r.evicting(pods[1]))
 		r.refuses(probe("15"), "15 cpu", r.evicting(pods[0]))
 	})
+	t.Run("which zone has the CPUs of an init container whose memory spans two", func(t *testing.T) {
+		threeZones := func(spec *machine.Spec) {
+			spec.Policy = "best-effort"
+			spec.Zones = append(spec.Zones, spec.Zones[0])
+		}
+		// Had they come from zone 1, the app would break up the memory group.
+		withReport(t, ownReport(t, threeZones)).fits(probe("init 4 memory=70Gi", "3"))
+	})
 	t.Run("the kubelet's options", func(t *testing.T) {
 		r := withReport(t, ownReport(t, func(spec *machine.Spec) { spec.FullPCPUsOnly = true }))
 		r.refuses(probe("3"), "full-pcpus-only")
@@ -68,6 +81,65 @@ func TestItsOwnReportLeavesNothingToGuess(t *testing.T) {
 	t.Run("a plugin that offers nothing, whatever the Node says", func(t *testing.T) {
 		text := strings.Replace(ownReport(t, nil), `\"threadsPerCore\"`, `\"absentDevices\":[\"example.com/nic\"],\"threadsPerCore\"`, 1)
 		withReport(t, text).nodeHas(shapes.NIC, "4").refuses(probe("1 nic=1"), "offers no healthy example.com/nic")
+	})
+}
+
+func TestWithItsOwnReportARestartIsRehearsed(t *testing.T) {
+	running := func(t *testing.T, pods ...*corev1.Pod) *rig {
+		return withReport(t, ownReport(t, nil, pods...), pods...)
+	}
+
+	t.Run("an init container's memory goes to one zone or the other, and not to a part of each", func(t *testing.T) {
+		running(t, shapes.Pod("a", "init 500m memory=40Gi", "2")).fits(probe("1 memory=50Gi"))
+	})
+	t.Run("a pod waits if a restart would get it rejected", func(t *testing.T) {
+		r := running(t, shapes.Pod("a", "init 500m memory=40Gi", "2"), shapes.Pod("b", "15 memory=20Gi"))
+		r.refuses(probe("1 memory=50Gi"), "memory")
+	})
+	t.Run("room is kept whichever pods leave", func(t *testing.T) {
+		// The first two are in zone 0, and the third in zone 1. Once the filler has gone, the third's init container may fit zone 0.
+		beside := func(initMemory string) *rig {
+			return running(t, shapes.Pod("tied", "init 2 memory=10Gi", "2 memory=10Gi"), shapes.Pod("filler", "1 memory=39Gi"),
+				shapes.Pod("moves", "init 500m memory="+initMemory, "13"))
+		}
+		beside("44Gi").refuses(probe("1 memory=3Gi"), "zone 0 must keep 10Gi")
+		beside("55Gi").fits(probe("1 memory=3Gi"))
+	})
+	t.Run("a pod may not push one init container into the room of another", func(t *testing.T) {
+		fourZones := func(spec *machine.Spec) {
+			zone := machine.Zone{CPUs: 8, ReservedCPUs: 1, Memory: 17 << 30, ReservedMemory: 1 << 30}
+			spec.Scope = "pod"
+			spec.Zones = []machine.Zone{zone, zone, zone, zone}
+			spec.Zones[2].CPUs = 16
+		}
+		// The first is in zone 2. The second is in zone 0, and its init container would go to zone 1.
+		pods := []*corev1.Pod{shapes.Pod("tied", "init 500m memory=4Gi", "15 memory=2Gi"), shapes.Pod("moves", "init 500m memory=12Gi", "500m memory=10Gi")}
+		r := withReport(t, ownReport(t, fourZones, pods...), pods...)
+		r.refuses(probe("1 memory=7Gi"), "zone 2 must keep 4Gi")
+	})
+	t.Run("no other pod may overtake one that needed a rehearsal", func(t *testing.T) {
+		r := running(t, shapes.Pod("a", "init 500m memory=40Gi", "2"))
+		r.bind(shapes.Pod("rehearsed", "1 memory=50Gi"))
+		if dataOf(r.reserve(probe("1"))).bindGate == nil {
+			t.Error("the bind is not held")
+		}
+	})
+	t.Run("after a pod that no report showed, it waits until the node has settled", func(t *testing.T) {
+		pod := shapes.Pod("a", "init 500m memory=40Gi", "2")
+		text := ownReport(t, nil, pod)
+		r := withReport(t, text, pod)
+		r.pass(time.Second)
+		r.delete(r.start(r.bind(shapes.Pod("brief", "1"))))
+		r.pass(time.Second)
+		r.report(parseReport(t, text))
+		r.refuses(probe("1 memory=50Gi"), "memory")
+		r.wakeNow()
+		r.pass(3 * time.Minute)
+		r.wakeNow()
+		if len(r.woken) != 1 {
+			t.Errorf("woken are %v, want the one pod", r.woken)
+		}
+		r.fits(probe("1 memory=50Gi"))
 	})
 }
 

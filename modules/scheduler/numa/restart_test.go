@@ -37,6 +37,10 @@ func TestInitContainersKeepRoomForARestartOfTheKubelet(t *testing.T) {
 		r, _ := running(t, singlePod, empty, "init 500m memory=10Gi", "2")
 		r.refuses(probe("1 memory=6Gi"), "zone 0 must keep 10Gi")
 	})
+	t.Run("under pod scope it takes no other zone, even if some of its CPUs were not reused", func(t *testing.T) {
+		r, _ := running(t, singlePod, empty, "init 4 memory=10Gi", "2")
+		r.fits(probe("1 memory=16Gi"))
+	})
 	t.Run("the kubelet may have restarted already", func(t *testing.T) {
 		r, _ := running(t, single, "8 memory=4Gi", "init 500m memory=10Gi", "2")
 		r.refuses(probe("1 memory=6Gi"), "zone 0 has 5Gi to less than 6Gi")

@@ -14,11 +14,16 @@ func runSize[T any](full, short T) T {
 }
 
 // verdictCounts says how many pods the kubelet admitted, and how many of those keelson refused.
-type verdictCounts struct{ admitted, refused int }
+type verdictCounts struct {
+	admitted, refused int
+	// risky counts the refused pods that are known to carry a risk.
+	risky int
+}
 
 func (c *verdictCounts) add(other verdictCounts) {
 	c.admitted += other.admitted
 	c.refused += other.refused
+	c.risky += other.risky
 }
 
 func (c verdictCounts) refusedPercent() float64 {
@@ -26,7 +31,16 @@ func (c verdictCounts) refusedPercent() float64 {
 }
 
 func (c verdictCounts) String() string {
-	return fmt.Sprintf("refused %d of %d that the kubelet admits (%.2f%%)", c.refused, c.admitted, c.refusedPercent())
+	text := fmt.Sprintf("refused %d of %d that the kubelet admits (%.2f%%)", c.refused, c.admitted, c.refusedPercent())
+	if c.risky > 0 {
+		text += fmt.Sprintf(", or %d of %d that carry no risk (%.3f%%)", c.harmless().refused, c.harmless().admitted, c.harmless().refusedPercent())
+	}
+	return text
+}
+
+// harmless leaves out the risky pods.
+func (c verdictCounts) harmless() verdictCounts {
+	return verdictCounts{admitted: c.admitted - c.risky, refused: c.refused - c.risky}
 }
 
 // checkRefusals keeps keelson from being safe only because it refuses too much.

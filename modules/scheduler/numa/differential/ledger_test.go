@@ -60,8 +60,7 @@ func (c *timelineCounts) add(other timelineCounts) {
 	c.besideInit.add(other.besideInit)
 }
 
-func compareTimelines(t *testing.T, firstSeed, seeds uint64, kinds ...reportKind) {
-	var total timelineCounts
+func compareTimelines(t *testing.T, firstSeed, seeds uint64, kinds ...reportKind) (total timelineCounts) {
 	byKind := map[reportKind]timelineCounts{}
 	for seed := firstSeed; seed < firstSeed+seeds; seed++ {
 		s := newSimulation(t, seed, kinds)
@@ -97,6 +96,7 @@ func compareTimelines(t *testing.T, firstSeed, seeds uint64, kinds ...reportKind
 	if !testing.Short() {
 		total.besideInit.checkRefusals(t, "beside plain init containers", maxRefusedPercentBesideInit)
 	}
+	return total
 }
 
 func logTimelines(t *testing.T, title string, c timelineCounts) {

@@ -11,5 +11,7 @@ func TestLongRunOnAnEmptyNode(t *testing.T) { compareOnEmptyNode(t, 100_000) }
 func TestLongRunOfTimelines(t *testing.T) { compareTimelines(t, 0, 3000, otherExporters()...) }
 
 func TestLongRunOfTimelinesWithItsOwnReporter(t *testing.T) {
-	compareTimelines(t, 0, 1500, ownReporter)
+	total := compareTimelines(t, 0, 3000, ownReporter)
+	total.plain.harmless().checkRefusals(t, "on nodes with no plain init container", 0.1)
+	total.besideInit.harmless().checkRefusals(t, "beside plain init containers", 0.1)
 }

@@ -23,6 +23,7 @@ import (
 // time after a deletion, and reports late. The scheduler, the kubelet and the exporter may each restart.
 type simulation struct {
 	t      *testing.T
+	seed   uint64
 	r      *rand.Rand
 	clock  *clocktesting.FakeClock
 	oracle *machine.Machine
@@ -50,7 +51,7 @@ type simulatedPod struct {
 
 func newSimulation(t *testing.T, seed uint64, kinds []reportKind) *simulation {
 	r := rand.New(rand.NewPCG(seed, 1))
-	s := &simulation{t: t, r: r, clock: clocktesting.NewFakeClock(time.Unix(1e9, 0))}
+	s := &simulation{t: t, seed: seed, r: r, clock: clocktesting.NewFakeClock(time.Unix(1e9, 0))}
 	s.kind = pick(r, kinds...)
 	s.oracle, s.limits = randomMachine(t, r)
 	s.limits.CPUs /= pick(r, 1, 2, 3)
@@ -287,11 +288,25 @@ func (s *simulation) probe() (counts verdictCounts) {
 			counts.admitted++
 		}
 		if safe && !fits {
-			counts.refused++
-			if *refusalsFlag {
-				s.t.Logf("under %s at %s scope, %s is refused: %s", s.oracle.Policy, s.oracle.Scope, shapes.Describe(pod), verdict.Explain(pod))
-			}
+			counts.add(s.judgeRefusal(pod, verdict))
 		}
+	}
+	return counts
+}
+
+func (s *simulation) judgeRefusal(pod *corev1.Pod, verdict *ledger.Verdict) verdictCounts {
+	counts := verdictCounts{refused: 1}
+	risk := noRisk
+	// The search is slow, and other reports make for far more refusals.
+	if s.kind == ownReporter {
+		risk = s.riskOf(pod)
+	}
+	if risk != noRisk {
+		counts.risky = 1
+	}
+	if *refusalsFlag {
+		s.t.Logf("seed %d, under %s at %s scope, with the risk %q, %s is refused: %s",
+			s.seed, s.oracle.Policy, s.oracle.Scope, risk, shapes.Describe(pod), verdict.Explain(pod))
 	}
 	return counts
 }

@@ -23,6 +23,8 @@ type attempt struct {
 	granted Usage
 	// lastInitCPUs is the latest grant of CPUs if a plain init container got it, and otherwise zero.
 	lastInitCPUs cpuRequest
+	// initZones has the zones that the CPUs and devices of plain init containers may be from.
+	initZones Mask
 	// packCores starts as searchOptions.packCores, and is switched off when a grant spans zones.
 	packCores bool
 	packings  []packing
@@ -47,6 +49,7 @@ func (a *attempt) startRun(m *Machine, used Usage, options searchOptions) {
 	a.reusable = a.scratchUsage()
 	a.granted = a.scratchUsage()
 	a.lastInitCPUs = cpuRequest{}
+	a.initZones = 0
 	a.packCores = options.packCores
 	a.packings = a.packings[:0]
 	a.pairedCPUs = used.pairedCPUs
@@ -170,5 +173,9 @@ func (a *attempt) placement(d *Demand) Placement {
 	for i, amount := range used.amounts {
 		used.amounts[i] = amount.nonNegative()
 	}
-	return Placement{Used: used, InitKept: a.reusable.clone(), InitMemory: initMemory, Regrant: a.regrant(d, used)}
+	place := Placement{Used: used, InitKept: a.reusable.clone(), InitMemory: initMemory, Regrant: a.regrant(d, used)}
+	if !place.Regrant.Memory.IsZero() {
+		place.InitZones = a.initZones
+	}
+	return place
 }

@@ -34,6 +34,9 @@ func (a *attempt) grant(r int, amount int64, hinted Mask, kind containerKind) {
 	available := a.amountsOf(a.available, r)
 	reusable := a.amountsOf(a.reusable, r)
 	set := a.zonesToGrantFrom(r, hinted)
+	if a.packCores && a.Resources[r].Kind == CPU {
+		set = a.zoneToPack(r, amount, set)
+	}
 	got, emptied := a.draw(available, set, amount)
 	availableBefore := available.in(set)
 
@@ -43,6 +46,7 @@ func (a *attempt) grant(r int, amount int64, hinted Mask, kind containerKind) {
 	}
 	if kind == plainInit {
 		addReusable(reusable, available, got, amount, overlap)
+		a.initZones |= got.occupied()
 	} else {
 		a.amountsOf(a.granted, r).add(got)
 		available.subtract(got)

@@ -121,6 +121,11 @@ func (a *attempt) decideOffered(set Mask, want []int64) bool {
 		noneReusableElsewhere := nothingIn(a.amountsOf(a.reusable, r), a.AllZones()&^set)
 		conditions = append(conditions, atLeast(available, set, amount), noneReusableElsewhere)
 	}
+	if wantsMemory && a.cannotBeGroup(set) {
+		// To branch on the amounts would be wasted, and eight zones have 247 such sets.
+		a.effort++
+		return false
+	}
 	if !a.decide(conditions...) {
 		return false
 	}

@@ -53,6 +53,16 @@ func (z zoneAmounts) in(set Mask) Interval {
 	return inside.intersect(z.total().minus(outside))
 }
 
+// occupied has the zones that may have any.
+func (z zoneAmounts) occupied() (set Mask) {
+	for zone, amount := range z.zones() {
+		if amount.Hi > 0 {
+			set |= 1 << zone
+		}
+	}
+	return set
+}
+
 // narrow changes z by the knowledge that the amount in the set lies within known.
 // It returns false if that contradicts z, which is then of no further use.
 func (z zoneAmounts) narrow(set Mask, known Interval) (consistent bool) {

@@ -38,6 +38,8 @@ type Machine struct {
 	PreferClosest bool
 	// PacksCores says that CPUs are granted core by core, and that a core has at most two threads.
 	PacksCores bool
+	// PacksZones says that of several hinted zones, the one with the fewest free CPUs grants them first.
+	PacksZones bool
 	// Dynamic says that Katalyst's agent grants CPU and memory, in place of the kubelet's managers.
 	Dynamic bool
 	// StaleDevices has the devices of which the Node has more than its report shows.

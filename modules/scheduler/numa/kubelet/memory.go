@@ -118,6 +118,19 @@ func (a *attempt) decideMemoryGroupsAllow(set Mask) bool {
 	return a.decide(conditions...)
 }
 
+// cannotBeGroup is true for a set of several zones that is sure to fail decideMemoryGroupsAllow, as it has other memory in use.
+func (a *attempt) cannotBeGroup(set Mask) bool {
+	if set.Width() == 1 || slices.ContainsFunc(a.memory.groups, func(group groupState) bool { return group.set == set }) {
+		return false
+	}
+	for r, resource := range a.Resources {
+		if resource.Kind == Memory && a.AmountIn(a.available, r, set).Hi < sumIn(resource.Allocatable, set) {
+			return true
+		}
+	}
+	return false
+}
+
 // memoryZones is the set that the memory manager's Allocate uses, or 0 if it rejects the container.
 func (a *attempt) memoryZones(want []int64, chosen hint) Mask {
 	hasRoom := make([]condition, 0, 8)

@@ -26,6 +26,32 @@ func (m *Machine) packingMatters(d *Demand) bool {
 	return m.PacksCores && m.AlignsContainersSeparately(d) && anyPositive(m.sumRequests(d, plainInit))
 }
 
+// zoneToPack narrows a set of two zones to the one that grants all of a pod's first CPUs, if that is sure. With
+// more zones, the order would depend on their sockets too.
+func (a *attempt) zoneToPack(r int, amount int64, set Mask) Mask {
+	if !a.PacksZones || a.pairedCPUs == nil || set.Width() != 2 || len(a.packings) > 0 {
+		return set
+	}
+	free := a.amountsOf(a.available, r)
+	zones := slices.Collect(set.Zones())
+	for _, zone := range zones {
+		// A zone that the request would fill is taken first.
+		if free[zone].Lo != free[zone].Hi || amount >= a.Resources[r].Capacity[zone] {
+			return set
+		}
+	}
+	first, second := zones[0], zones[1]
+	if free[second].Lo < free[first].Lo {
+		first, second = second, first
+	}
+	// Whole cores of both zones come before single threads.
+	hasTheCores := a.pairedCPUs[first] >= amount/oneCPU/2*2 || a.pairedCPUs[second] == 0
+	if free[first].Lo < amount || !hasTheCores {
+		return set
+	}
+	return 1 << first
+}
+
 // narrowByPacking notes a grant of CPUs from a set that had availableBefore,
 // and lowers the upper bound of the reusable CPUs there.
 func (a *attempt) narrowByPacking(r int, amount int64, set Mask, kind containerKind, availableBefore Interval) {

@@ -17,6 +17,8 @@ type Placement struct {
 	InitMemory Usage
 	// Regrant is the memory that plain init containers get again, after that, if the kubelet restarts.
 	Regrant Regrant
+	// InitZones has the zones that the plain init containers' CPUs and devices may be from. It is set only if there is a regrant.
+	InitZones Mask
 }
 
 // AnyInitMemory covers what plain init containers can have, both before the app starts and after.
@@ -25,7 +27,7 @@ func (p Placement) AnyInitMemory() Usage { return p.InitMemory.Or(p.Regrant.Memo
 // Equal compares placements that were predicted for one machine.
 func (p Placement) Equal(q Placement) bool {
 	return p.Used.equal(q.Used) && p.InitKept.equal(q.InitKept) && p.InitMemory.equal(q.InitMemory) &&
-		p.Regrant.equal(q.Regrant)
+		p.Regrant.equal(q.Regrant) && p.InitZones == q.InitZones
 }
 
 // Or is the narrowest placement that covers both p and q.
@@ -35,6 +37,7 @@ func (p Placement) Or(q Placement) Placement {
 		InitKept:   p.InitKept.Or(q.InitKept),
 		InitMemory: p.InitMemory.Or(q.InitMemory),
 		Regrant:    p.Regrant.or(q.Regrant),
+		InitZones:  p.InitZones | q.InitZones,
 	}
 }
 
@@ -58,9 +61,10 @@ func (m *Machine) PossiblePlacements(d *Demand) []Placement {
 	case p.Incomplete || len(p.Placements) == 0:
 		groups := AnyOf(p.Placements).Used.MemoryGroups().OrNothing()
 		return []Placement{{
-			Used:     m.InUnknownZones(m.SteadyRequest(d)).Plus(groups),
-			InitKept: m.InUnknownZones(m.sumRequests(d, plainInit)).OrNothing(),
-			Regrant:  m.regrantAnywhere(d),
+			Used:      m.InUnknownZones(m.SteadyRequest(d)).Plus(groups),
+			InitKept:  m.InUnknownZones(m.sumRequests(d, plainInit)).OrNothing(),
+			Regrant:   m.regrantAnywhere(d),
+			InitZones: m.AllZones(),
 		}}
 	case len(p.Placements) > maxPlacements:
 		return []Placement{AnyOf(p.Placements)}

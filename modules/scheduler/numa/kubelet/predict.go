@@ -61,30 +61,11 @@ func (m *Machine) predict(used Usage, d *Demand, options searchOptions) Predicti
 
 // explore runs the admission once for each combination of answers to the open decisions.
 func (m *Machine) explore(used Usage, d *Demand, options searchOptions) (p Prediction) {
-	a, reused := d.attempts.Get().(*attempt)
-	if !reused {
-		a = &attempt{}
-	}
-	defer d.attempts.Put(a)
-	a.startSearch()
-	for more := true; more; more = a.branches.nextRun() {
-		a.startRun(m, used, options)
-		if a.impossible {
-			// The usage contradicts itself, whatever the answers.
-			return p
-		}
+	effort, complete := m.search(used, d, options, func(a *attempt) {
 		refusal := a.admit(d)
-		// This is the cost of the run itself, beyond the sets that it examined.
-		a.effort += 50 + 10*len(m.Zones)*len(d.containers)
-		p.Effort = a.effort
-		if a.effort > effortLimit {
-			p.Refusal = TooManyCases()
-			p.Incomplete = true
-			return p
-		}
 		switch {
-		case a.impossible:
-			// No real machine gives this combination of answers.
+		case a.abandoned():
+			// No real machine gives this combination of answers, or the search is over.
 		case refusal != nil:
 			if p.Refusal == nil {
 				p.Refusal = refusal
@@ -94,8 +75,34 @@ func (m *Machine) explore(used Usage, d *Demand, options searchOptions) (p Predi
 		default:
 			p.Choices = append(p.Choices, a.copySteps())
 		}
+	})
+	p.Effort = effort
+	if !complete {
+		p.Refusal = TooManyCases()
+		p.Incomplete = true
 	}
 	return p
+}
+
+// search calls run with a fresh attempt until every combination of answers has been given, or the effort has run out.
+func (m *Machine) search(used Usage, d *Demand, options searchOptions, run func(*attempt)) (effort int, complete bool) {
+	a, reused := d.attempts.Get().(*attempt)
+	if !reused {
+		a = &attempt{}
+	}
+	defer d.attempts.Put(a)
+	a.startSearch()
+	for more := true; more && a.effort <= effortLimit; more = a.branches.nextRun() {
+		a.startRun(m, used, options)
+		if a.impossible {
+			// The usage contradicts itself, whatever the answers.
+			break
+		}
+		// This is the cost of the run itself, beyond the sets that it examines.
+		a.effort += 50 + 10*len(m.Zones)*len(d.containers)
+		run(a)
+	}
+	return a.effort, a.effort <= effortLimit
 }
 
 // HowMany counts the pods of one shape that an empty machine is sure to admit, up to a limit.

@@ -95,7 +95,7 @@ func (a *attempt) regrant(d *Demand, own Usage) Regrant {
 		}
 	}
 	tied, free := a.initContainersByTie(d)
-	if a.PodScope && a.enforces() && a.keepsItsZones(d, own) {
+	if a.PodScope && a.enforces() && a.keepsItsZones(d) {
 		free = false
 	}
 	g := Regrant{zones: certain}
@@ -150,13 +150,10 @@ func (m *Machine) initContainersByTie(d *Demand) (tied, free bool) {
 	return tied, free
 }
 
-// keepsItsZones reports whether, under pod scope, the kubelet rebuilds a hint from the pod's CPUs or devices. It
-// does if the pod has just as many as it asks for, which it may not if an init container's CPUs were not reused.
-func (a *attempt) keepsItsZones(d *Demand, own Usage) bool {
-	for r, peak := range a.peakRequest(d) {
-		has := a.AmountIn(own, r, a.AllZones()).plus(a.AmountIn(a.reusable, r, a.AllZones()))
-		kind := a.Resources[r].Kind
-		if peak > 0 && (kind == Device || (kind == CPU && has == exactly(peak))) {
+// keepsItsZones reports whether the pod has CPUs or devices. Under pod scope, every hint that the kubelet rebuilds includes their zones.
+func (m *Machine) keepsItsZones(d *Demand) bool {
+	for r, peak := range m.peakRequest(d) {
+		if peak > 0 && m.Resources[r].Kind != Memory {
 			return true
 		}
 	}

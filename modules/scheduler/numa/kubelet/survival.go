@@ -10,13 +10,16 @@ import (
 
 // CheckRestart refuses a pod if, once it is placed, a restart of the kubelet could kill it or one of the
 // node's pods for want of memory. used must include the Memory of each of the node's regrants.
-func (m *Machine) CheckRestart(used Usage, regrants []Regrant, d *Demand) (refusal *Refusal, effort int) {
+//
+// rehearsed says that Rehearse may have let pods onto the node. One regrant may then be safe only as long as another stays where it is.
+func (m *Machine) CheckRestart(used Usage, regrants []Regrant, d *Demand, rehearsed bool) (refusal *Refusal, effort int) {
 	if len(regrants) == 0 && d.plainInits() == 0 {
 		return nil, 0
 	}
 	if m.everyZoneHoldsAllMemory(used, d) {
 		return nil, 0
 	}
+	mayPush := rehearsed && slices.ContainsFunc(regrants, func(g Regrant) bool { return m.zonesWithMemory(g.Memory).Width() > 1 })
 	prediction := m.Admit(used, d)
 	for _, place := range prediction.Placements {
 		taken := place.Used.Plus(place.Regrant.Memory)
@@ -25,7 +28,11 @@ func (m *Machine) CheckRestart(used Usage, regrants []Regrant, d *Demand) (refus
 			return m.endangers("its", zone, place.Regrant), prediction.Effort
 		}
 		for _, g := range regrants {
-			if zone, short := m.shortZone(g, after, m.zonesAtStake(g, used, taken)); short {
+			atStake := m.zonesWithRoom(g, used)
+			if !mayPush || !m.HasMemory(taken) {
+				atStake &= m.contestedZones(g, taken)
+			}
+			if zone, short := m.shortZone(g, after, atStake); short {
 				return m.endangers("another pod's", zone, g), prediction.Effort
 			}
 		}
@@ -49,19 +56,22 @@ func (m *Machine) everyZoneHoldsAllMemory(used Usage, d *Demand) bool {
 	return len(used.groups) == 0
 }
 
-// zonesAtStake has the regrant's zones that may have room for it now, and of which a new pod takes some.
-func (m *Machine) zonesAtStake(g Regrant, used, taken Usage) (atStake Mask) {
+// zonesWithRoom has the regrant's zones that may have room for it now.
+func (m *Machine) zonesWithRoom(g Regrant, used Usage) (set Mask) {
 	for zone := range g.zones.Zones() {
-		needed := m.mostIn(g.Memory, zone)
-		takesSome := false
-		for r, amount := range m.mostIn(taken, zone) {
-			takesSome = takesSome || (amount > 0 && needed[r] > 0)
-		}
-		if takesSome && m.zoneHolds(zone, needed, used, lowerBound) {
-			atStake |= 1 << zone
+		if m.zoneHolds(zone, m.mostIn(g.Memory, zone), used, lowerBound) {
+			set |= 1 << zone
 		}
 	}
-	return atStake
+	return set
+}
+
+// contestedZones has those in which a new pod takes a type of memory that the regrant needs.
+func (m *Machine) contestedZones(g Regrant, taken Usage) (set Mask) {
+	for r := range m.Resources {
+		set |= m.amountsOf(g.Memory, r).occupied() & m.amountsOf(taken, r).occupied()
+	}
+	return set
 }
 
 func (m *Machine) mostIn(u Usage, zone int) []int64 {

@@ -81,13 +81,26 @@ func (m *Machine) AmountIn(u Usage, resource int, set Mask) Interval {
 }
 
 // HasMemory reports whether u may have any memory or hugepages.
-func (m *Machine) HasMemory(u Usage) bool {
+func (m *Machine) HasMemory(u Usage) bool { return m.memoryOf(u) > 0 }
+
+// zonesWithMemory has the zones in which u may have memory or hugepages.
+func (m *Machine) zonesWithMemory(u Usage) (set Mask) {
 	for r, resource := range m.Resources {
-		if resource.Kind == Memory && m.AmountIn(u, r, m.AllZones()).Hi > 0 {
-			return true
+		if resource.Kind == Memory {
+			set |= m.amountsOf(u, r).occupied()
 		}
 	}
-	return false
+	return set
+}
+
+// memoryOf is the most bytes of memory and hugepages that u has.
+func (m *Machine) memoryOf(u Usage) (bytes int64) {
+	for r, resource := range m.Resources {
+		if resource.Kind == Memory {
+			bytes += max(0, m.AmountIn(u, r, m.AllZones()).Hi)
+		}
+	}
+	return bytes
 }
 
 // WithMemoryGroup adds one container whose memory spans a set of several zones.

@@ -83,17 +83,12 @@ func (l *Ledger) Unreserve(name string, uid types.UID) {
 	})
 }
 
-// MarkBindUnconfirmed is Unreserve for a pod whose bind may have reached the API server. If it
-// returns true, the reservation stays, and the node takes no aligned pod until Resolve is called.
+// MarkBindUnconfirmed is for a reserved pod whose bind may have reached the API server.
+// If it returns true, the node takes no aligned pod until Resolve is called.
 func (l *Ledger) MarkBindUnconfirmed(name string, uid types.UID) (mustResolve bool) {
 	l.update(name, func(n *node) {
 		p := n.pods[uid]
 		if p == nil || p.seenBound() {
-			return
-		}
-		if p.bindHeld() {
-			// The bind was never sent.
-			n.drop(p)
 			return
 		}
 		n.pendingLookups++
@@ -134,7 +129,8 @@ func (n *node) addsNoRejection(earlier *forecast) bool {
 			return false
 		}
 		for rejected := range result.mayFail {
-			if !earlier.mayFail(rejected) {
+			// Under an exact report, such a pod may be our own, which a rehearsal has found to be safe.
+			if !earlier.mayFail(rejected) || n.report.exact() {
 				return false
 			}
 		}

@@ -37,7 +37,9 @@ func (n *node) exactPlacement(r *Report, p *podRecord) kubelet.Placement {
 	if len(candidates) == 0 {
 		candidates = n.possiblePlacements(p.demand)
 	}
-	place.Regrant = kubelet.AnyOf(candidates).Regrant
+	anyCandidate := kubelet.AnyOf(candidates)
+	place.Regrant = anyCandidate.Regrant
+	place.InitZones = anyCandidate.InitZones
 	return place
 }
 
@@ -47,4 +49,41 @@ func (t *timeline) asReported() bool {
 		return pod.role == replayed || (pod.role == inReport && pod.terminating())
 	}
 	return t.orphaned.IsZero() && !slices.ContainsFunc(t.pods, changed)
+}
+
+// residents lists the node's pods if an exact report still says all about them. Otherwise known is false.
+func (f *forecast) residents(settled bool) (pods []kubelet.Resident, known bool) {
+	t := f.results[0].timeline
+	if len(f.results) > 1 || !t.orphaned.IsZero() {
+		return nil, false
+	}
+	for _, pod := range t.pods {
+		// A pod that came and went unreported can have moved a regrant. By the time the node has settled, a report shows that.
+		if pod.role != inReport && !pod.live() && settled {
+			continue
+		}
+		if !pod.listedExactly || pod.terminating() || !pod.starting.IsZero() {
+			return nil, false
+		}
+		pods = append(pods, kubelet.Resident{Demand: pod.demand, Placement: pod.anyPlace})
+	}
+	return pods, true
+}
+
+// rehearse takes a closer look at a pod that may have been refused only for the sake of a restart of the kubelet.
+func (n *node) rehearse(f *forecast, demand *kubelet.Demand, refused *Verdict, now timestamp) *Verdict {
+	if v := f.rehearsed[demand.Shape]; v != nil {
+		return v
+	}
+	residents, known := f.residents(n.settled(now))
+	if !known || len(n.held) > 0 {
+		return refused
+	}
+	v := refused
+	m := n.report.Machine
+	if choices, safe := m.Rehearse(residents, f.results[0].pairedCPUs, demand); safe {
+		v = &Verdict{Machine: m, Choices: choices}
+	}
+	f.rehearsed.put(demand, v)
+	return v
 }

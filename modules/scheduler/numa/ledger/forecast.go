@@ -17,7 +17,21 @@ type forecast struct {
 	safeShape string
 	// refusals is by shape. Pods that wait ask for the same verdict again and again. Verdicts
 	// that fit are not kept, as a burst of mixed pods would leave one for each pod on every node.
-	refusals map[string]*Verdict
+	refusals verdictsByShape
+	// rehearsed has the results of node.rehearse, which is slow.
+	rehearsed verdictsByShape
+}
+
+// maxVerdictsByShape bounds a verdictsByShape.
+const maxVerdictsByShape = 32
+
+type verdictsByShape map[string]*Verdict
+
+func (kept *verdictsByShape) put(demand *kubelet.Demand, v *Verdict) {
+	if *kept == nil || len(*kept) > maxVerdictsByShape {
+		*kept = verdictsByShape{}
+	}
+	(*kept)[demand.Shape] = v
 }
 
 func (f *forecast) mayFail(admission admissionID) bool {

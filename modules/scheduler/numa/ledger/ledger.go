@@ -159,6 +159,11 @@ func (n *node) sweep(now timestamp) {
 		n.dirty = true
 		n.refresh(now)
 	}
+	if n.report != nil && n.report.exact() && n.settled(now) && n.settledAt < n.lastChangeAt {
+		n.settledAt = now
+		// A rehearsal may have had to wait for this.
+		n.refused.allUnder = nil
+	}
 	passedOver := n.report != nil && (!n.interpreted() || n.interpretations[0].Report != n.report)
 	if passedOver && n.fingerprintsNeverMatch(now) {
 		n.dirty = true

@@ -42,7 +42,7 @@ type node struct {
 	dirty bool
 	// unmatchedSince is when fingerprints began to match no set of pods. It is 0 if the last one matched.
 	unmatchedSince timestamp
-	// settledAt is when the report was last interpreted because the node had become quiet.
+	// settledAt is when the report was last looked at again because the node had become quiet.
 	settledAt timestamp
 
 	// pendingLookups counts the pods about which the API server is being asked, because

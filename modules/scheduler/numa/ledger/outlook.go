@@ -26,7 +26,7 @@ type scenario struct {
 // outlook is what the next pod may find on the node, in some scenario.
 type outlook struct {
 	usages []kubelet.Usage
-	// regrants has those of the node's pods that need room kept for them. Every usage includes their memory.
+	// regrants has those of the node's pods. Every usage includes their memory.
 	regrants []kubelet.Regrant
 }
 
@@ -34,7 +34,7 @@ type outlook struct {
 type regrantSet map[string]kubelet.Regrant
 
 func (s regrantSet) add(g kubelet.Regrant) {
-	if g.NeedsRoom() {
+	if !g.Memory.IsZero() {
 		s[string(g.AppendKey(nil))] = g
 	}
 }
@@ -49,7 +49,7 @@ func (n *node) actualForecast() *forecast {
 	f := n.forecast()
 	if f.actual == nil {
 		actual := n.outlookAfter(f.results, scenario{held: n.held})
-		f.key = newNodeKey(n.report.Machine, actual)
+		f.key = newNodeKey(n.report, actual)
 		f.actual = actual
 	}
 	return f

@@ -60,6 +60,8 @@ type timelinePod struct {
 	anyPlace kubelet.Placement
 	// starting is the memory of init containers that an exact report lists. It may have been freed since.
 	starting kubelet.Usage
+	// listedExactly says that an exact report has all that the pod has.
+	listedExactly bool
 }
 
 func (n *node) timeline(in interpretation) *timeline {
@@ -86,7 +88,9 @@ func (n *node) timeline(in interpretation) *timeline {
 		switch pod.role {
 		case inReport:
 			pod.setPlaces(n.reportedPlacements(in, p))
-			pod.starting = in.Init[p.uid].Starting
+			init, listed := in.Init[p.uid]
+			pod.starting = init.Starting
+			pod.listedExactly = listed
 			t.start = t.start.Plus(pod.anyPlace.Used.MemoryGroups())
 		case replayed:
 			byShape[p.demand.Shape] = append(byShape[p.demand.Shape], pod)

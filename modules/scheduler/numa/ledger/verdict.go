@@ -9,9 +9,6 @@ import (
 	"github.com/keelson-io/keelson/modules/scheduler/numa/kubelet"
 )
 
-// maxCachedRefusals bounds forecast.refusals.
-const maxCachedRefusals = 32
-
 // These are the values of Verdict.Blocked, along with the reason
 // that ClearReport was given, and the errors of Machine.CheckSupported.
 var (
@@ -36,6 +33,9 @@ type Verdict struct {
 	// Machine and Choices are for scoring. Choices has the steps of each way in which the pod may be placed.
 	Machine *kubelet.Machine
 	Choices [][]kubelet.Step
+
+	// inDoubt says that the pod is refused although the kubelet may admit it.
+	inDoubt bool
 }
 
 // Fits reports whether the kubelet is sure to admit the pod.
@@ -114,36 +114,36 @@ func (n *node) verdict(demand *kubelet.Demand, s scenario, cache *VerdictCache, 
 	case n.displacesNominated(demand, s):
 		return &Verdict{Blocked: errNominated}
 	case n.isActual(s):
-		return n.checkWithCaches(demand, s, cache)
+		return n.checkActual(demand, s, cache, now)
 	default:
 		return n.check(demand, s)
 	}
 }
 
-// checkWithCaches is check for the actual scenario. It first looks for the
-// verdict of a node in the same state, and then for an earlier refusal by this node.
-func (n *node) checkWithCaches(demand *kubelet.Demand, s scenario, cache *VerdictCache) *Verdict {
+// checkActual is for the node as it is, on which a refusal can get a closer look.
+func (n *node) checkActual(demand *kubelet.Demand, s scenario, cache *VerdictCache, now timestamp) *Verdict {
 	f := n.actualForecast()
+	v := n.checkWithCaches(f, demand, s, cache)
+	if v.inDoubt && n.report.exact() {
+		return n.rehearse(f, demand, v, now)
+	}
+	return v
+}
+
+// checkWithCaches first looks for the verdict of a node in the same state, and then for an earlier refusal by this node.
+func (n *node) checkWithCaches(f *forecast, demand *kubelet.Demand, s scenario, cache *VerdictCache) *Verdict {
 	if v := cache.get(f.key); v != nil {
 		return v
 	}
 	v := f.refusals[demand.Shape]
 	if v == nil {
 		v = n.check(demand, s)
-		f.rememberIfRefused(demand, v)
+		if !v.Fits() {
+			f.refusals.put(demand, v)
+		}
 	}
 	cache.put(f.key, v)
 	return v
-}
-
-func (f *forecast) rememberIfRefused(demand *kubelet.Demand, v *Verdict) {
-	if v.Fits() {
-		return
-	}
-	if f.refusals == nil || len(f.refusals) > maxCachedRefusals {
-		f.refusals = map[string]*Verdict{}
-	}
-	f.refusals[demand.Shape] = v
 }
 
 // check asks the model about each usage that the pod may find. The pod fits only if it is admitted in all of them.
@@ -156,16 +156,17 @@ func (n *node) check(demand *kubelet.Demand, s scenario) *Verdict {
 		prediction := m.Check(used, demand)
 		effortLeft -= prediction.Effort
 		if effortLeft < 0 {
-			return &Verdict{Refusal: kubelet.TooManyCases()}
+			return &Verdict{Refusal: kubelet.TooManyCases(), inDoubt: true}
 		}
 		if prediction.Refusal != nil {
 			failsOnEmptyNode := m.Check(kubelet.Usage{}, demand).Refusal != nil
-			return &Verdict{Refusal: prediction.Refusal, Unresolvable: failsOnEmptyNode}
+			mayBeAdmitted := len(prediction.Choices) > 0 || prediction.Incomplete
+			return &Verdict{Refusal: prediction.Refusal, Unresolvable: failsOnEmptyNode, inDoubt: mayBeAdmitted}
 		}
-		refusal, effort := m.CheckRestart(used, o.regrants, demand)
+		refusal, effort := m.CheckRestart(used, o.regrants, demand, n.report.exact())
 		effortLeft -= effort
 		if refusal != nil {
-			return &Verdict{Refusal: refusal}
+			return &Verdict{Refusal: refusal, inDoubt: true}
 		}
 		v.Choices = append(v.Choices, prediction.Choices...)
 	}

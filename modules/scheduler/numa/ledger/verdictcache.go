@@ -11,10 +11,11 @@ import (
 // nodeKey is equal for nodes that give every pod the same verdict.
 type nodeKey struct {
 	machine *kubelet.Machine
+	exact   bool
 	outlook unique.Handle[string]
 }
 
-func newNodeKey(m *kubelet.Machine, o *outlook) nodeKey {
+func newNodeKey(r *Report, o *outlook) nodeKey {
 	key := binary.AppendUvarint(nil, uint64(len(o.usages)))
 	for _, used := range o.usages {
 		key = used.AppendKey(key)
@@ -22,7 +23,7 @@ func newNodeKey(m *kubelet.Machine, o *outlook) nodeKey {
 	for _, regrant := range o.regrants {
 		key = regrant.AppendKey(key)
 	}
-	return nodeKey{machine: m, outlook: unique.Make(string(key))}
+	return nodeKey{machine: r.Machine, exact: r.exact(), outlook: unique.Make(string(key))}
 }
 
 // VerdictCache lets nodes in the same state share their verdict on one pod. A nil cache keeps nothing.

@@ -33,6 +33,7 @@ type Settings struct {
 	FullCoreThreads int64
 	PreferClosest   bool
 	PacksCores      bool
+	PacksZones      bool
 }
 
 // LedgerReport converts the topology, which must have zones.
@@ -86,6 +87,7 @@ func (t *Topology) machine(settings Settings) *kubelet.Machine {
 		FullCoreThreads: settings.FullCoreThreads,
 		PreferClosest:   settings.PreferClosest,
 		PacksCores:      settings.PacksCores,
+		PacksZones:      settings.PacksZones,
 		Dynamic:         t.fromKatalyst && settings.Dynamic,
 	}
 	if t.Facts != nil {

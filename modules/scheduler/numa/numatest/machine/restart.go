@@ -93,3 +93,27 @@ func (m *Machine) releaseMemory(uid types.UID) {
 		m.memory.policy.RemoveContainer(logr.Discard(), m.memory.state, string(uid), container)
 	}
 }
+
+// MixesMemoryGroups reports whether some zone has memory of two different sets of zones.
+// The memory manager lets a hint of one zone bring that about, and may then refuse its own checkpoint.
+func (m *Machine) MixesMemoryGroups() bool {
+	sets := map[int][]int{}
+	for _, containers := range m.memory.state.GetMemoryAssignments() {
+		for _, blocks := range containers {
+			for _, block := range blocks {
+				for _, zone := range block.NUMAAffinity {
+					if other, used := sets[zone]; used && !slices.Equal(other, block.NUMAAffinity) {
+						return true
+					}
+					sets[zone] = block.NUMAAffinity
+				}
+			}
+		}
+	}
+	return false
+}
+
+// CheckMemoryCheckpoint is the check that a kubelet must pass to start. Its result can depend on the order of a map.
+func (m *Machine) CheckMemoryCheckpoint() error {
+	return m.memory.policy.Start(logr.Discard(), m.memory.state)
+}
