@@ -50,6 +50,8 @@ type fault struct {
 	inject func(run faultRun)
 	// endsLeader is true if no leader survives the fault.
 	endsLeader bool
+	// slow is true if the fault takes several times as long as the others.
+	slow bool
 }
 
 // faultRun describes one injection of a fault.
@@ -65,15 +67,15 @@ func (e *experiment) faults() map[string]fault {
 		"kill the leader":             {inject: e.killLeader, endsLeader: true},
 		"freeze the leader":           {inject: e.freezeLeader, endsLeader: true},
 		"block the leader's renewals": {inject: e.blockRenewals, endsLeader: true},
-		"restart the API server":      {inject: e.restartAPIServer, endsLeader: true},
+		"restart the API server":      {inject: e.restartAPIServer, endsLeader: true, slow: true},
 		"cut watches":                 {inject: e.cutWatches},
 		"delay watches":               {inject: e.delayWatches},
 		"fail writes":                 {inject: e.failWrites},
 		"remove a CRD":                {inject: e.removeCRD},
-		"undecodable RayCluster":      {inject: e.storeUndecodableRayCluster},
-		"undecodable shuffle service": {inject: e.storeUndecodableService},
-		"revoke a permission":         {inject: e.revokePermission},
-		"hang a tenant's servers":     {inject: e.hangServers},
+		"undecodable RayCluster":      {inject: e.storeUndecodableRayCluster, slow: true},
+		"undecodable shuffle service": {inject: e.storeUndecodableService, slow: true},
+		"revoke a permission":         {inject: e.revokePermission, slow: true},
+		"hang a tenant's servers":     {inject: e.hangServers, slow: true},
 	}
 }
 
@@ -81,11 +83,13 @@ func (e *experiment) faults() map[string]fault {
 type plan struct {
 	seed   uint64
 	rounds int
+	// repeats is how many more times a round has each fault that is not slow. Those look for races, which take many tries.
+	repeats int
 	// slowdown stretches the time between the steps of the load.
 	slowdown time.Duration
 }
 
-// injectFaults injects every fault once in each round, and then checks for leaks.
+// injectFaults injects every fault in each round, and then checks for leaks.
 func injectFaults(t *testing.T, p plan) {
 	seed := p.seed
 	c := bin.Start(t, "--replicas", "0", "--nodes", fmt.Sprint(chaosNodes), "--gpus", "1", "--config", ConfigFile(t, chaosConfig))
@@ -119,14 +123,16 @@ func injectFaults(t *testing.T, p plan) {
 	}()
 
 	for range p.rounds {
-		e.injectEach(e.faults(), true)
+		e.injectEach(e.faults(), p.repeats, true)
 	}
 	e.checkForLeaks()
 }
 
 // injectEach injects the faults one after another, in an order that the seed decides.
-func (e *experiment) injectEach(faults map[string]fault, restart bool) {
+func (e *experiment) injectEach(faults map[string]fault, repeats int, restart bool) {
 	names := slices.Sorted(maps.Keys(faults))
+	quick := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return faults[name].slow })
+	names = append(names, slices.Repeat(quick, repeats)...)
 	e.r.Shuffle(len(names), func(i, j int) { names[i], names[j] = names[j], names[i] })
 	for _, name := range names {
 		// keelson must be at work again, or the fault would hit nothing.

@@ -58,7 +58,7 @@ func (e *experiment) measureRound() (before, after footprint, survived bool) {
 	survivable := e.faults()
 	maps.DeleteFunc(survivable, func(_ string, f fault) bool { return f.endsLeader })
 	e.load.start()
-	e.injectEach(survivable, false)
+	e.injectEach(survivable, 0, false)
 	e.awaitProgress(allModules()...)
 	e.load.comeToRest(e.await)
 
