@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/cli-runtime/pkg/printers"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -64,9 +65,13 @@ func planDrainCommand(modules module.List, factory *kubeflags.Factory) *cobra.Co
 // selectNodes goes by the names, or else by the selector. It returns at least one node, or an error.
 func selectNodes(ctx context.Context, cluster module.Cluster, names []string, selector string) ([]module.Node, error) {
 	var nodes []*corev1.Node
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+	distinct := sets.New[string]()
+	for _, name := range names {
+		distinct.Insert(strings.TrimPrefix(name, "node/"))
+	}
+	for _, name := range sets.List(distinct) {
 		node := &corev1.Node{}
-		if err := cluster.Get(ctx, client.ObjectKey{Name: strings.TrimPrefix(name, "node/")}, node); err != nil {
+		if err := cluster.Get(ctx, client.ObjectKey{Name: name}, node); err != nil {
 			return nil, err
 		}
 		nodes = append(nodes, node)

@@ -1,8 +1,10 @@
 package module
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -34,6 +36,8 @@ type Cluster struct {
 
 	core    rest.Interface
 	trimmer *informers.PodTrimmer
+	// buffers has a *bytes.Buffer for each list of pods that is being read.
+	buffers *sync.Pool
 }
 
 // Connect connects as the flags say, and reads the configuration. It also paces the garbage collector for reading a whole cluster.
@@ -60,7 +64,15 @@ func Connect(ctx context.Context, flags *kubeflags.Flags) (Cluster, error) {
 		return Cluster{}, err
 	}
 	cfg, err := flags.Config(ctx, c)
-	cluster := Cluster{Client: c, Discovery: apis, Mapper: mapper, Config: cfg, core: core.RESTClient(), trimmer: &informers.PodTrimmer{}}
+	cluster := Cluster{
+		Client:    c,
+		Discovery: apis,
+		Mapper:    mapper,
+		Config:    cfg,
+		core:      core.RESTClient(),
+		trimmer:   &informers.PodTrimmer{},
+		buffers:   &sync.Pool{New: func() any { return &bytes.Buffer{} }},
+	}
 	// An invalid configuration must not keep anyone from looking at keelson, or from removing it.
 	if invalid, ok := errors.AsType[*kubeflags.InstalledConfigError](err); ok {
 		cluster.ConfigErr = invalid

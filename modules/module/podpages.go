@@ -20,14 +20,12 @@ import (
 // ask for the next page, and the API server would be idle for that half of a command's time.
 type podPage struct {
 	metav1.ListMeta
-	pods [][]byte
+	pods []encodedPod
 }
 
-// readPodPages sends each page, and asks for the next at once.
-func readPodPages(ctx context.Context, core rest.Interface, selector fields.Selector, pages chan<- podPage) error {
+// readPodPages sends each page, and asks for the next at once. Each page gets a copy of what it needs, so one buffer serves for all.
+func readPodPages(ctx context.Context, core rest.Interface, selector fields.Selector, body *bytes.Buffer, pages chan<- podPage) error {
 	options := metav1.ListOptions{FieldSelector: selector.String(), Limit: pageSize}
-	// Each page gets a copy of what it needs, so one buffer serves for all.
-	var body bytes.Buffer
 	for {
 		stream, err := core.Get().Resource("pods").VersionedParams(&options, scheme.ParameterCodec).
 			SetHeader("Accept", runtime.ContentTypeProtobuf).Stream(ctx)
@@ -58,33 +56,19 @@ func splitPodList(body []byte) (page podPage, _ error) {
 	if err != nil {
 		return page, err
 	}
-	unread := unreadPodFields()
-	var scratch []byte
+	splitter := newPodSplitter()
 	err = eachField(list, func(f wireField) (err error) {
 		switch f.number {
 		case metadata:
 			err = page.Unmarshal(f.message())
 		case item:
-			scratch, err = unread.appendRest(scratch[:0], f.message())
-			page.pods = append(page.pods, bytes.Clone(scratch))
+			var pod encodedPod
+			pod, err = splitter.split(f.message())
+			page.pods = append(page.pods, pod)
 		}
 		return err
 	})
 	return page, err
-}
-
-// unreadPodFields is most of a pod's size, and trimming would drop it in any case. The numbers are those of k8s.io/api's generated.proto.
-func unreadPodFields() omissions {
-	const (
-		metadata, managedFields          = 1, 17
-		spec, containers, initContainers = 2, 2, 20
-		command, args, env, envFrom      = 3, 4, 7, 19
-	)
-	inContainer := omissions{command: nil, args: nil, env: nil, envFrom: nil}
-	return omissions{
-		metadata: {managedFields: nil},
-		spec:     {containers: inContainer, initContainers: inContainer},
-	}
 }
 
 // each gives visit pods that are trimmed.
@@ -94,7 +78,7 @@ func (p podPage) each(trimmer *informers.PodTrimmer, visit func(*corev1.Pod)) er
 	conditions := make([]corev1.PodCondition, 0, 16)
 	for _, encoded := range p.pods {
 		pod := &corev1.Pod{Spec: corev1.PodSpec{Volumes: volumes}, Status: corev1.PodStatus{Conditions: conditions}}
-		if err := pod.Unmarshal(encoded); err != nil {
+		if err := encoded.decode(pod); err != nil {
 			return fmt.Errorf("decode a pod: %w", err)
 		}
 		trimmer.Trim(pod)

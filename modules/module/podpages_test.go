@@ -23,6 +23,13 @@ func TestAPageGivesThePodsThatTheUsualDecoderAndTrimmingWould(t *testing.T) {
 		random.Fill(&list.Items[i])
 		if i%3 == 0 {
 			list.Items[i].Spec.NodeName = ""
+			// No container has a status before its pod is bound.
+			list.Items[i].Status.InitContainerStatuses = nil
+			list.Items[i].Status.ContainerStatuses = nil
+		}
+		if i%5 == 4 {
+			list.Items[i] = list.Items[i-1]
+			list.Items[i].Name = "replica"
 		}
 	}
 	codec := protobuf.NewSerializer(scheme.Scheme, scheme.Scheme)

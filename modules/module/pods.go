@@ -1,6 +1,7 @@
 package module
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 
@@ -44,7 +45,9 @@ func (c Cluster) EachPod(ctx context.Context, selector fields.Selector, visit fu
 	var readErr, decodeErr error
 	go func() {
 		defer close(pages)
-		readErr = readPodPages(ctx, c.core, selector, pages)
+		body := c.buffers.Get().(*bytes.Buffer)
+		defer c.buffers.Put(body)
+		readErr = readPodPages(ctx, c.core, selector, body, pages)
 	}()
 	for page := range pages {
 		decodeErr = cmp.Or(decodeErr, page.each(c.trimmer, visit))

@@ -53,22 +53,31 @@ func unwrap(body []byte) (object []byte, _ error) {
 	return object, err
 }
 
-// omissions names fields to leave out of a message. A nil entry stands for a whole field, and any other for parts of one.
-type omissions map[protowire.Number]omissions
+// wireFields names fields of a message. A nil entry stands for a whole field, and any other for parts of one.
+type wireFields map[protowire.Number]wireFields
 
-// appendRest appends a message without the omitted fields.
-func (o omissions) appendRest(out, message []byte) ([]byte, error) {
+// appendRest appends a message without the fields.
+func (w wireFields) appendRest(out, message []byte) ([]byte, error) {
+	return w.appendPart(out, message, false)
+}
+
+// appendOnly appends a message with nothing but the fields.
+func (w wireFields) appendOnly(out, message []byte) ([]byte, error) {
+	return w.appendPart(out, message, true)
+}
+
+func (w wireFields) appendPart(out, message []byte, wantNamed bool) ([]byte, error) {
 	err := eachField(message, func(f wireField) (err error) {
-		parts, named := o[f.number]
+		parts, named := w[f.number]
 		switch {
-		case !named:
-			out = append(out, f.encoded...)
 		case parts != nil:
 			out = protowire.AppendTag(out, f.number, protowire.BytesType)
 			start := len(out)
-			out, err = parts.appendRest(out, f.message())
+			out, err = parts.appendPart(out, f.message(), wantNamed)
 			length := protowire.AppendVarint(make([]byte, 0, binary.MaxVarintLen64), uint64(len(out)-start))
 			out = slices.Insert(out, start, length...)
+		case named == wantNamed:
+			out = append(out, f.encoded...)
 		}
 		return err
 	})

@@ -65,8 +65,11 @@ func pendingContainer(c corev1.Container) corev1.Container {
 	c.Args = nil
 	c.Env = nil
 	c.EnvFrom = nil
-	// A mount with options needs a node that declares that feature.
+	// A mount with options needs a node that declares that feature. Its name does not matter, and may differ between replicas.
 	c.VolumeMounts = without(c.VolumeMounts, func(m *corev1.VolumeMount) bool { return len(m.BindMountOptions) == 0 })
+	for i := range c.VolumeMounts {
+		c.VolumeMounts[i].Name = ""
+	}
 	return c
 }
 

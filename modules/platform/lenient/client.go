@@ -1,6 +1,7 @@
 package lenient
 
 import (
+	"bytes"
 	"context"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -41,15 +42,11 @@ func (c lenientClient) exchange(obj client.Object, request func(client.Object) e
 	if err := request(raw); err != nil {
 		return err
 	}
-	return decodeUnstructured(raw.MarshalJSON, obj)
-}
-
-func decodeUnstructured(marshal func() ([]byte, error), into runtime.Object) error {
-	data, err := marshal()
+	data, err := raw.MarshalJSON()
 	if err != nil {
 		return err
 	}
-	return decodeAny(data, into)
+	return decodeAny(data, obj)
 }
 
 func (c lenientClient) Get(ctx context.Context, key client.ObjectKey, into client.Object, options ...client.GetOption) error {
@@ -61,12 +58,25 @@ func (c lenientClient) List(ctx context.Context, into client.ObjectList, options
 	if !custom {
 		return c.Client.List(ctx, into, options...)
 	}
-	raw := &unstructured.UnstructuredList{}
+	raw := &rawList{}
 	raw.SetGroupVersionKind(gvk)
 	if err := c.Client.List(ctx, raw, options...); err != nil {
 		return err
 	}
-	return decodeUnstructured(raw.MarshalJSON, into)
+	return decodeList(raw.data, into)
+}
+
+// rawList passes for an unstructured list, and keeps the answer as it came.
+type rawList struct {
+	unstructured.UnstructuredList
+	data []byte
+}
+
+func (l *rawList) UnmarshalJSON(data []byte) error {
+	l.data = bytes.Clone(data)
+	// The client refuses an answer with no kind.
+	l.SetKind("List")
+	return nil
 }
 
 func (c lenientClient) Patch(ctx context.Context, obj client.Object, patch client.Patch, options ...client.PatchOption) error {

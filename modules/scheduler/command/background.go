@@ -25,6 +25,8 @@ type focus struct {
 	subjects []*corev1.Pod
 	// largest is how many of the largest movable pods to keep as well, in equal numbers from each node.
 	largest int
+	// drained has nodes whose pods have been read already. Any subjects among those pods are left out.
+	drained []module.Node
 }
 
 // background sorts a cluster's pods into those that are kept and those that are summed.

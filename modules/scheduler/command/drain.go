@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/keelson-io/keelson/modules/module"
 	"github.com/keelson-io/keelson/modules/scheduler/kubescheduler"
@@ -21,26 +20,24 @@ func PlanDrain(ctx context.Context, cluster module.Cluster, cfg settings.Schedul
 	if drain.OnlyTheseNodes || !cluster.Config.Modules.IsEnabled(settings.ModuleName) {
 		return nil
 	}
-	leaving := sets.New[string]()
 	var evicted []*corev1.Pod
 	for _, node := range drain.Nodes {
-		leaving.Insert(node.Name)
 		evicted = append(evicted, node.PodsToEvict()...)
 	}
-	f := focus{subjects: slices.DeleteFunc(evicted, hasNoController)}
-	nodes, err := cluster.Nodes(ctx, labels.Everything())
-	if err != nil {
-		return err
-	}
+	f := focus{subjects: slices.DeleteFunc(evicted, hasNoController), drained: drain.Nodes}
 
 	// One node's pods mostly fit a few others, and then the rest of the cluster need not be read.
 	if len(drain.Nodes) == 1 && !slices.ContainsFunc(f.subjects, dependsOnOtherNodes) {
-		drained := drain.Nodes[0].Node
-		sample, err := takeSnapshotOf(ctx, cluster, cfg, f, append(peersOf(drained, nodes), drained)...)
+		nodes, err := cluster.Nodes(ctx, labels.Everything())
 		if err != nil {
 			return err
 		}
-		outcomes, err := sample.rehome(ctx, leaving)
+		drained := drain.Nodes[0].Node
+		sample, err := takeSnapshotOf(ctx, cluster, cfg, f, peersOf(drained, nodes)...)
+		if err != nil {
+			return err
+		}
+		outcomes, err := sample.rehome(ctx, f)
 		if err != nil {
 			return err
 		}
@@ -50,34 +47,28 @@ func PlanDrain(ctx context.Context, cluster module.Cluster, cfg settings.Schedul
 		}
 	}
 
-	whole, err := takeSnapshotWith(ctx, cluster, cfg, f, nodes)
+	whole, err := takeSnapshot(ctx, cluster, cfg, f)
 	if err != nil {
 		return err
 	}
-	outcomes, err := whole.rehome(ctx, leaving)
+	outcomes, err := whole.rehome(ctx, f)
 	for name, outcome := range outcomes {
 		outcome.report(drain, name)
 	}
 	return err
 }
 
-// rehome returns what becomes of the pods of each leaving node.
-func (s *snapshot) rehome(ctx context.Context, leaving sets.Set[string]) (map[string]*rehoming, error) {
-	for _, node := range s.nodes {
-		node.Spec.Unschedulable = node.Spec.Unschedulable || leaving.Has(node.Name)
-	}
-	replaced := slices.DeleteFunc(slices.Clone(s.pods), func(pod *corev1.Pod) bool {
-		return !leaving.Has(pod.Spec.NodeName) || !module.Movable(pod) || hasNoController(pod)
-	})
+// rehome returns what becomes of the subjects of each drained node.
+func (s *snapshot) rehome(ctx context.Context, f focus) (map[string]*rehoming, error) {
 	outcomes := map[string]*rehoming{}
-	for name := range leaving {
-		outcomes[name] = &rehoming{}
+	for _, node := range f.drained {
+		outcomes[node.Name] = &rehoming{}
 	}
-	return outcomes, s.simulate(ctx, replaced, func(simulator *kubescheduler.Simulator) error {
-		for _, pod := range replaced {
-			simulator.Remove(ctx, pod)
-		}
-		for _, pod := range kubescheduler.LargestFirst(replaced) {
+	for _, node := range s.nodes {
+		node.Spec.Unschedulable = node.Spec.Unschedulable || outcomes[node.Name] != nil
+	}
+	return outcomes, s.simulate(ctx, f.subjects, func(simulator *kubescheduler.Simulator) error {
+		for _, pod := range kubescheduler.LargestFirst(f.subjects) {
 			to, why, _, err := simulator.Place(ctx, replacementOf(pod))
 			if err != nil {
 				return fmt.Errorf("place pod %s: %w", module.NameOf(pod), err)

@@ -3,12 +3,15 @@ package command
 import (
 	"context"
 	"fmt"
+	"net/url"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -74,28 +77,40 @@ func newSnapshot(cluster module.Cluster, cfg settings.Scheduler) (*snapshot, err
 
 // takeSnapshot reads the whole cluster.
 func takeSnapshot(ctx context.Context, cluster module.Cluster, cfg settings.Scheduler, f focus) (*snapshot, error) {
-	all, err := cluster.Nodes(ctx, labels.Everything())
-	if err != nil {
-		return nil, err
-	}
-	return takeSnapshotWith(ctx, cluster, cfg, f, all)
-}
-
-// takeSnapshotWith is takeSnapshot for a caller that has read all nodes. It may change them.
-func takeSnapshotWith(ctx context.Context, cluster module.Cluster, cfg settings.Scheduler, f focus, all []*corev1.Node) (*snapshot, error) {
 	s, err := newSnapshot(cluster, cfg)
 	if err != nil {
 		return nil, err
 	}
-	s.nodes = all
-	// Reports are read before pods, so that no report is of a pod that is newer than the list of pods.
-	if err := s.loadReports(ctx); err != nil {
+	var reading errgroup.Group
+	reading.Go(func() (err error) {
+		s.nodes, err = cluster.Nodes(ctx, labels.Everything())
+		return err
+	})
+	reading.Go(func() error { return s.loadReports(ctx) })
+	// Reports are read before pods, so that no report is of a pod that is newer than the list of pods. Nothing goes to a drained node.
+	if err := reading.Wait(); err != nil {
 		return nil, err
 	}
-	return s, s.loadPods(ctx, f, fields.Everything())
+	return s, s.loadPods(ctx, f, mostlyNotOn(f.drained))
 }
 
-// takeSnapshotOf reads a few nodes, one by one.
+// mostlyNotOn leaves out the pods of as many of the nodes as fit into a URL that any proxy takes.
+func mostlyNotOn(nodes []module.Node) fields.Selector {
+	const maxBytes = 4000
+	var terms []fields.Selector
+	size := 0
+	for _, node := range nodes {
+		term := fields.OneTermNotEqualSelector("spec.nodeName", node.Name)
+		size += len(url.QueryEscape(term.String() + ","))
+		if size > maxBytes {
+			break
+		}
+		terms = append(terms, term)
+	}
+	return fields.AndSelectors(terms...)
+}
+
+// takeSnapshotOf reads a few nodes, one by one. None may be among the drained ones, which it adds.
 func takeSnapshotOf(ctx context.Context, cluster module.Cluster, cfg settings.Scheduler, f focus, few ...*corev1.Node) (*snapshot, error) {
 	s, err := newSnapshot(cluster, cfg)
 	if err != nil {
@@ -108,6 +123,9 @@ func takeSnapshotOf(ctx context.Context, cluster module.Cluster, cfg settings.Sc
 			return nil, err
 		}
 		selectors = append(selectors, fields.OneTermEqualSelector("spec.nodeName", node.Name))
+	}
+	for _, node := range f.drained {
+		s.nodes = append(s.nodes, node.DeepCopy())
 	}
 	if len(f.subjects) > 0 {
 		// A pending pod may have been nominated for one of the nodes.
@@ -124,8 +142,21 @@ func (s *snapshot) loadPods(ctx context.Context, f focus, selectors ...fields.Se
 	rest := newBackground(f, len(s.nodes))
 	// Default spread constraints select pods by their owners.
 	rest.keepAll = rest.keepAll || (s.profiles.SpreadByOwner && len(f.subjects) > 0)
+	drained := sets.New[string]()
+	for _, node := range f.drained {
+		drained.Insert(node.Name)
+		for _, pod := range node.Pods {
+			s.tracker.SetPod(pod)
+			if !rest.subjects[module.NameOf(pod)] {
+				rest.add(pod)
+			}
+		}
+	}
 	for _, selector := range selectors {
 		err := s.cluster.EachPod(ctx, selector, func(pod *corev1.Pod) {
+			if drained.Has(pod.Spec.NodeName) {
+				return
+			}
 			s.tracker.SetPod(pod)
 			s.names[kubelet.UIDOf(pod)] = module.NameOf(pod)
 			rest.add(pod)
