@@ -18,7 +18,12 @@ import (
 )
 
 func BenchmarkCommands(b *testing.B) {
-	c := newCluster(b, 1000)
+	b.Run("usual", func(b *testing.B) { timeCommands(b, 1000) })
+	b.Run("large", func(b *testing.B) { timeCommands(b, 5000) })
+}
+
+func timeCommands(b *testing.B, nodes int) {
+	c := newCluster(b, nodes)
 	c.createNodeObjects()
 	Must(b, c.store(c.fromTemplate(shapes.Pod("waits", "15"), pendingNamespace, "nobody")))
 	idleUsage(b, c.PID())

@@ -119,16 +119,47 @@ func BenchmarkRestAndAdmission(b *testing.B) {
 	fmt.Printf("\nat rest for %s: %.2f%% of a core, %.0f MiB resident; writes by anyone: %v\n", window, 100*(after.cpuSeconds-before.cpuSeconds)/window.Seconds(), after.residentMiB, written)
 
 	server := Read[corev1.Pod](b, c, namespace, "rss-shuffle-server-n0-0")
+	sendDryRuns(b, c, server, ray, shuffle[1])
+	printLatencies(b, c, keelson)
+
+	Must(b, keelson.Stop())
+	keelson = c.Daemon(b)
+	large := withWorkerGroups(b, ray, 10)
+	Eventually(b, func() error { return c.Create(b.Context(), large.DeepCopy(), client.DryRunAll) })
+	idleUsage(b, keelson.PID())
+	for range dryRuns {
+		Must(b, c.Create(b.Context(), large.DeepCopy(), client.DryRunAll))
+	}
+	fmt.Println("with ten groups of workers:")
+	printLatencies(b, c, keelson)
+}
+
+const dryRuns = 2000
+
+func withWorkerGroups(b *testing.B, cluster *unstructured.Unstructured, count int) *unstructured.Unstructured {
+	var groups []any
+	for i := range count {
+		copied, _, err := unstructured.NestedSlice(cluster.Object, "spec", "workerGroupSpecs")
+		Must(b, err)
+		copied[0].(map[string]any)["groupName"] = fmt.Sprint("group-", i)
+		groups = append(groups, copied[0])
+	}
+	large := cluster.DeepCopy()
+	Must(b, unstructured.SetNestedSlice(large.Object, groups, "spec", "workerGroupSpecs"))
+	return large
+}
+
+func sendDryRuns(b *testing.B, c *Cluster, server *corev1.Pod, created ...*unstructured.Unstructured) {
 	dryRun := metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}}
-	for range 2000 {
-		Must(b, c.Create(b.Context(), ray.DeepCopy(), client.DryRunAll))
-		Must(b, c.Create(b.Context(), shuffle[1].DeepCopy(), client.DryRunAll))
+	for range dryRuns {
+		for _, obj := range created {
+			Must(b, c.Create(b.Context(), obj.DeepCopy(), client.DryRunAll))
+		}
 		err := c.Delete(b.Context(), server, client.DryRunAll)
 		Must(b, Want("whether a deletion is refused", apierrors.IsTooManyRequests(err), true))
 		err = c.SubResource("eviction").Create(b.Context(), server, &policyv1.Eviction{DeleteOptions: &dryRun})
 		Must(b, Want("whether an eviction is refused", apierrors.IsTooManyRequests(err), true))
 	}
-	printLatencies(b, c, keelson)
 }
 
 func printLatencies(b *testing.B, c *Cluster, keelson *daemon.Process) {

@@ -19,6 +19,17 @@ import (
 
 // BenchmarkReporter runs the real process on a stand-in for a large node, on which every pod is pinned.
 func BenchmarkReporter(b *testing.B) {
+	b.Run("usual", func(b *testing.B) {
+		measureReporter(b, 110, 250, [][]string{{"1"}, {"init 2", "1 memory=4Gi"}, {"sidecar 500m", "1 hugepages-2Mi=512Mi"}, {"1 nic=1"}})
+	})
+	// The node has too few CPUs and NICs for so many pods, so most have only their memory pinned.
+	b.Run("large", func(b *testing.B) {
+		measureReporter(b, 1100, 1100, [][]string{{"1"}, {"init 500m", "100m"}, {"sidecar 100m", "100m"}, {"100m"}})
+	})
+}
+
+// measureReporter watches the reporter on a node with some pods, and then weighs the report of a fuller one.
+func measureReporter(b *testing.B, running, fullest int, kinds [][]string) {
 	const window, replacements = time.Minute, 6
 	c := bin.Start(b, "--nodes", "0", "--replicas", "0")
 	zone := machine.Zone{
@@ -28,7 +39,6 @@ func BenchmarkReporter(b *testing.B) {
 	spec := machine.Standard("single-numa-node", "container")
 	spec.Zones = slices.Repeat([]machine.Zone{zone}, 4)
 	host := schedulertest.NewHost(b, c, "large", spec)
-	kinds := [][]string{{"1"}, {"init 2", "1 memory=4Gi"}, {"sidecar 500m", "1 hugepages-2Mi=512Mi"}, {"1 nic=1"}}
 	var pods []*corev1.Pod
 	made := 0
 	addPod := func() {
@@ -43,7 +53,7 @@ func BenchmarkReporter(b *testing.B) {
 			return Want("whether the last pod is reported", listed, true)
 		})
 	}
-	for range 110 {
+	for range running {
 		addPod()
 	}
 	reporter := host.StartReporter()
@@ -66,14 +76,14 @@ func BenchmarkReporter(b *testing.B) {
 	Must(b, err)
 	status, err := process.NewStatus()
 	Must(b, err)
-	fmt.Printf("\n110 pods, %d replaced in %s: %.1f MiB of its own, %.2f%% of a core, at most %s to report a pod\n", replacements, window,
+	fmt.Printf("\n%d pods, %d replaced in %s: %.1f MiB of its own, %.2f%% of a core, at most %s to report a pod\n", running, replacements, window,
 		float64(status.RssAnon)/(1<<20), 100*(usageOf(b, reporter.PID).cpuSeconds-before.cpuSeconds)/window.Seconds(), slowest.Round(time.Millisecond))
 
-	for len(pods) < 250 {
+	for len(pods) < fullest {
 		addPod()
 	}
 	awaitLastPod()
 	stored, err := json.Marshal(schedulertest.ReadReport(b, c, host.Node.Name))
 	Must(b, err)
-	fmt.Printf("250 pods: the report has %.1f KB\n", float64(len(stored))/1000)
+	fmt.Printf("%d pods: the report has %.1f KB\n", fullest, float64(len(stored))/1000)
 }

@@ -6,8 +6,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	pluginsv1alpha1 "sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
 
 	. "github.com/keelson-io/keelson/e2e/sandboxtest"
 	"github.com/keelson-io/keelson/modules/scheduler/numa/numatest/shapes"
@@ -34,21 +32,23 @@ func beyondTotals(name string, shape int) *corev1.Pod {
 func BenchmarkWaiting(b *testing.B) {
 	c := newCluster(b, 1000)
 	c.createNodeObjects()
-	watch := func(title string, start startScheduler, measure func(pid int) []figure) {
-		var pid int
-		var stop func()
-		c.schedule([]*corev1.Pod{shapes.Pod("first", "1")}, func() { pid, stop = start(c) })
-		fmt.Printf("\n%s:\n", title)
-		for _, f := range measure(pid) {
-			fmt.Printf("  %s: %.4g\n", f.name, f.value)
-		}
-		stop()
-		c.cleanUp()
+	watch := func(name string, start startScheduler, measure func(pid int) []figure) {
+		b.Run(name, func(*testing.B) {
+			var pid int
+			var stop func()
+			c.schedule([]*corev1.Pod{shapes.Pod("first", "1")}, func() { pid, stop = start(c) })
+			fmt.Printf("\n%s:\n", name)
+			for _, f := range measure(pid) {
+				fmt.Printf("  %s: %.4g\n", f.name, f.value)
+			}
+			stop()
+			c.cleanUp()
+		})
 	}
-	watch("keelson, no zone has room", keelson, func(pid int) []figure { return c.measureWaiting(pid, beyondZones) })
-	watch("keelson, no node has room", keelson, func(pid int) []figure { return c.measureWaiting(pid, beyondTotals) })
-	watch("stock, no node has room", stock(), func(pid int) []figure { return c.measureWaiting(pid, beyondTotals) })
-	watch("keelson, 25 gangs of 4", keelson, func(pid int) []figure {
+	watch("no zone has room", keelson, func(pid int) []figure { return c.measureWaiting(pid, beyondZones) })
+	watch("no node has room", keelson, func(pid int) []figure { return c.measureWaiting(pid, beyondTotals) })
+	watch("stock finds no room", stock(), func(pid int) []figure { return c.measureWaiting(pid, beyondTotals) })
+	watch("25 gangs of 4", keelson, func(pid int) []figure {
 		c.addWaitingGangs(25, 4)
 		return []figure{c.idleCPU(pid)}
 	})
@@ -85,14 +85,7 @@ func (c *cluster) idleCPU(pid int) figure {
 
 func (c *cluster) addWaitingGangs(gangs, size int) {
 	for i := range gangs {
-		group := &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{"minMember": int64(size)}}}
-		group.SetGroupVersionKind(pluginsv1alpha1.SchemeGroupVersion.WithKind("PodGroup"))
-		group.SetNamespace(pendingNamespace)
-		group.SetName(fmt.Sprint("gang-", i))
-		Must(c.b, c.Create(c.b.Context(), group))
-		for member := range size {
-			pod := beyondZones(fmt.Sprint(group.GetName(), "-", member), 0)
-			pod.Labels = map[string]string{pluginsv1alpha1.PodGroupLabel: group.GetName()}
+		for _, pod := range c.newGang(fmt.Sprint("gang-", i), size, func(name string) *corev1.Pod { return beyondZones(name, 0) }) {
 			Must(c.b, c.store(c.fromTemplate(pod, pendingNamespace, "keelson")))
 		}
 	}
