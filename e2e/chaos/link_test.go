@@ -122,7 +122,11 @@ func (l *link) outcomeOf(r *http.Request) outcome {
 }
 
 func (l *link) serveWrite(next http.Handler, w http.ResponseWriter, r *http.Request) {
-	body, _ := io.ReadAll(r.Body)
+	body, err := io.ReadAll(r.Body)
+	if err != nil {
+		// The replica broke the request off, so the API server would not have acted on it.
+		return
+	}
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	stored := l.checker.checkWrite(l, r, body)
 	response := httptest.NewRecorder()

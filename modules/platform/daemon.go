@@ -130,6 +130,7 @@ func (d *daemon) buildManager(enabled module.List) error {
 
 	fenced := rest.CopyConfig(d.connection)
 	fenced.Wrap(lease.Fence)
+	fenced.Dial = lease.Dial
 	fenced.QPS = d.cfg.Client.QPS
 	fenced.Burst = d.cfg.Client.Burst
 	if fenced.QPS == 0 {

@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net"
 	"net/http"
 	"path"
+	"time"
 )
 
 // maxWrites keeps a burst of binds and Events on one connection, and within what the API server queues rather than refuses.
@@ -69,4 +71,28 @@ type cancelOnClose struct {
 func (c cancelOnClose) Close() error {
 	defer c.cancel()
 	return c.ReadCloser.Close()
+}
+
+// Dial makes connections that send nothing once the Lease that this replica held could have passed on. A process that is
+// frozen just after Fence has let a write through would otherwise send it on waking, before the write's timer cuts it off.
+func (l *Lease) Dial(ctx context.Context, network, address string) (net.Conn, error) {
+	// These are client-go's own settings.
+	dialer := net.Dialer{Timeout: 30 * time.Second, KeepAlive: 30 * time.Second}
+	conn, err := dialer.DialContext(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	return fencedConn{Conn: conn, lease: l}, nil
+}
+
+type fencedConn struct {
+	net.Conn
+	lease *Lease
+}
+
+func (c fencedConn) Write(data []byte) (int, error) {
+	if c.lease.hasLapsed() {
+		return 0, errNotLeader
+	}
+	return c.Conn.Write(data)
 }

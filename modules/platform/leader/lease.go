@@ -87,6 +87,13 @@ func (l *Lease) isFresh() bool {
 
 func (l *Lease) mayWrite() bool { return l.isFresh() && !l.resigned }
 
+// hasLapsed is false for a replica that has never led.
+func (l *Lease) hasLapsed() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return !l.renewed.IsZero() && l.clock.Since(l.renewed) >= l.leaseDuration
+}
+
 // Get implements resourcelock.Interface.
 func (l *Lease) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
 	record, raw, err := l.Interface.Get(ctx)

@@ -3,6 +3,8 @@ package leader
 import (
 	"context"
 	"errors"
+	"io"
+	"net"
 	"net/http"
 	"testing"
 	"testing/synctest"
@@ -169,4 +171,30 @@ func TestAStoppingLeaderReleasesOnlyItsOwnLease(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAConnectionSendsNothingOnceTheLeaseCouldHavePassedOn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l, _ := testLease()
+		ours, theirs := net.Pipe()
+		defer ours.Close()
+		go func() { _, _ = io.Copy(io.Discard, theirs) }()
+		sendsAfter := func(wait time.Duration) bool {
+			time.Sleep(wait)
+			_, err := fencedConn{Conn: ours, lease: l}.Write([]byte("request"))
+			return err == nil
+		}
+		if !sendsAfter(time.Hour) {
+			t.Error("a follower cannot read")
+		}
+		if err := l.Update(t.Context(), resourcelock.LeaderElectionRecord{HolderIdentity: "me"}); err != nil {
+			t.Fatal(err)
+		}
+		if !sendsAfter(14 * time.Second) {
+			t.Error("a write that began in time is cut off early")
+		}
+		if sendsAfter(time.Second) {
+			t.Error("it still sends")
+		}
+	})
 }
