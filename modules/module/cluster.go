@@ -36,7 +36,7 @@ type Cluster struct {
 
 	core    rest.Interface
 	trimmer *informers.PodTrimmer
-	// buffers has a *bytes.Buffer for each list of pods that is being read.
+	// buffers has a *bytes.Buffer for each page of pods in flight.
 	buffers *sync.Pool
 }
 

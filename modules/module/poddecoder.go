@@ -1,8 +1,6 @@
 package module
 
 import (
-	"bytes"
-
 	corev1 "k8s.io/api/core/v1"
 )
 
@@ -16,26 +14,9 @@ const (
 	statusContainers, statusInitContainers = 8, 10
 )
 
-// encodedPod is a pod without the fields that trimming would drop, which are most of its size.
-type encodedPod struct {
-	// own lacks the containers and their statuses.
-	own []byte
-	// containers has nothing but those. They take the longest to decode, and replicas share them.
-	containers *corev1.Pod
-}
-
-// decode gives the pod containers that it shares with others. Trimming copies them.
-func (e encodedPod) decode(into *corev1.Pod) error {
-	err := into.Unmarshal(e.own)
-	into.Spec.InitContainers = e.containers.Spec.InitContainers
-	into.Spec.Containers = e.containers.Spec.Containers
-	into.Status.InitContainerStatuses = e.containers.Status.InitContainerStatuses
-	into.Status.ContainerStatuses = e.containers.Status.ContainerStatuses
-	return err
-}
-
-// podSplitter makes the encodedPods of one page.
-type podSplitter struct {
+// podDecoder skips the fields that trimming would drop, which are most of a pod's size.
+// Of the rest, containers and their statuses take the longest, so it decodes those once for all replicas.
+type podDecoder struct {
 	unread, containers wireFields
 	// decoded is by the encoding of the containers.
 	decoded map[string]*corev1.Pod
@@ -43,7 +24,7 @@ type podSplitter struct {
 	slim, part []byte
 }
 
-func newPodSplitter() *podSplitter {
+func newPodDecoder() *podDecoder {
 	const (
 		command, args, env, volumeMounts, envFrom                    = 3, 4, 7, 9, 19
 		mountName                                                    = 1
@@ -51,7 +32,7 @@ func newPodSplitter() *podSplitter {
 	)
 	inContainer := wireFields{command: nil, args: nil, env: nil, envFrom: nil, volumeMounts: {mountName: nil}}
 	inStatus := wireFields{state: nil, lastState: nil, ready: nil, restarts: nil, containerID: nil, mountsStatus: nil}
-	return &podSplitter{
+	return &podDecoder{
 		unread: wireFields{
 			podMetadata: {metadataManagedFields: nil},
 			podSpec:     {specContainers: inContainer, specInitContainers: inContainer},
@@ -65,20 +46,26 @@ func newPodSplitter() *podSplitter {
 	}
 }
 
-func (s *podSplitter) split(whole []byte) (pod encodedPod, err error) {
-	s.slim, err = s.unread.appendRest(s.slim[:0], whole)
+// decode gives the pod containers that it shares with others. Trimming copies them.
+func (d *podDecoder) decode(whole []byte, into *corev1.Pod) (err error) {
+	d.slim, err = d.unread.appendRest(d.slim[:0], whole)
 	if err != nil {
-		return pod, err
+		return err
 	}
 	// What has been read once cannot fail the second time.
-	s.part, _ = s.containers.appendRest(s.part[:0], s.slim)
-	pod.own = bytes.Clone(s.part)
-	s.part, _ = s.containers.appendOnly(s.part[:0], s.slim)
-	pod.containers = s.decoded[string(s.part)]
-	if pod.containers == nil {
-		pod.containers = &corev1.Pod{}
-		s.decoded[string(s.part)] = pod.containers
-		err = pod.containers.Unmarshal(s.part)
+	d.part, _ = d.containers.appendOnly(d.part[:0], d.slim)
+	shared := d.decoded[string(d.part)]
+	if shared == nil {
+		shared = &corev1.Pod{}
+		if err := shared.Unmarshal(d.part); err != nil {
+			return err
+		}
+		d.decoded[string(d.part)] = shared
 	}
-	return pod, err
+	into.Spec.InitContainers = shared.Spec.InitContainers
+	into.Spec.Containers = shared.Spec.Containers
+	into.Status.InitContainerStatuses = shared.Status.InitContainerStatuses
+	into.Status.ContainerStatuses = shared.Status.ContainerStatuses
+	d.part, _ = d.containers.appendRest(d.part[:0], d.slim)
+	return into.Unmarshal(d.part)
 }

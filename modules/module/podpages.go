@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,11 +21,13 @@ import (
 // ask for the next page, and the API server would be idle for that half of a command's time.
 type podPage struct {
 	metav1.ListMeta
-	pods []encodedPod
+	// pods are parts of body.
+	pods [][]byte
+	body *bytes.Buffer
 }
 
-// readPodPages sends each page, and asks for the next at once. Each page gets a copy of what it needs, so one buffer serves for all.
-func readPodPages(ctx context.Context, core rest.Interface, selector fields.Selector, body *bytes.Buffer, pages chan<- podPage) error {
+// readPodPages sends each page, and asks for the next at once. It takes each body from buffers.
+func readPodPages(ctx context.Context, core rest.Interface, selector fields.Selector, buffers *sync.Pool, pages chan<- podPage) error {
 	options := metav1.ListOptions{FieldSelector: selector.String(), Limit: pageSize}
 	for {
 		stream, err := core.Get().Resource("pods").VersionedParams(&options, scheme.ParameterCodec).
@@ -32,6 +35,7 @@ func readPodPages(ctx context.Context, core rest.Interface, selector fields.Sele
 		if err != nil {
 			return err
 		}
+		body := buffers.Get().(*bytes.Buffer)
 		body.Reset()
 		_, err = body.ReadFrom(stream)
 		if err := errors.Join(err, stream.Close()); err != nil {
@@ -41,6 +45,7 @@ func readPodPages(ctx context.Context, core rest.Interface, selector fields.Sele
 		if err != nil {
 			return fmt.Errorf("decode a list of pods: %w", err)
 		}
+		page.body = body
 		pages <- page
 		if page.Continue == "" {
 			return nil
@@ -56,15 +61,12 @@ func splitPodList(body []byte) (page podPage, _ error) {
 	if err != nil {
 		return page, err
 	}
-	splitter := newPodSplitter()
 	err = eachField(list, func(f wireField) (err error) {
 		switch f.number {
 		case metadata:
 			err = page.Unmarshal(f.message())
 		case item:
-			var pod encodedPod
-			pod, err = splitter.split(f.message())
-			page.pods = append(page.pods, pod)
+			page.pods = append(page.pods, f.message())
 		}
 		return err
 	})
@@ -76,9 +78,10 @@ func (p podPage) each(trimmer *informers.PodTrimmer, visit func(*corev1.Pod)) er
 	// Trimming replaces these two lists, so all pods can be decoded into the same ones.
 	volumes := make([]corev1.Volume, 0, 16)
 	conditions := make([]corev1.PodCondition, 0, 16)
+	decoder := newPodDecoder()
 	for _, encoded := range p.pods {
 		pod := &corev1.Pod{Spec: corev1.PodSpec{Volumes: volumes}, Status: corev1.PodStatus{Conditions: conditions}}
-		if err := encoded.decode(pod); err != nil {
+		if err := decoder.decode(encoded, pod); err != nil {
 			return fmt.Errorf("decode a pod: %w", err)
 		}
 		trimmer.Trim(pod)

@@ -1,7 +1,6 @@
 package module
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 
@@ -41,16 +40,15 @@ func (c Cluster) EachPod(ctx context.Context, selector fields.Selector, visit fu
 	} else {
 		selector = fields.AndSelectors(selector, informers.UnfinishedPods())
 	}
-	pages := make(chan podPage, 1)
+	pages := make(chan podPage)
 	var readErr, decodeErr error
 	go func() {
 		defer close(pages)
-		body := c.buffers.Get().(*bytes.Buffer)
-		defer c.buffers.Put(body)
-		readErr = readPodPages(ctx, c.core, selector, body, pages)
+		readErr = readPodPages(ctx, c.core, selector, c.buffers, pages)
 	}()
 	for page := range pages {
 		decodeErr = cmp.Or(decodeErr, page.each(c.trimmer, visit))
+		c.buffers.Put(page.body)
 	}
 	return cmp.Or(readErr, decodeErr)
 }

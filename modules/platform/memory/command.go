@@ -13,7 +13,7 @@ const (
 	// commandHeap is how large a command's heap may get, however little of it is in use.
 	commandHeap = 60 << 20
 	// leastPercent is the room for garbage once most of commandHeap is in use.
-	leastPercent = 25
+	leastPercent = 40
 	// Go's first goal for the heap is this, times the percentage.
 	smallestHeap = 4 << 20
 )

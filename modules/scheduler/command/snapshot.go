@@ -3,7 +3,6 @@ package command
 import (
 	"context"
 	"fmt"
-	"net/url"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
@@ -91,23 +90,7 @@ func takeSnapshot(ctx context.Context, cluster module.Cluster, cfg settings.Sche
 	if err := reading.Wait(); err != nil {
 		return nil, err
 	}
-	return s, s.loadPods(ctx, f, mostlyNotOn(f.drained))
-}
-
-// mostlyNotOn leaves out the pods of as many of the nodes as fit into a URL that any proxy takes.
-func mostlyNotOn(nodes []module.Node) fields.Selector {
-	const maxBytes = 4000
-	var terms []fields.Selector
-	size := 0
-	for _, node := range nodes {
-		term := fields.OneTermNotEqualSelector("spec.nodeName", node.Name)
-		size += len(url.QueryEscape(term.String() + ","))
-		if size > maxBytes {
-			break
-		}
-		terms = append(terms, term)
-	}
-	return fields.AndSelectors(terms...)
+	return s, s.loadPods(ctx, f, fields.Everything())
 }
 
 // takeSnapshotOf reads a few nodes, one by one. None may be among the drained ones, which it adds.
@@ -154,6 +137,7 @@ func (s *snapshot) loadPods(ctx context.Context, f focus, selectors ...fields.Se
 	}
 	for _, selector := range selectors {
 		err := s.cluster.EachPod(ctx, selector, func(pod *corev1.Pod) {
+			// To leave these out by a selector costs the API server more than to send them.
 			if drained.Has(pod.Spec.NodeName) {
 				return
 			}

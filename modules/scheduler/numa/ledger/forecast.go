@@ -22,8 +22,8 @@ type forecast struct {
 	rehearsed verdictsByShape
 }
 
-// maxVerdictsByShape bounds a verdictsByShape.
-const maxVerdictsByShape = 32
+// maxVerdictsByShape is low because a refusal takes a kilobyte, on each of thousands of nodes.
+const maxVerdictsByShape = 8
 
 type verdictsByShape map[string]*Verdict
 
