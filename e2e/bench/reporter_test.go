@@ -76,8 +76,9 @@ func measureReporter(b *testing.B, running, fullest int, kinds [][]string) {
 	Must(b, err)
 	status, err := process.NewStatus()
 	Must(b, err)
-	fmt.Printf("\n%d pods, %d replaced in %s: %.1f MiB of its own, %.2f%% of a core, at most %s to report a pod\n", running, replacements, window,
-		float64(status.RssAnon)/(1<<20), 100*(usageOf(b, reporter.PID).cpuSeconds-before.cpuSeconds)/window.Seconds(), slowest.Round(time.Millisecond))
+	fmt.Printf("\n%d pods, %d replaced in %s: %.1f MiB of its own, %.2f%% of a core, at most %s to report a pod\n",
+		running, replacements, window, float64(status.RssAnon)/(1<<20),
+		100*(usageOf(b, reporter.PID).cpuSeconds-before.cpuSeconds)/window.Seconds(), slowest.Round(time.Millisecond))
 
 	for len(pods) < fullest {
 		addPod()

@@ -58,7 +58,7 @@ spec:
   volumes: [{name: b, persistentVolumeClaim: {claimName: b}}, {name: c, ephemeral: {}}, {name: d, iscsi: {}}]
   initContainers: [{name: sidecar, restartPolicy: Always, resources: {limits: {cpu: 1}}}]
   containers:
-  - {name: app, image: i, volumeMounts: [{name: b, bindMountOptions: [noexec]}],
+  - {name: app, image: i, volumeMounts: [{bindMountOptions: [noexec]}],
      ports: [{hostPort: 80}], resources: {requests: {cpu: 2}, claims: [{name: gpu}]}}
 status:
   conditions: [{type: Ready}]

@@ -113,7 +113,10 @@ func TestWithItsOwnReportARestartIsRehearsed(t *testing.T) {
 			spec.Zones[2].CPUs = 16
 		}
 		// The first is in zone 2. The second is in zone 0, and its init container would go to zone 1.
-		pods := []*corev1.Pod{shapes.Pod("tied", "init 500m memory=4Gi", "15 memory=2Gi"), shapes.Pod("moves", "init 500m memory=12Gi", "500m memory=10Gi")}
+		pods := []*corev1.Pod{
+			shapes.Pod("tied", "init 500m memory=4Gi", "15 memory=2Gi"),
+			shapes.Pod("moves", "init 500m memory=12Gi", "500m memory=10Gi"),
+		}
 		r := withReport(t, ownReport(t, fourZones, pods...), pods...)
 		r.refuses(probe("1 memory=7Gi"), "zone 2 must keep 4Gi")
 	})
