@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/keelson-io/keelson/e2e/manifest"
 	"github.com/keelson-io/keelson/e2e/sandbox/knobs"
@@ -44,7 +45,8 @@ func (e *experiment) blockRenewals(faultRun) {
 }
 
 func (e *experiment) restartAPIServer(faultRun) {
-	stream, err := e.c.Watch(e.Context(), &corev1.NamespaceList{})
+	// A watch from any version cannot time out on a slow cache, which would look like the restart.
+	stream, err := e.c.Kube.CoreV1().Namespaces().Watch(e.Context(), metav1.ListOptions{ResourceVersion: "0"})
 	Must(e.T, err)
 	Must(e.T, e.c.Signal(syscall.SIGUSR1))
 	for range stream.ResultChan() {

@@ -57,7 +57,7 @@ type daemon struct {
 // Run runs the modules that are enabled, until the context ends or the Lease is lost.
 func Run(ctx context.Context, cfg *config.Configuration, modules module.List, connection *rest.Config, log logr.Logger) error {
 	d := &daemon{cfg: cfg, log: log, connection: connection, metrics: telemetry.NewRegistry(cfg)}
-	if err := d.build(modules.Enabled(cfg)); err != nil {
+	if err := d.build(ctx, modules.Enabled(cfg)); err != nil {
 		return err
 	}
 	app := fx.New(fx.NopLogger, fx.Supply(d), wire(cfg, modules))
@@ -81,12 +81,15 @@ func wire(cfg *config.Configuration, modules module.List) fx.Option {
 	return fx.Options(options...)
 }
 
-func (d *daemon) build(enabled module.List) error {
+func (d *daemon) build(ctx context.Context, enabled module.List) error {
 	unthrottled := rest.CopyConfig(d.connection)
 	unthrottled.QPS = -1
 	kube, err := kubernetes.NewForConfig(unthrottled)
 	if err != nil {
 		return err
+	}
+	if err := awaitAPIServer(ctx, kube.RESTClient(), d.log); err != nil {
+		return fmt.Errorf("ask %s for its APIs: %w", d.connection.Host, err)
 	}
 	d.unfenced = clients.Unfenced{Interface: kube}
 	d.permissions = permissions.NewChecker(kube.AuthorizationV1())
