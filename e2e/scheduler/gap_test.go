@@ -39,9 +39,9 @@ func TestABindWhoseAnswerIsLostKeepsItsRoomWhileTheWatchLags(t *testing.T) {
 	t.Parallel()
 	c := bin.Start(t, "--nodes", "1", "--replicas", "0")
 	proxy := NewAPIProxy(t, c, loseAnswersToBinds)
-	c.Daemon(t, "--kubeconfig", proxy.Kubeconfig)
 	node := Read[corev1.Node](t, c, "", "node-0")
 	c.Merge(t, node, `{"spec":{"unschedulable":true}}`)
+	c.Daemon(t, "--kubeconfig", proxy.Kubeconfig)
 	// The node has room for one of these, and neither is aligned.
 	for _, name := range []string{"first", "second"} {
 		AwaitUnschedulable(t, c, CreatePod(t, c, "default", shapes.Burstable(shapes.Pod(name, "20"))), "unschedulable")

@@ -18,25 +18,18 @@ const (
 	apiServerPoll     = 500 * time.Millisecond
 )
 
-// awaitAPIServer waits while the API server is itself starting. To exit instead would put the pod into the kubelet's back-off
-// just when it is needed. Any other failure, such as a wrong address or token, is returned at once.
-func awaitAPIServer(ctx context.Context, server rest.Interface, log logr.Logger) error {
-	var answer error
-	err := wait.PollUntilContextTimeout(ctx, apiServerPoll, apiServerPatience, true, func(ctx context.Context) (bool, error) {
+// awaitAPIServer waits while the API server answers that it is not ready. To exit instead would put the pod into the kubelet's
+// back-off just when it is needed. Any other failure, such as a wrong address or token, is returned at once.
+func awaitAPIServer(ctx context.Context, server rest.Interface, log logr.Logger) (answer error) {
+	_ = wait.PollUntilContextTimeout(ctx, apiServerPoll, apiServerPatience, true, func(ctx context.Context) (bool, error) {
 		first := answer == nil
-		answer = server.Get().AbsPath("/api").Do(ctx).Error()
-		if !isStarting(answer) {
-			return true, nil
-		}
-		if first {
+		answer = server.Get().AbsPath("/api").MaxRetries(0).Do(ctx).Error()
+		if first && isStarting(answer) {
 			log.Info("Waiting for the API server", "answer", answer.Error())
 		}
-		return false, nil
+		return !isStarting(answer), nil
 	})
-	if answer != nil {
-		return answer
-	}
-	return err
+	return answer
 }
 
 // isStarting counts Forbidden too. Everyone may ask for discovery, except until the API server has read its roles.

@@ -57,7 +57,12 @@ type daemon struct {
 // Run runs the modules that are enabled, until the context ends or the Lease is lost.
 func Run(ctx context.Context, cfg *config.Configuration, modules module.List, connection *rest.Config, log logr.Logger) error {
 	d := &daemon{cfg: cfg, log: log, connection: connection, metrics: telemetry.NewRegistry(cfg)}
-	if err := d.build(ctx, modules.Enabled(cfg)); err != nil {
+	err := d.build(ctx, modules.Enabled(cfg))
+	if ctx.Err() != nil {
+		// To be stopped while it starts is no failure.
+		return nil
+	}
+	if err != nil {
 		return err
 	}
 	app := fx.New(fx.NopLogger, fx.Supply(d), wire(cfg, modules))

@@ -8,6 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"go.uber.org/fx"
+	"golang.org/x/sync/semaphore"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	toolscache "k8s.io/client-go/tools/cache"
@@ -37,7 +38,8 @@ type eventHandlers struct {
 	events     events.EventRecorder
 	rejections *prometheus.CounterVec
 	// newestPod is the highest resource version of a pod that the tracker has seen.
-	newestPod atomic.Pointer[string]
+	newestPod   atomic.Pointer[string]
+	bindLookups *semaphore.Weighted
 }
 
 type handlerParams struct {
@@ -56,6 +58,7 @@ type handlerParams struct {
 func newEventHandlers(p handlerParams) (*eventHandlers, error) {
 	h := &eventHandlers{view: p.View, live: p.Live, elected: p.Elected, profiles: p.Profiles, events: p.Events}
 	h.newestPod.Store(new(""))
+	h.bindLookups = semaphore.NewWeighted(maxBindLookups)
 	var err error
 	h.tracker, err = numa.NewTracker(p.Profiles.NUMA, p.Clock)
 	if err != nil {

@@ -12,6 +12,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
+const (
+	bindLookupPause = time.Second
+	// maxBindLookups spares an API server that is failing a whole burst of binds.
+	maxBindLookups = 16
+)
+
 // wasBound reports whether a bind that has returned an error was stored all the same.
 func (h *eventHandlers) wasBound(ctx context.Context, pod *corev1.Pod, node string) bool {
 	return h.tracker.SettleBind(pod, node, func() bool { return h.findBoundNode(ctx, pod) == node })
@@ -20,7 +26,16 @@ func (h *eventHandlers) wasBound(ctx context.Context, pod *corev1.Pod, node stri
 // findBoundNode returns the node of a pod whose bind got no answer, or "" if it is not bound.
 // It waits before it asks, as the API server may still be storing a bind whose connection broke.
 func (h *eventHandlers) findBoundNode(ctx context.Context, pod *corev1.Pod) (node string) {
-	_ = wait.PollUntilContextCancel(ctx, time.Second, false, func(ctx context.Context) (bool, error) {
+	select {
+	case <-time.After(bindLookupPause):
+	case <-ctx.Done():
+		return ""
+	}
+	if h.bindLookups.Acquire(ctx, 1) != nil {
+		return ""
+	}
+	defer h.bindLookups.Release(1)
+	_ = wait.PollUntilContextCancel(ctx, bindLookupPause, true, func(ctx context.Context) (bool, error) {
 		var now corev1.Pod
 		err := h.live.Get(ctx, client.ObjectKeyFromObject(pod), &now)
 		if now.UID == pod.UID && !podutil.IsPodTerminal(&now) {

@@ -111,7 +111,7 @@ func (p wrappedProfile) RunPodGroupPostFilterPlugins(
 	return result, status
 }
 
-// RunBindPlugins fails only once it is sure that the pod is not bound. kube-scheduler gives a pod's room
+// RunBindPlugins fails only once the API server has said that the pod is not bound. kube-scheduler gives a pod's room
 // back after any error, and if the watch lags, it would give that to another pod before it heard of the bind.
 func (p wrappedProfile) RunBindPlugins(ctx context.Context, cycle fwk.CycleState, pod *corev1.Pod, node string) *fwk.Status {
 	if p.beforeBind != nil {
