@@ -1,6 +1,7 @@
 package platform
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -29,7 +30,7 @@ func awaitAPIServer(ctx context.Context, server rest.Interface, log logr.Logger)
 		}
 		return !isStarting(answer), nil
 	})
-	return answer
+	return cmp.Or(ctx.Err(), answer)
 }
 
 // isStarting counts Forbidden too. Everyone may ask for discovery, except until the API server has read its roles.

@@ -5,6 +5,7 @@ package platform
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/go-logr/logr"
@@ -58,7 +59,7 @@ type daemon struct {
 func Run(ctx context.Context, cfg *config.Configuration, modules module.List, connection *rest.Config, log logr.Logger) error {
 	d := &daemon{cfg: cfg, log: log, connection: connection, metrics: telemetry.NewRegistry(cfg)}
 	err := d.build(ctx, modules.Enabled(cfg))
-	if ctx.Err() != nil {
+	if errors.Is(err, context.Canceled) {
 		// To be stopped while it starts is no failure.
 		return nil
 	}
