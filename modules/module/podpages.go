@@ -28,8 +28,11 @@ type podPage struct {
 
 // readPodPages sends each page, and asks for the next at once. It takes each body from buffers.
 func readPodPages(ctx context.Context, core rest.Interface, selector fields.Selector, buffers *sync.Pool, pages chan<- podPage) error {
-	options := metav1.ListOptions{FieldSelector: selector.String(), Limit: pageSize}
+	options := metav1.ListOptions{FieldSelector: selector.String()}
+	read := 0
 	for {
+		// For each page, the API server walks all the pods that are left. So the pages of a long list grow.
+		options.Limit = int64(max(pageSize, read/40))
 		stream, err := core.Get().Resource("pods").VersionedParams(&options, scheme.ParameterCodec).
 			SetHeader("Accept", runtime.ContentTypeProtobuf).Stream(ctx)
 		if err != nil {
@@ -46,6 +49,7 @@ func readPodPages(ctx context.Context, core rest.Interface, selector fields.Sele
 			return fmt.Errorf("decode a list of pods: %w", err)
 		}
 		page.body = body
+		read += len(page.pods)
 		pages <- page
 		if page.Continue == "" {
 			return nil
