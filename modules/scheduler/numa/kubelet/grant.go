@@ -122,6 +122,24 @@ func removeReusable(reusable, available, got zoneAmounts, amount int64, overlap 
 	}
 }
 
+// limitReusable makes reusable a part of available again, which earlier decisions may have narrowed.
+func (a *attempt) limitReusable(r int) {
+	reusable := a.amountsOf(a.reusable, r)
+	if reusable.total().Hi == 0 {
+		return
+	}
+	for zone, available := range a.amountsOf(a.available, r).zones() {
+		most := available.Hi
+		if a.Resources[r].Kind == CPU && !a.Dynamic {
+			// The CPU manager grants only whole CPUs.
+			most -= most % oneCPU
+		}
+		if most < reusable[zone].Hi {
+			a.narrow(reusable, 1<<zone, upTo(most))
+		}
+	}
+}
+
 // draw works out how much of an amount comes from each zone, and takes nothing yet. If the set
 // has too little, it is emptied, and the rest comes from the other zones.
 func (a *attempt) draw(available zoneAmounts, set Mask, amount int64) (got zoneAmounts, emptied Mask) {

@@ -117,6 +117,7 @@ func (a *attempt) decideOffered(set Mask, want []int64) bool {
 			conditions = append(conditions, atLeast(available, set, max(0, amount-a.memory.reusableOn(set, r))))
 			continue
 		}
+		a.limitReusable(r)
 		// A hint must include every zone in which an init container left reusable CPUs or devices.
 		noneReusableElsewhere := nothingIn(a.amountsOf(a.reusable, r), a.AllZones()&^set)
 		conditions = append(conditions, atLeast(available, set, amount), noneReusableElsewhere)

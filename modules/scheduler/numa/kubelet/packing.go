@@ -23,7 +23,9 @@ type cpuGrant struct {
 
 // packingMatters reports whether following the cores could change the verdict on a pod.
 func (m *Machine) packingMatters(d *Demand) bool {
-	return m.PacksCores && m.AlignsContainersSeparately(d) && anyPositive(m.sumRequests(d, plainInit))
+	// full-pcpus-only does not count reusable CPUs as free, under either scope.
+	reuseMatters := m.AlignsContainersSeparately(d) || m.FullCoreThreads > 0
+	return m.PacksCores && reuseMatters && anyPositive(m.sumRequests(d, plainInit))
 }
 
 // zoneToPack narrows a set of two zones to the one that grants all of a pod's first CPUs, if that is sure. With
