@@ -2,12 +2,15 @@ package numa
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/keelson-io/keelson/modules/scheduler/numa/kubelet"
+	"github.com/keelson-io/keelson/modules/scheduler/numa/ledger"
 	"github.com/keelson-io/keelson/modules/scheduler/numa/numatest/machine"
 	"github.com/keelson-io/keelson/modules/scheduler/numa/numatest/shapes"
 )
@@ -73,6 +76,24 @@ func TestItsOwnReportLeavesNothingToGuess(t *testing.T) {
 		// Had they come from zone 1, the app would break up the memory group.
 		withReport(t, ownReport(t, threeZones)).fits(probe("init 4 memory=70Gi", "3"))
 	})
+	t.Run("that a zone with no CPU left has none of an init container's either", func(t *testing.T) {
+		restricted := func(spec *machine.Spec) {
+			spec.Policy = "restricted"
+			spec.StaticMemory = false
+		}
+		withReport(t, ownReport(t, restricted)).fits(probe("init 2", "28", "1"))
+	})
+	t.Run("how many cores full-pcpus-only finds free after an init container, under pod scope", func(t *testing.T) {
+		fullCores := func(spec *machine.Spec) {
+			spec.Scope = "pod"
+			spec.FullPCPUsOnly = true
+			spec.Zones = spec.Zones[:1]
+		}
+		r := withReport(t, ownReport(t, fullCores))
+		r.fits(probe("init 6", "6", "2", "6"))
+		r.fits(probe("init 6", "4", "8"))
+		r.refuses(probe("init 6", "4", "10"), "full-pcpus-only")
+	})
 	t.Run("the kubelet's options", func(t *testing.T) {
 		r := withReport(t, ownReport(t, func(spec *machine.Spec) { spec.FullPCPUsOnly = true }))
 		r.refuses(probe("3"), "full-pcpus-only")
@@ -82,6 +103,53 @@ func TestItsOwnReportLeavesNothingToGuess(t *testing.T) {
 		text := strings.Replace(ownReport(t, nil), `\"threadsPerCore\"`, `\"absentDevices\":[\"example.com/nic\"],\"threadsPerCore\"`, 1)
 		withReport(t, text).nodeHas(shapes.NIC, "4").refuses(probe("1 nic=1"), "offers no healthy example.com/nic")
 	})
+}
+
+func TestWithItsOwnReportOnlyAPodThatADepartureWouldUndoWaitsForAQuietNode(t *testing.T) {
+	// Both are in zone 0. If one leaves, an init container goes there and finds 7 or 8 CPUs.
+	pods := []*corev1.Pod{shapes.Pod("a", "8"), shapes.Pod("b", "7")}
+	r := withReport(t, ownReport(t, nil, pods...), pods...)
+	exposed := probe("init 2", "8")
+	// They were bound long ago, although the scheduler has only just heard of them.
+	r.fits(exposed)
+
+	late := r.start(r.bind(shapes.Pod("late", "1")))
+	if err := r.SetNRT(parseReport(t, ownReport(t, nil, pods[0], pods[1], late))); err != nil {
+		t.Fatal(err)
+	}
+	r.fits(probe("init 2", "7"))
+	r.fits(probe("12"))
+	r.refuses(exposed, "pods may be leaving the node")
+	r.pass(16 * time.Second)
+	r.wakeNow()
+	if !slices.Contains(r.woken, exposed.Name) {
+		t.Error("the pod is not woken once the node is quiet")
+	}
+	r.fits(exposed)
+
+	// A gang's later member is woken too.
+	r.start(r.bind(shapes.Pod("later", "1")))
+	member := probe("init 2", "9")
+	options := ledger.FitOptions{AvoidChurn: true, Gang: []*kubelet.Demand{kubelet.DemandOf(probe("1"))}}
+	if r.Fit(testNode, kubelet.DemandOf(member), options).Fits() {
+		t.Error("the member of a gang does not wait")
+	}
+	r.pass(16 * time.Second)
+	if shapes := r.NewlyFittingShapes(); !slices.Contains(shapes, kubelet.DemandOf(member).Shape) {
+		t.Errorf("only %q are woken", shapes)
+	}
+
+	// As in a gang, whose members are all reserved before any is bound.
+	r.reserve(shapes.Pod("member", "1"))
+	r.fits(exposed)
+}
+
+func TestACommandCountsTheRoomOnANodeWhereAPodHasJustArrived(t *testing.T) {
+	pods := []*corev1.Pod{shapes.Pod("a", "8"), shapes.Pod("b", "7")}
+	r := withReport(t, ownReport(t, nil, pods...), pods...)
+	r.IgnoreArrivals()
+	r.start(r.bind(shapes.Pod("late", "1")))
+	r.fits(probe("init 2", "8"))
 }
 
 func TestWithItsOwnReportARestartIsRehearsed(t *testing.T) {

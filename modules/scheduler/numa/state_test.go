@@ -402,7 +402,7 @@ func TestAPodThatMoreRoomCouldUndoWaitsWhilePodsAreLeaving(t *testing.T) {
 	exposed := probe("init 3", "2", "4")
 	r.fits(exposed)
 	r.delete(r.start(r.bind(shapes.Pod("passing", "8"))))
-	r.refuses(exposed, "pods are leaving the node")
+	r.refuses(exposed, "pods may be leaving the node")
 	r.fits(shapes.Pod("safe", "2", "4"))
 	r.pass(5 * time.Second)
 	r.wakeNow()
@@ -415,6 +415,49 @@ func TestAPodThatMoreRoomCouldUndoWaitsWhilePodsAreLeaving(t *testing.T) {
 		t.Error("the pod is not woken once pods have stopped leaving")
 	}
 	r.fits(exposed)
+}
+
+func TestADepartureAfterFilterStillStopsAPodThatMoreRoomCouldUndo(t *testing.T) {
+	for _, nominated := range []bool{false, true} {
+		r := newRig(t).report(nrtOf(single, "8", "8"))
+		r.start(r.bind(shapes.Pod("first", "4")))
+		r.start(r.bind(shapes.Pod("second", "3")))
+		passing := r.start(r.bind(shapes.Pod("passing", "1")))
+		exposed := shapes.Pod("exposed", "init 3", "2", "4")
+		if nominated {
+			exposed.Status.NominatedNodeName = testNode
+		}
+		cycle, status := r.filter(exposed)
+		if !status.IsSuccess() {
+			t.Fatal(status.Message())
+		}
+		r.delete(passing)
+		// Only a pod that has preempted is exempt.
+		if status := r.plugin.Reserve(r.Context(), cycle, exposed, testNode); status.IsSuccess() != nominated {
+			t.Errorf("nominated: %t, and Reserve says %v", nominated, status)
+		}
+	}
+}
+
+func TestADepartureCancelsTheHeldBindOfAPodThatMoreRoomCouldUndo(t *testing.T) {
+	for _, leaves := range []bool{false, true} {
+		r := newRig(t).report(nrtOf(single, "8", "8", "6"))
+		r.start(r.bind(shapes.Pod("first", "4")))
+		r.start(r.bind(shapes.Pod("second", "3")))
+		passing := r.start(r.bind(shapes.Pod("passing", "1")))
+		large := r.bind(shapes.Pod("large", "7"))
+		gate := dataOf(r.reserve(shapes.Pod("exposed", "init 3", "2", "4"))).bindGate
+		if gate == nil {
+			t.Fatal("the bind is not held, although it could take the only zone that holds 7")
+		}
+		if leaves {
+			r.delete(passing)
+		}
+		r.start(large)
+		if err := <-gate; (err != nil) != leaves {
+			t.Errorf("a pod leaves: %t, and the hold ends with %v", leaves, err)
+		}
+	}
 }
 
 func TestAnSMTRejectionTeachesThatTheNodeGrantsOnlyFullCores(t *testing.T) {

@@ -12,6 +12,6 @@ func TestLongRunOfTimelines(t *testing.T) { compareTimelines(t, 0, 3000, otherEx
 
 func TestLongRunOfTimelinesWithItsOwnReporter(t *testing.T) {
 	total := compareTimelines(t, 0, 3000, ownReporter)
-	total.plain.harmless().checkRefusals(t, "on nodes with no plain init container", 0.1)
-	total.besideInit.harmless().checkRefusals(t, "beside plain init containers", 0.1)
+	total.plain.checkRefusals(t, "on nodes with no plain init container", 0.1)
+	total.besideInit.checkRefusals(t, "beside plain init containers", 0.1)
 }

@@ -45,8 +45,6 @@ type simulatedPod struct {
 	// gate is set while the ledger holds the pod's bind.
 	gate            <-chan error
 	admitted, freed bool
-	// overtaken says that another pod's deletion began between this one's bind and its admission.
-	overtaken bool
 }
 
 func newSimulation(t *testing.T, seed uint64, kinds []reportKind) *simulation {
@@ -72,13 +70,13 @@ func (s *simulation) run() {
 		pick(s.r, steps...)()
 		s.clock.Step(time.Duration(s.r.IntN(400)) * time.Millisecond)
 		s.pollHeldBinds()
-		if s.counts.ended() {
+		if s.counts.failed() {
 			return
 		}
 	}
 	s.settle()
 	switch {
-	case s.counts.ended():
+	case s.counts.failed():
 	case s.reportIsStale():
 		// What is refused then depends on how far the report is from the truth, and not on the ledger.
 	case s.randomPod(hasPlainInitContainer) != nil:
@@ -164,12 +162,7 @@ func (s *simulation) admit() {
 	}
 	if rejection := s.oracle.Admit(s.t.Context(), p.Pod); rejection != nil {
 		s.logf("the kubelet rejects %s: %v", p.Name, rejection)
-		// No scheduler can foresee a deletion, and room that opens can draw a pod's first container to another zone.
-		if p.overtaken && s.oracle.Scope == "container" && len(p.Spec.InitContainers)+len(p.Spec.Containers) > 1 {
-			s.counts.overtaken++
-		} else {
-			s.counts.rejected++
-		}
+		s.counts.rejected++
 		return
 	}
 	p.admitted = true
@@ -198,9 +191,6 @@ func (s *simulation) terminate() {
 		return
 	}
 	p.DeletionTimestamp = new(metav1.NewTime(s.clock.Now()))
-	for _, other := range s.pods {
-		other.overtaken = other.overtaken || (other.gate == nil && !other.admitted)
-	}
 	s.tracker.SetPod(p.DeepCopy())
 	s.logf("terminate %s", p.Name)
 }
@@ -248,7 +238,7 @@ func (s *simulation) restart() {
 // settle lets every pod start or go, delivers a current report, and lets three minutes pass.
 func (s *simulation) settle() {
 	unsettled := func(p *simulatedPod) bool { return p.Status.StartTime == nil || p.DeletionTimestamp != nil }
-	for s.randomPod(unsettled) != nil && !s.counts.ended() {
+	for s.randomPod(unsettled) != nil && !s.counts.failed() {
 		s.admit()
 		s.start()
 		s.free()
@@ -307,6 +297,7 @@ func (s *simulation) judgeRefusal(pod *corev1.Pod, verdict *ledger.Verdict) verd
 	if *refusalsFlag {
 		s.t.Logf("seed %d, under %s at %s scope, with the risk %q, %s is refused: %s",
 			s.seed, s.oracle.Policy, s.oracle.Scope, risk, shapes.Describe(pod), verdict.Explain(pod))
+		s.t.Logf("the machine is %+v, uses %v, and has the memory groups %v", s.oracle.Spec, s.oracle.Used(), s.oracle.MemoryGroups())
 	}
 	return counts
 }

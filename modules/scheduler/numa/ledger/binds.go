@@ -29,7 +29,10 @@ func (l *Ledger) Reserve(name string, pod *corev1.Pod, demand *kubelet.Demand) (
 		if earlier := n.pods[pod.UID]; earlier != nil && !earlier.seenBound() {
 			n.drop(earlier)
 		}
-		v = n.verdict(demand, scenario{held: n.held, reserving: true}, nil, l.now())
+		p := newPodRecord(pod, demand, l.now())
+		p.reservedAt = l.now()
+		p.nominated = pod.Status.NominatedNodeName == name
+		v = n.verdictToBind(p, scenario{held: n.held, reserving: true}, n.churnUntil(), l.now())
 		if !v.Fits() {
 			n.refused.add(l.shapes.number(demand), nil)
 			n.refused.allUnder = nil
@@ -39,7 +42,6 @@ func (l *Ledger) Reserve(name string, pod *corev1.Pod, demand *kubelet.Demand) (
 			// The pod is bound here already, and so is charged.
 			return
 		}
-		p := newPodRecord(pod, demand, l.now())
 		n.pods[p.uid] = p
 		if n.report != nil && n.aligns(p) {
 			p.bindGate = make(chan error, 1)
@@ -53,6 +55,16 @@ func (l *Ledger) Reserve(name string, pod *corev1.Pod, demand *kubelet.Demand) (
 		n.podChanged(p, l.now())
 	})
 	return v, gate
+}
+
+// verdictToBind looks for churn again, as pods may have begun to leave since the node was chosen.
+// A pod that has preempted has caused the departures itself, and must not wait because of them.
+func (n *node) verdictToBind(p *podRecord, s scenario, churnUntil, now timestamp) *Verdict {
+	v := n.verdict(p.demand, s, nil, now)
+	if v.Fits() && !p.nominated && now < churnUntil && n.departureEndangers(p.demand, s, v) {
+		return blocked(errChurn)
+	}
+	return v
 }
 
 // WouldHold reports whether Reserve would hold the bind of a pod that fits the node.
@@ -167,7 +179,7 @@ func (n *node) releaseHeldBinds(now func() timestamp) {
 		p := n.held[0]
 		gate := p.bindGate
 		// The first held pod has no held pod ahead of it.
-		verdict := n.verdict(p.demand, scenario{}, nil, now())
+		verdict := n.verdictToBind(p, scenario{}, n.churnUntilSince(p.reservedAt), now())
 		switch {
 		case !verdict.Fits():
 			delete(n.pods, p.uid)

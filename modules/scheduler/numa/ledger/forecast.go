@@ -20,6 +20,8 @@ type forecast struct {
 	refusals verdictsByShape
 	// rehearsed has the results of node.rehearse, which is slow.
 	rehearsed verdictsByShape
+	// despiteDepartures has the results of the slow part of node.departureEndangers.
+	despiteDepartures verdictsByShape
 }
 
 // maxVerdictsByShape is low because a refusal takes a kilobyte, on each of thousands of nodes.

@@ -31,6 +31,8 @@ type Ledger struct {
 	synced   atomic.Bool
 	machines machinePool
 	shapes   shapeTable
+	// ignoresArrivals is set by IgnoreArrivals.
+	ignoresArrivals bool
 
 	// mu guards the map. It is taken before a node's own lock.
 	mu    sync.RWMutex

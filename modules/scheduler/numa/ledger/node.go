@@ -2,14 +2,10 @@ package ledger
 
 import (
 	"sync"
-	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 )
-
-// churnTime is how long after one pod leaves a node we expect others to leave.
-const churnTime = 15 * time.Second
 
 // node is the ledger of one node. mu guards all that follows it.
 type node struct {
@@ -21,9 +17,11 @@ type node struct {
 	held []*podRecord
 	// lastChangeAt is when a pod with a demand last came, started or went.
 	lastChangeAt timestamp
-	// churnUntil is churnTime after the last news of such a pod leaving. So the time
+	// departuresUntil is churnTime after the last news of such a pod leaving. So the time
 	// starts when a pod's deletion begins, and starts again when the pod is gone.
-	churnUntil timestamp
+	departuresUntil timestamp
+	// arrivalsUntil is churnTime after the last bind of such a pod.
+	arrivalsUntil timestamp
 
 	// report is the latest report. If it is nil, aligned pods wait with the reason
 	// noReport. If that is nil too, they need no report on this node.
@@ -90,7 +88,7 @@ func (n *node) podChanged(p *podRecord, now timestamp) {
 	n.cachedForecast = nil
 	n.lastChangeAt = now
 	if p.terminating() {
-		n.churnUntil = now.add(churnTime)
+		n.departuresUntil = now.add(churnTime)
 	}
 }
 

@@ -40,6 +40,10 @@ type podRecord struct {
 
 	// bindGate is set while the bind is held. It is closed to let the bind go, or gets an error to cancel it.
 	bindGate chan error
+	// reservedAt is when we reserved the pod, if we did.
+	reservedAt timestamp
+	// nominated says that we reserved the pod on the node where it had preempted.
+	nominated bool
 	// reported is set once a report has certainly included the pod.
 	reported bool
 	// placements is where a replay has found that the pod can be. It is nil if only the pod's shape is known.

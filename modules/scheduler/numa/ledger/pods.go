@@ -31,9 +31,13 @@ func (l *Ledger) SetPod(pod *corev1.Pod) {
 			}
 			n.pods[p.uid] = p
 		}
+		isFirstSight := !p.seenBound() || isNew
 		changed := p.observe(pod, now)
 		if isNew || changed {
 			n.podChanged(p, now)
+		}
+		if isFirstSight && !l.ignoresArrivals {
+			n.noteArrival(p, now)
 		}
 	})
 }

@@ -3,6 +3,7 @@ package ledger
 import (
 	"errors"
 	"slices"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -18,8 +19,6 @@ var (
 	errContradiction = errors.New("the node's topology report contradicts its pods")
 	errTooManyHeld   = errors.New("too many pods already wait for the node's kubelet")
 	errNominated     = errors.New("the pod would take the NUMA zone that a nominated pod waits for")
-	errChurn         = errors.New(
-		"pods are leaving the node, and room that opens could draw a container to a zone too small for the rest")
 )
 
 // Verdict says whether a pod of some shape can be bound to a node next. It is shared, so do not change it.
@@ -36,6 +35,8 @@ type Verdict struct {
 
 	// inDoubt says that the pod is refused although the kubelet may admit it.
 	inDoubt bool
+	// holdsWithAnyLess is set once the pod is known to fit however much of the usage is freed. It saves other nodes that check.
+	holdsWithAnyLess atomic.Bool
 }
 
 // Fits reports whether the kubelet is sure to admit the pod.
@@ -59,7 +60,7 @@ type FitOptions struct {
 	Gang []*kubelet.Demand
 	// Nominated pods are supposed to need their place on the node too.
 	Nominated []*kubelet.Demand
-	// AvoidChurn also refuses a pod that another pod's departure could get rejected, while pods are leaving the node.
+	// AvoidChurn also refuses a pod that another pod's departure could get rejected, unless the node is quiet.
 	AvoidChurn bool
 	// Cache may be nil. It must be used for one shape of pod only.
 	Cache *VerdictCache
@@ -77,11 +78,12 @@ func (l *Ledger) Fit(name string, demand *kubelet.Demand, options FitOptions) *V
 	s := scenario{removed: options.Removed, held: n.held, gang: options.Gang, added: options.Nominated}
 	v := n.verdict(demand, s, options.Cache, now)
 	var churnedUnder *forecast
-	if v.Fits() && options.AvoidChurn && now < n.churnUntil && n.failsIfSpaceFrees(demand, s) {
+	if v.Fits() && options.AvoidChurn && now < n.churnUntil() && n.departureEndangers(demand, s, v) {
 		v = blocked(errChurn)
 		churnedUnder = n.cachedForecast
 	}
-	if !v.Fits() && len(options.Removed) == 0 && len(options.Gang) == 0 {
+	// No event marks the end of churn, so even the member of a gang has to be woken then.
+	if churnedUnder != nil || (!v.Fits() && len(options.Removed) == 0 && len(options.Gang) == 0) {
 		n.refused.add(l.shapes.number(demand), churnedUnder)
 		if v.Refusal == nil || len(options.Nominated) > 0 {
 			n.refused.allUnder = nil
@@ -194,18 +196,4 @@ func (n *node) displacesNominated(demand *kubelet.Demand, s scenario) bool {
 		}
 	}
 	return false
-}
-
-// failsIfSpaceFrees reports whether more room could get a pod rejected. Its first container
-// may move to a zone that has just opened, and leave the other containers no way to follow.
-func (n *node) failsIfSpaceFrees(demand *kubelet.Demand, s scenario) bool {
-	if n.report == nil || !n.report.Machine.AlignsContainersSeparately(demand) {
-		return false
-	}
-	// This starts from no usage, so it covers everything from an empty node to the fullest that is possible.
-	var anyLess kubelet.Usage
-	for _, used := range n.outlook(s).usages {
-		anyLess = anyLess.Or(used)
-	}
-	return n.report.Machine.Check(anyLess, demand).Refusal != nil
 }

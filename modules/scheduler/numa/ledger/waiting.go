@@ -69,7 +69,7 @@ func (t *shapeTable) forget(wanted func(shape string) bool) (forgotAny bool) {
 // refusedShapes is the shapes that one node has refused, by their numbers.
 type refusedShapes struct {
 	bits big.Int
-	// churnedUnder has the shapes that were refused only because pods are leaving, with the forecast of that time.
+	// churnedUnder has the shapes that were refused only because pods may be leaving, with the forecast of that time.
 	churnedUnder map[int]*forecast
 	// allUnder is a forecast under which the model is known to refuse all of the shapes.
 	allUnder *forecast
@@ -149,5 +149,5 @@ func (n *node) newlyFittingShapes(table *shapeTable, now timestamp) (shapes []st
 // would give the same answer until the node changes or the churn is over.
 func (n *node) isPastChurn(shapeNumber int, now timestamp) bool {
 	churnedUnder := n.refused.churnedUnder[shapeNumber]
-	return churnedUnder == nil || churnedUnder != n.cachedForecast || now >= n.churnUntil
+	return churnedUnder == nil || churnedUnder != n.cachedForecast || now >= n.churnUntil()
 }
