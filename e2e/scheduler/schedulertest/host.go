@@ -123,6 +123,10 @@ func (h *Host) Show() {
 	h.shown.Store(&o)
 	cpus := cpustate.CPUManagerCheckpointData{PolicyName: o.Checkpoints.CPUPolicy, Entries: map[string]map[string]string{}}
 	memory := memorystate.MemoryManagerCheckpointData{PolicyName: o.Checkpoints.MemoryPolicy, Entries: memorystate.ContainerMemoryAssignments{}}
+	memory.MachineState = memorystate.NUMANodeMap{}
+	for id, cells := range o.Checkpoints.Cells {
+		memory.MachineState[id] = &memorystate.NUMANodeState{Cells: cells}
+	}
 	var devices []devicestate.PodDevicesEntry
 	for uid, containers := range o.Checkpoints.Grants {
 		pod := string(uid)

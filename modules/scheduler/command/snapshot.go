@@ -64,7 +64,7 @@ func newSnapshot(cluster module.Cluster, cfg settings.Scheduler) (*snapshot, err
 	if err != nil {
 		return nil, err
 	}
-	tracker.IgnoreArrivals()
+	tracker.AssumeQuietNodes()
 	return &snapshot{
 		cluster:   cluster,
 		profiles:  profiles,

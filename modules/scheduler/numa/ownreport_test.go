@@ -144,10 +144,47 @@ func TestWithItsOwnReportOnlyAPodThatADepartureWouldUndoWaitsForAQuietNode(t *te
 	r.fits(exposed)
 }
 
+func TestAfterARestartAPodThatTheReportLacksMayBeInAnyZone(t *testing.T) {
+	// A pod that has come and gone since the report may have filled zone 0 just when this one was admitted.
+	unlisted := shapes.Pod("unlisted", "8")
+	unlisted.Spec.NodeName = testNode
+	gpuInZone1 := func(spec *machine.Spec) { spec.Zones[1].Devices = map[corev1.ResourceName]int64{shapes.GPU: 1} }
+	r := restarted(t, func(r *rig) { _ = r.SetNRT(parseReport(t, ownReport(t, gpuInZone1))) }, unlisted)
+	r.refuses(probe("15 gpu=1"), "15 cpu")
+	r.fits(probe("7 gpu=1"))
+	if err := r.SetNRT(parseReport(t, ownReport(t, gpuInZone1, unlisted))); err != nil {
+		t.Fatal(err)
+	}
+	r.fits(probe("15 gpu=1"))
+}
+
+func TestAMemoryGroupThatAZoneHasLeftTakesNoMorePods(t *testing.T) {
+	gpuInZone1 := func(spec *machine.Spec) {
+		spec.Policy = "best-effort"
+		spec.Zones[1].Devices = map[corev1.ResourceName]int64{shapes.GPU: 1}
+	}
+	wide := shapes.Pod("wide", "2 memory=70Gi")
+	withReport(t, ownReport(t, gpuInZone1, wide), wide).fits(probe("500m memory=40Gi"))
+
+	// Its GPU has got it zone 1 alone, which then serves only such pods.
+	small := shapes.Pod("small", "2 gpu=1")
+	text := ownReport(t, gpuInZone1, wide, small)
+	if strings.Count(text, "keelson.io/left-its-group") != 1 {
+		t.Errorf("the report does not mark one zone: %s", text)
+	}
+	r := withReport(t, text, wide, small)
+	r.fits(probe("500m memory=40Gi"))
+	r.refuses(probe("500m memory=58Gi"), "memory")
+}
+
 func TestACommandCountsTheRoomOnANodeWhereAPodHasJustArrived(t *testing.T) {
 	pods := []*corev1.Pod{shapes.Pod("a", "8"), shapes.Pod("b", "7")}
-	r := withReport(t, ownReport(t, nil, pods...), pods...)
-	r.IgnoreArrivals()
+	r := restarted(t, func(r *rig) {
+		r.AssumeQuietNodes()
+		_ = r.SetNRT(parseReport(t, ownReport(t, nil, pods...)))
+		r.start(pods[0])
+		r.start(pods[1])
+	})
 	r.start(r.bind(shapes.Pod("late", "1")))
 	r.fits(probe("init 2", "8"))
 }
@@ -159,6 +196,14 @@ func TestWithItsOwnReportARestartIsRehearsed(t *testing.T) {
 
 	t.Run("an init container's memory goes to one zone or the other, and not to a part of each", func(t *testing.T) {
 		running(t, shapes.Pod("a", "init 500m memory=40Gi", "2")).fits(probe("1 memory=50Gi"))
+	})
+	t.Run("an init container whose zone is full gets the rest of its memory group", func(t *testing.T) {
+		bestEffort := func(spec *machine.Spec) {
+			spec.Policy = "best-effort"
+			spec.Scope = "pod"
+		}
+		wide := shapes.Pod("wide", "2 memory=70Gi")
+		withReport(t, ownReport(t, bestEffort, wide), wide).fits(probe("init 500m memory=2Gi", "500m"))
 	})
 	t.Run("a pod waits if a restart would get it rejected", func(t *testing.T) {
 		r := running(t, shapes.Pod("a", "init 500m memory=40Gi", "2"), shapes.Pod("b", "15 memory=20Gi"))

@@ -264,14 +264,16 @@ func (s *simulation) probe() (counts verdictCounts) {
 		pod.CreationTimestamp = metav1.NewTime(s.clock.Now())
 		verdict := s.tracker.Fit(node, demand, ledger.FitOptions{})
 		fits := verdict.Fits()
-		admitted := s.oracle.Admit(s.t.Context(), pod) == nil
+		rejection := s.oracle.Admit(s.t.Context(), pod)
+		admitted := rejection == nil
 		s.oracle.Start(pod.UID)
 		safe := admitted && len(s.crowdedOut(s.oracle.RehearseRestart)) == 0
 		s.oracle.Release(pod.UID)
 		safe = safe && (fits || s.admitsAfterRestart(pod))
 		if fits && !admitted {
 			s.counts.rejected++
-			s.logf("the settled ledger accepts %s, and the kubelet rejects it", shapes.Describe(pod))
+			s.logf("the settled ledger accepts %s, and the kubelet rejects it: %v, with %v used and the groups %v",
+				shapes.Describe(pod), rejection, s.oracle.Used(), groups)
 			break
 		}
 		if safe {

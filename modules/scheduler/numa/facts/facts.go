@@ -3,6 +3,7 @@
 package facts
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -32,6 +33,7 @@ const (
 const (
 	versionAttribute   = "keelson.io/version"
 	freeCoresAttribute = "keelson.io/free-cores"
+	leftGroupAttribute = "keelson.io/left-its-group"
 	appsAttribute      = "keelson.io/pods"
 	keptAttribute      = "keelson.io/init-containers"
 	startingAttribute  = "keelson.io/starting"
@@ -73,6 +75,8 @@ const (
 type Zone struct {
 	// FreeCores counts the cores of which every thread is free.
 	FreeCores int64
+	// LeftItsGroup says that the kubelet has given the zone to a container by itself, although it is in a pod's memory group.
+	LeftItsGroup bool
 	// Apps is what app containers and sidecars have.
 	Apps Shares
 	// Kept is what only init containers were given, and stays with the pod.
@@ -106,6 +110,9 @@ func (n *Node) AddTo(report *nrt.NodeResourceTopology) {
 			continue
 		}
 		add(freeCoresAttribute, strconv.FormatInt(zone.FreeCores, 10))
+		if zone.LeftItsGroup {
+			add(leftGroupAttribute, "true")
+		}
 		for _, attribute := range zone.attributes() {
 			add(attribute.name, attribute.shares.String())
 		}
@@ -165,6 +172,10 @@ func (z *Zone) read(attributes nrt.AttributeList) error {
 		return fmt.Errorf("%s: %w", freeCoresAttribute, err)
 	}
 	z.FreeCores = int64(cores)
+	z.LeftItsGroup, err = strconv.ParseBool(cmp.Or(valueOf(attributes, leftGroupAttribute), "false"))
+	if err != nil {
+		return fmt.Errorf("%s: %w", leftGroupAttribute, err)
+	}
 	for _, attribute := range z.attributes() {
 		*attribute.shares, err = parseShares(valueOf(attributes, attribute.name))
 		if err != nil {

@@ -40,6 +40,9 @@ type Machine struct {
 	PacksCores bool
 	// PacksZones says that of several hinted zones, the one with the fewest free CPUs grants them first.
 	PacksZones bool
+	// LeftTheirGroups has the zones that serve containers by themselves, although they are in a
+	// memory group. Such a group takes no further container, and its other zones serve none at all.
+	LeftTheirGroups Mask
 	// Dynamic says that Katalyst's agent grants CPU and memory, in place of the kubelet's managers.
 	Dynamic bool
 	// StaleDevices has the devices of which the Node has more than its report shows.

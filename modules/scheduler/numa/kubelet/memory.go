@@ -7,6 +7,8 @@ type memoryState struct {
 	groups []groupState
 	// reusable is what plain init containers were given. Only a container with the same set can reuse it.
 	reusable []reusableMemory
+	// brokeGroup says that memoryZones has refused a container which the kubelet would give one zone of a group.
+	brokeGroup bool
 }
 
 // groupState is a memoryGroup whose count can be used in a condition, with onlyZone.
@@ -27,6 +29,7 @@ type reusableMemory struct {
 func (s *memoryState) reset(groups []memoryGroup) {
 	s.reusable = s.reusable[:0]
 	s.groups = s.groups[:0]
+	s.brokeGroup = false
 	for _, group := range groups {
 		if count := group.count.nonNegative(); count.Hi > 0 {
 			s.groups = append(s.groups, newGroupState(group.set, count))
@@ -101,7 +104,9 @@ func (a *attempt) decideMemoryGroupsAllow(set Mask) bool {
 			if set.Width() > 1 {
 				conditions = append(conditions, nothingIn(group.count, onlyZone))
 			}
-		case group.set == set:
+		case set.Width() == 1 && set&a.LeftTheirGroups != 0:
+			// The group no longer has a hold on this zone.
+		case group.set == set && set&a.LeftTheirGroups == 0:
 			if a.decide(atLeast(group.count, onlyZone, 1)) {
 				return true
 			}
@@ -142,6 +147,7 @@ func (a *attempt) memoryZones(want []int64, chosen hint) Mask {
 	if a.decide(hasRoom...) {
 		// The kubelet would let a hint of one zone break up a group. We refuse such a pod.
 		if !a.decideMemoryGroupsAllow(chosen.set) {
+			a.memory.brokeGroup = chosen.set.Width() == 1
 			return 0
 		}
 		return chosen.set

@@ -24,6 +24,8 @@ type readmission struct {
 	// changes has what each outcome adds to the machine's usage.
 	changes         []Usage
 	mayLive, mayDie bool
+	// mayBreakGroup says that the pod may live by taking memory in one zone of a group. What later pods then find is not followed.
+	mayBreakGroup bool
 }
 
 // readmit predicts that on a machine of which used is taken. used includes the pod's holdings.
@@ -34,9 +36,13 @@ func (m *Machine) readmit(used Usage, pod Resident) (result readmission, effort 
 			return
 		}
 		change := a.regranted()
-		if lives {
+		switch {
+		case lives:
 			result.mayLive = true
-		} else {
+		case a.memory.brokeGroup && pod.Demand.plainInits() == 1:
+			result.mayBreakGroup = true
+			change = a.afterDeath(pod, change)
+		default:
 			result.mayDie = true
 			change = a.afterDeath(pod, change)
 		}

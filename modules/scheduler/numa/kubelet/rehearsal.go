@@ -187,7 +187,10 @@ func (r *rehearsal) inEveryOrder(start Usage, present []actor, mayDie func(actor
 				continue
 			}
 			result := r.readmit(used, pod.Resident)
-			if r.effortLeft < 0 || (result.mayDie && !mayDie(pod)) {
+			// Like CheckRestart, this lets a regrant break up a group under a policy that enforces nothing, if no other comes after it.
+			breakKillsNobody := len(pods) == 1 && !r.enforces()
+			endangered := result.mayDie || (result.mayBreakGroup && !breakKillsNobody)
+			if r.effortLeft < 0 || (endangered && !mayDie(pod)) {
 				return false
 			}
 			for _, change := range result.changes {

@@ -26,12 +26,13 @@ func (n *node) churnUntil() timestamp {
 	return n.departuresUntil
 }
 
-// IgnoreArrivals is for a command that asks what fits, and not when. Do not call it while pods are being set.
-func (l *Ledger) IgnoreArrivals() { l.ignoresArrivals = true }
+// AssumeQuietNodes is for a command, which asks what fits and not when. The ledger then takes it that no pod
+// has just arrived, and that none has come and gone since an exact report. Call it before anything else.
+func (l *Ledger) AssumeQuietNodes() { l.assumesQuiet = true }
 
 // noteArrival is for a bound pod. A mere reservation does not count, or the members of a gang would keep each other off the node.
 func (n *node) noteArrival(p *podRecord, now timestamp) {
-	if p.demand != nil {
+	if p.demand != nil && !n.assumedQuiet {
 		// It is the bind's own time that counts, so that a process which has just started does not find every node busy.
 		n.arrivalsUntil = max(n.arrivalsUntil, min(now, p.seenBoundAt).add(churnTime))
 	}

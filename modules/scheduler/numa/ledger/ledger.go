@@ -31,8 +31,8 @@ type Ledger struct {
 	synced   atomic.Bool
 	machines machinePool
 	shapes   shapeTable
-	// ignoresArrivals is set by IgnoreArrivals.
-	ignoresArrivals bool
+	// assumesQuiet is set by AssumeQuietNodes.
+	assumesQuiet bool
 
 	// mu guards the map. It is taken before a node's own lock.
 	mu    sync.RWMutex
@@ -71,6 +71,7 @@ func (l *Ledger) lockNode(name string) *node {
 	defer l.mu.Unlock()
 	if l.nodes[name] == nil {
 		l.nodes[name] = newNode(&l.machines, l.now())
+		l.nodes[name].assumedQuiet = l.assumesQuiet
 	}
 	n := l.nodes[name]
 	n.mu.Lock()

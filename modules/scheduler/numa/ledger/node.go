@@ -22,6 +22,8 @@ type node struct {
 	departuresUntil timestamp
 	// arrivalsUntil is churnTime after the last bind of such a pod.
 	arrivalsUntil timestamp
+	// assumedQuiet is for Ledger.AssumeQuietNodes.
+	assumedQuiet bool
 
 	// report is the latest report. If it is nil, aligned pods wait with the reason
 	// noReport. If that is nil too, they need no report on this node.

@@ -36,7 +36,7 @@ func (l *Ledger) SetPod(pod *corev1.Pod) {
 		if isNew || changed {
 			n.podChanged(p, now)
 		}
-		if isFirstSight && !l.ignoresArrivals {
+		if isFirstSight {
 			n.noteArrival(p, now)
 		}
 	})

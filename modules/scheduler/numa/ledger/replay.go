@@ -148,8 +148,9 @@ func (r *replayer) admitNext(from *replayState, g int, deadline timestamp, nextR
 	// Both read the pods' places, so they must come before the loop that adds to those.
 	usages := r.withoutGonePods(from, when.opens).sorted()
 	uncertain := r.uncertainUsage(when, func(pod *timelinePod) bool { return r.mayBeAdmittedIn(from, pod) })
-	admittedBeforeOurTime := admission.opens == 0 && admission.closes != afterInFlight
-	if admittedBeforeOurTime {
+	// A pod's status may lag behind its admission. An exact report soon ends the doubt about such a pod.
+	mayPrecedeUs := admission.opens == 0 && (admission.closes != afterInFlight || r.exact)
+	if mayPrecedeUs {
 		uncertain = uncertain.Plus(r.unknownPast)
 	}
 	for _, used := range usages {

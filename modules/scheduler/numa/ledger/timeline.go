@@ -24,9 +24,11 @@ type timeline struct {
 	groups []shapeGroup
 	// orphaned is what the report lists for pods that the API no longer has. It may have been freed.
 	orphaned kubelet.Usage
-	// unknownPast is what pods that we never saw may have used when an older pod was admitted. It is
-	// set only where a report can hide pods, as Katalyst's agent does with those that the kubelet pins.
+	// unknownPast is what pods that we never saw may have used when an older pod was admitted. They may have come and gone
+	// since the report, or be hidden, as Katalyst's agent hides those that the kubelet pins. It is set only if the report lists its pods.
 	unknownPast kubelet.Usage
+	// exact is the report's.
+	exact bool
 }
 
 // shapeGroup is the replayed pods of one shape. It makes no difference to the machine
@@ -65,8 +67,8 @@ type timelinePod struct {
 }
 
 func (n *node) timeline(in interpretation) *timeline {
-	t := &timeline{machine: in.Machine, start: in.Used, pairedCPUs: in.PairedCPUs}
-	if in.Consumers != nil && !in.Machine.Dynamic && !in.exact() {
+	t := &timeline{machine: in.Machine, start: in.Used, pairedCPUs: in.PairedCPUs, exact: in.exact()}
+	if in.Consumers != nil && !in.Machine.Dynamic && (!in.exact() || !n.assumedQuiet) {
 		t.unknownPast = in.Machine.AnyUsage()
 	}
 	for uid, used := range in.Consumers {

@@ -99,8 +99,11 @@ func (t *Topology) machine(settings Settings) *kubelet.Machine {
 		m.Policy = kubelet.SingleNUMANode
 		m.PolicyAssumed = true
 	}
-	for _, node := range t.Zones {
+	for i, node := range t.Zones {
 		m.Zones = append(m.Zones, t.zone(node))
+		if node.shares.LeftItsGroup {
+			m.LeftTheirGroups |= 1 << i
+		}
 	}
 	for _, name := range t.resourceNames() {
 		kind := kubelet.KindOf(name)

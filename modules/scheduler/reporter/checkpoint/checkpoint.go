@@ -40,6 +40,8 @@ type State struct {
 	CPUPolicy, MemoryPolicy string
 	// Grants may include pods that have gone. The kubelet drops those before it admits another.
 	Grants Grants
+	// Cells has, by zone, the zones with which the memory manager takes it to share its memory. They include the zone itself.
+	Cells map[int][]int
 	// Plugins has the resource of each device plugin that has registered.
 	Plugins []corev1.ResourceName
 }
@@ -155,12 +157,13 @@ func (s *State) readMemory(data []byte) error {
 	if err := decode(data, &file); err != nil {
 		return err
 	}
-	content := memorystate.MemoryManagerCheckpointData{PolicyName: file.PolicyName, Entries: file.Entries}
+	content := memorystate.MemoryManagerCheckpointData{PolicyName: file.PolicyName, Entries: file.Entries, MachineState: file.MachineState}
 	var err error
 	if file.Data == "" {
 		err = file.MemoryManagerCheckpointV1.VerifyChecksum()
 	} else {
 		content.Entries = nil
+		content.MachineState = nil
 		err = errors.Join(file.VerifyChecksum(), decode([]byte(file.Data), &content))
 	}
 	if err != nil {
@@ -170,6 +173,12 @@ func (s *State) readMemory(data []byte) error {
 		return errPodLevel
 	}
 	s.MemoryPolicy = content.PolicyName
+	s.Cells = map[int][]int{}
+	for id, zone := range content.MachineState {
+		if zone != nil {
+			s.Cells[id] = zone.Cells
+		}
+	}
 	for uid, containers := range content.Entries {
 		for container, blocks := range containers {
 			grant := s.Grants.Of(types.UID(uid), container)

@@ -77,6 +77,9 @@ func Report(o Observation) (*nrt.NodeResourceTopology, error) {
 		},
 	}
 	for i, zone := range o.Zones {
+		if problem == nil {
+			zones[i].LeftItsGroup = hasMemoryGroup(zones[i]) && len(o.Checkpoints.Cells[zone.ID]) == 1
+		}
 		report.Zones = append(report.Zones, describeZone(zone, stock.allocatable[i], zones[i]))
 	}
 	extra := facts.Node{Kubelet: o.kubeletFacts(stock), Zones: zones}
@@ -110,6 +113,17 @@ func (o Observation) checkpointProblem(stock *stock) error {
 		}
 	}
 	return nil
+}
+
+func hasMemoryGroup(zone facts.Zone) bool {
+	for _, shares := range []facts.Shares{zone.Apps, zone.Kept, zone.Starting} {
+		for _, share := range shares {
+			if len(share.Group) > 0 {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func fingerprint(pods []holder) string {

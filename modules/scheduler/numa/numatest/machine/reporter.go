@@ -127,6 +127,10 @@ func (m *Machine) checkpoints() *checkpoint.State {
 			}
 		}
 	}
+	state.Cells = map[int][]int{}
+	for id, zone := range m.memory.state.GetMachineState() {
+		state.Cells[id] = zone.Cells
+	}
 	for name, devices := range m.devices.devices {
 		if len(devices) > 0 {
 			state.Plugins = append(state.Plugins, name)
