@@ -25,12 +25,20 @@ func ownReport(t testing.TB, edit func(*machine.Spec), pods ...*corev1.Pod) stri
 	if err != nil {
 		t.Fatal(err)
 	}
+	runOn(t, m, pods...)
+	return reportText(t, m)
+}
+
+func runOn(t testing.TB, m *machine.Machine, pods ...*corev1.Pod) {
 	for _, pod := range pods {
 		if rejection := m.Admit(t.Context(), pod); rejection != nil {
 			t.Fatal(rejection)
 		}
 		m.Start(pod.UID)
 	}
+}
+
+func reportText(t testing.TB, m *machine.Machine) string {
 	text, err := json.Marshal(m.OwnReport(testNode))
 	if err != nil {
 		t.Fatal(err)

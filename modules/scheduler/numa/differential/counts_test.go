@@ -33,14 +33,9 @@ func (c verdictCounts) refusedPercent() float64 {
 func (c verdictCounts) String() string {
 	text := fmt.Sprintf("refused %d of %d that the kubelet admits (%.2f%%)", c.refused, c.admitted, c.refusedPercent())
 	if c.risky > 0 {
-		text += fmt.Sprintf(", or %d of %d that carry no risk (%.3f%%)", c.harmless().refused, c.harmless().admitted, c.harmless().refusedPercent())
+		text += fmt.Sprintf(", %d of them for a known risk", c.risky)
 	}
 	return text
-}
-
-// harmless leaves out the risky pods.
-func (c verdictCounts) harmless() verdictCounts {
-	return verdictCounts{admitted: c.admitted - c.risky, refused: c.refused - c.risky}
 }
 
 // checkRefusals keeps keelson from being safe only because it refuses too much.

@@ -40,17 +40,23 @@ type timelineCounts struct {
 	bound, held, rejected int
 	// killed counts running pods that a restart of the kubelet killed because others had taken their memory.
 	killed int
+	// overtaken counts rejections that came of a deletion which began after the bind. They too end their simulation.
+	// With keelson's own reporter, they count as rejected.
+	overtaken int
 	// These are about the pods that are tried once the node has settled.
 	plain, besideInit verdictCounts
 }
 
 func (c timelineCounts) failed() bool { return c.rejected+c.killed > 0 }
 
+func (c timelineCounts) ended() bool { return c.failed() || c.overtaken > 0 }
+
 func (c *timelineCounts) add(other timelineCounts) {
 	c.bound += other.bound
 	c.held += other.held
 	c.rejected += other.rejected
 	c.killed += other.killed
+	c.overtaken += other.overtaken
 	c.plain.add(other.plain)
 	c.besideInit.add(other.besideInit)
 }
@@ -96,6 +102,6 @@ func compareTimelines(t *testing.T, firstSeed, seeds uint64, kinds ...reportKind
 
 func logTimelines(t *testing.T, title string, c timelineCounts) {
 	t.Helper()
-	t.Logf("%s: %d pods bound, %d of them held, %d rejected, %d killed. Once settled, %v; beside init containers, %v",
-		title, c.bound, c.held, c.rejected, c.killed, c.plain, c.besideInit)
+	t.Logf("%s: %d pods bound, %d of them held, %d rejected, %d killed, %d overtaken. Once settled, %v; beside init containers, %v",
+		title, c.bound, c.held, c.rejected, c.killed, c.overtaken, c.plain, c.besideInit)
 }

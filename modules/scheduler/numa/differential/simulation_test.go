@@ -45,6 +45,8 @@ type simulatedPod struct {
 	// gate is set while the ledger holds the pod's bind.
 	gate            <-chan error
 	admitted, freed bool
+	// overtaken says that another pod's deletion began between this one's bind and its admission.
+	overtaken bool
 }
 
 func newSimulation(t *testing.T, seed uint64, kinds []reportKind) *simulation {
@@ -70,13 +72,13 @@ func (s *simulation) run() {
 		pick(s.r, steps...)()
 		s.clock.Step(time.Duration(s.r.IntN(400)) * time.Millisecond)
 		s.pollHeldBinds()
-		if s.counts.failed() {
+		if s.counts.ended() {
 			return
 		}
 	}
 	s.settle()
 	switch {
-	case s.counts.failed():
+	case s.counts.ended():
 	case s.reportIsStale():
 		// What is refused then depends on how far the report is from the truth, and not on the ledger.
 	case s.randomPod(hasPlainInitContainer) != nil:
@@ -162,7 +164,14 @@ func (s *simulation) admit() {
 	}
 	if rejection := s.oracle.Admit(s.t.Context(), p.Pod); rejection != nil {
 		s.logf("the kubelet rejects %s: %v", p.Name, rejection)
-		s.counts.rejected++
+		// No scheduler can foresee a deletion, and room that opens can draw a pod's first container to another zone.
+		// Only an exact report lets keelson allow for that on every busy node.
+		alignedSeparately := s.oracle.Scope == "container" && len(p.Spec.InitContainers)+len(p.Spec.Containers) > 1
+		if p.overtaken && alignedSeparately && s.kind != ownReporter {
+			s.counts.overtaken++
+		} else {
+			s.counts.rejected++
+		}
 		return
 	}
 	p.admitted = true
@@ -191,6 +200,9 @@ func (s *simulation) terminate() {
 		return
 	}
 	p.DeletionTimestamp = new(metav1.NewTime(s.clock.Now()))
+	for _, other := range s.pods {
+		other.overtaken = other.overtaken || (other.gate == nil && !other.admitted)
+	}
 	s.tracker.SetPod(p.DeepCopy())
 	s.logf("terminate %s", p.Name)
 }
@@ -238,7 +250,7 @@ func (s *simulation) restart() {
 // settle lets every pod start or go, delivers a current report, and lets three minutes pass.
 func (s *simulation) settle() {
 	unsettled := func(p *simulatedPod) bool { return p.Status.StartTime == nil || p.DeletionTimestamp != nil }
-	for s.randomPod(unsettled) != nil && !s.counts.failed() {
+	for s.randomPod(unsettled) != nil && !s.counts.ended() {
 		s.admit()
 		s.start()
 		s.free()

@@ -108,7 +108,7 @@ func (a *attempt) rebuildContainerHint(pod Resident, want []int64) (chosen hint,
 // rebuildPodHint is for pod scope. The pod is offered only what it has.
 func (a *attempt) rebuildPodHint(pod Resident) (chosen hint, admitted bool) {
 	want := a.peakRequest(pod.Demand)
-	hasMemoryHint := pod.unfinished == 0 && slices.Equal(a.onlyMemory(want), a.firstLastingMemory(pod.Demand))
+	hasMemoryHint := pod.unfinished == 0 && a.rebuildsMemoryHint(pod.Demand)
 	held := pod.holdings()
 	for r, amount := range want {
 		if a.Resources[r].Kind == Memory && !hasMemoryHint {
@@ -138,13 +138,22 @@ func (a *attempt) rebuildPodHint(pod Resident) (chosen hint, admitted bool) {
 	return hint{set: set}, set != 0
 }
 
-// firstLastingMemory is that of the pod's first sidecar, or else of its first app container.
-// The memory manager rebuilds a pod's hint only if this is all that the pod asks for.
-func (a *attempt) firstLastingMemory(d *Demand) []int64 {
-	first := slices.IndexFunc(d.containers, func(c container) bool { return c.kind != plainInit })
-	want := a.amounts.take(len(a.Resources))
-	a.addRequests(want, d.containers[first])
-	return a.onlyMemory(want)
+// rebuildsMemoryHint reports whether the memory manager rebuilds the pod's hint. It does so only if the
+// pod asks for no more than its first sidecar does, or else its first app container.
+func (m *Machine) rebuildsMemoryHint(d *Demand) bool {
+	want := make([]int64, len(m.Resources))
+	for _, c := range d.containers {
+		if c.kind != plainInit {
+			m.addRequests(want, c)
+			break
+		}
+	}
+	for r, peak := range m.peakRequest(d) {
+		if m.Resources[r].Kind == Memory && peak != want[r] {
+			return false
+		}
+	}
+	return true
 }
 
 // unknownHint ends the search. It is for a pod with a device that has failed, which reports leave out.

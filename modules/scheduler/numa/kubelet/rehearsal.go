@@ -136,6 +136,7 @@ func stagesOf(d *Demand, place Placement) []Resident {
 		stage := Resident{Demand: d, Placement: place, unfinished: unfinished}
 		// As with CheckRestart, no room is kept for the pod itself in this short time.
 		stage.Regrant.zones = 0
+		stage.Regrant.away = 0
 		if unfinished == d.plainInits() {
 			stage.Used = place.Used.Plus(place.InitMemory)
 		} else {

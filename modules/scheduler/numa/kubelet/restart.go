@@ -22,22 +22,25 @@ type Regrant struct {
 	zones Mask
 	// needsEach says that the pod needs room in each of the zones, and not in any one of them.
 	needsEach bool
+	// away has the zones that the memory may be drawn to, in which the pod has none now. See away.go.
+	away Mask
 }
 
 func (g Regrant) equal(h Regrant) bool {
-	return g.zones == h.zones && g.needsEach == h.needsEach && g.Memory.equal(h.Memory)
+	return g.zones == h.zones && g.needsEach == h.needsEach && g.away == h.away && g.Memory.equal(h.Memory)
 }
 
 func (g Regrant) or(h Regrant) Regrant {
-	return Regrant{Memory: g.Memory.Or(h.Memory), zones: g.zones | h.zones, needsEach: g.needsEach || h.needsEach}
+	return Regrant{Memory: g.Memory.Or(h.Memory), zones: g.zones | h.zones, needsEach: g.needsEach || h.needsEach, away: g.away | h.away}
 }
 
 // NeedsRoom reports whether the pod's survival depends on what other pods take.
-func (g Regrant) NeedsRoom() bool { return g.zones != 0 }
+func (g Regrant) NeedsRoom() bool { return g.zones|g.away != 0 }
 
 // AppendKey appends bytes that are the same for equal regrants of one machine.
 func (g Regrant) AppendKey(key []byte) []byte {
 	key = binary.AppendUvarint(key, uint64(g.zones))
+	key = binary.AppendUvarint(key, uint64(g.away))
 	key = fmt.Append(key, g.needsEach)
 	return g.Memory.AppendKey(key)
 }
@@ -76,26 +79,42 @@ func (a *attempt) regrant(d *Demand, own Usage) Regrant {
 	if len(a.memory.reusable) == 0 {
 		return Regrant{}
 	}
-	inOneZone, inAll := a.initMemory(d)
 	var home Mask
 	for _, memory := range a.memory.reusable {
-		if memory.set.Width() > 1 && (a.enforces() || a.memoryWidth(inOneZone) > 1) {
-			// Room for memory that spans zones is not kept. It would be most of the machine.
+		if memory.set.Width() > 1 && a.enforces() {
 			return a.regrantAnywhere(d)
 		}
 		home |= memory.set
 	}
+	return a.regrantFrom(home, d, own, a.reusable)
+}
+
+// RegrantOf is for a running pod whose report says what it has. known is false if the answer also depends on where its init containers ran.
+func (m *Machine) RegrantOf(d *Demand, own, initKept Usage) (g Regrant, known bool) {
+	if m.enforces() {
+		return Regrant{}, false
+	}
+	return m.regrantFrom(m.zonesWithMemory(own), d, own, initKept), true
+}
+
+// regrantFrom is for a pod whose plain init containers first had their memory in home.
+func (m *Machine) regrantFrom(home Mask, d *Demand, own, initKept Usage) Regrant {
+	inOneZone, inAll := m.initMemory(d)
+	if !m.enforces() && !m.someZoneCovers(inOneZone) {
+		// Room for memory that spans zones is not kept. It would be most of the machine.
+		return m.regrantAnywhere(d)
+	}
 	var possible, certain Mask
-	for zone := range a.Zones {
-		if a.zoneHolds(zone, inOneZone, own, lowerBound) {
+	for zone := range m.Zones {
+		if m.zoneHolds(zone, inOneZone, own, lowerBound) {
 			possible |= 1 << zone
 		}
-		if a.zoneHolds(zone, inOneZone, own, upperBound) {
+		if m.zoneHolds(zone, inOneZone, own, upperBound) {
 			certain |= 1 << zone
 		}
 	}
-	tied, free := a.initContainersByTie(d)
-	if a.PodScope && a.enforces() && a.keepsItsZones(d) {
+	tied, free := m.initContainersByTie(d)
+	if m.PodScope && m.enforces() && m.keepsItsZones(d) {
 		free = false
 	}
 	g := Regrant{zones: certain}
@@ -112,10 +131,22 @@ func (a *attempt) regrant(d *Demand, own Usage) Regrant {
 		}
 	case d.plainInits() > 1:
 		// The smaller init containers fit in more zones than all of them together.
-		possible = a.AllZones()
+		possible = m.AllZones()
 	}
-	g.Memory = a.upToInZones(possible, inOneZone, inAll)
+	g.Memory = m.upToInZones(possible, inOneZone, inAll)
+	if m.mayRegrantAway(d) {
+		g.away = m.zonesAway(own.Plus(initKept))
+	}
 	return g
+}
+
+func (m *Machine) someZoneCovers(amounts []int64) bool {
+	for zone := range m.Zones {
+		if m.allocatableCovers(1<<zone, amounts) {
+			return true
+		}
+	}
+	return false
 }
 
 // regrantAnywhere covers any regrant that the pod can have, and keeps no room for it.

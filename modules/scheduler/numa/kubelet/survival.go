@@ -16,7 +16,8 @@ func (m *Machine) CheckRestart(used Usage, regrants []Regrant, d *Demand, rehear
 	if len(regrants) == 0 && d.plainInits() == 0 {
 		return nil, 0
 	}
-	if m.everyZoneHoldsAllMemory(used, d) {
+	anyAway := m.mayRegrantAway(d) || (rehearsed && slices.ContainsFunc(regrants, func(g Regrant) bool { return g.away != 0 }))
+	if !anyAway && m.everyZoneHoldsAllMemory(used, d) {
 		return nil, 0
 	}
 	mayPush := rehearsed && slices.ContainsFunc(regrants, func(g Regrant) bool { return m.zonesWithMemory(g.Memory).Width() > 1 })
@@ -27,7 +28,14 @@ func (m *Machine) CheckRestart(used Usage, regrants []Regrant, d *Demand, rehear
 		if zone, short := m.shortZone(place.Regrant, after, place.Regrant.zones); short {
 			return m.endangers("its", zone, place.Regrant), prediction.Effort
 		}
+		if contested := place.Regrant.away & m.zonesWithMemory(used); contested != 0 {
+			return m.endangersAway("its", contested), prediction.Effort
+		}
 		for _, g := range regrants {
+			// With any other report, every pod whose past is unknown may be away, and the node would take no more.
+			if contested := g.away & m.zonesWithMemory(taken); contested != 0 && rehearsed {
+				return m.endangersAway("another pod's", contested), prediction.Effort
+			}
 			atStake := m.zonesWithRoom(g, used)
 			if !mayPush || !m.HasMemory(taken) {
 				atStake &= m.contestedZones(g, taken)
@@ -85,7 +93,7 @@ func (m *Machine) mostIn(u Usage, zone int) []int64 {
 // SurvivesRestart reports whether a regrant is sure to find room. used must include its Memory.
 func (m *Machine) SurvivesRestart(g Regrant, used Usage) bool {
 	_, short := m.shortZone(g, used, g.zones)
-	return !short
+	return !short && g.away == 0
 }
 
 // shortZone finds one of the zones at stake for lack of which the regrant may fail. used includes its Memory.

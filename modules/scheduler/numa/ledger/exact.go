@@ -39,6 +39,10 @@ func (n *node) exactPlacement(r *Report, p *podRecord) kubelet.Placement {
 	}
 	anyCandidate := kubelet.AnyOf(candidates)
 	place.Regrant = anyCandidate.Regrant
+	// On a machine that enforces nothing, a pod can have too many placements to list, and the candidates then keep no room.
+	if regrant, known := r.Machine.RegrantOf(p.demand, apps, init.Kept); known {
+		place.Regrant = regrant
+	}
 	place.InitZones = anyCandidate.InitZones
 	return place
 }
