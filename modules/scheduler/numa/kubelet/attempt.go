@@ -25,9 +25,13 @@ type attempt struct {
 	lastInitCPUs cpuRequest
 	// initZones has the zones that the CPUs and devices of plain init containers may be from.
 	initZones Mask
+	// deviceZones has the answer of hintedZones for each resource, or 0 if it has not been asked.
+	deviceZones []Mask
 	// packCores starts as searchOptions.packCores, and is switched off when a grant spans zones.
 	packCores bool
 	packings  []packing
+	// inCPUOrder says that every grant of CPUs so far has taken the first ones of a single order. See followsCPUOrder.
+	inCPUOrder bool
 	// pairedCPUs is that of the usage that the run started from.
 	pairedCPUs []int64
 	memory     memoryState
@@ -50,8 +54,10 @@ func (a *attempt) startRun(m *Machine, used Usage, options searchOptions) {
 	a.granted = a.scratchUsage()
 	a.lastInitCPUs = cpuRequest{}
 	a.initZones = 0
+	a.deviceZones = append(a.deviceZones[:0], make([]Mask, len(m.Resources))...)
 	a.packCores = options.packCores
 	a.packings = a.packings[:0]
+	a.inCPUOrder = options.packCores && m.hasOneCPUOrder()
 	a.pairedCPUs = used.pairedCPUs
 	a.memory.reset(used.groups)
 	a.steps = a.steps[:0]

@@ -18,7 +18,7 @@ const (
 	// reuseSameCPUs is a request that equals that of the init container just before it.
 	// The CPU manager has the same CPUs to pick from, and so picks the same ones.
 	reuseSameCPUs
-	// reuseFirst is the case for devices. The device manager hands out the reusable ones first.
+	// reuseFirst is the case for devices, as the device manager hands out the reusable ones first, and sometimes for CPUs.
 	reuseFirst
 )
 
@@ -41,7 +41,7 @@ func (a *attempt) grant(r int, amount int64, hinted Mask, kind containerKind) {
 	availableBefore := available.in(set)
 
 	overlap := reuseFirst
-	if a.Resources[r].Kind != Device {
+	if a.Resources[r].Kind != Device && !a.followsCPUOrder(r, amount) {
 		overlap = a.noteCPURequest(cpuRequest{amount: amount, set: set}, kind)
 	}
 	if kind == plainInit {

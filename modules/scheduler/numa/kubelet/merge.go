@@ -34,7 +34,7 @@ func (a *attempt) mergeHints(want []int64) Mask {
 		} else {
 			alone := make([]int64, len(want))
 			alone[r] = amount
-			hints = a.offeredSets(alone, a.zonesWith(r))
+			hints = a.offeredSets(alone, a.hintedZones(r))
 		}
 		if len(hints) == 0 {
 			return 0
@@ -76,15 +76,38 @@ func (a *attempt) offeredSets(want []int64, among Mask) (sets []Mask) {
 	return sets
 }
 
-// zonesWith is the zones that a resource's hints are made of. The device
-// manager leaves out the zones that do not have the device.
-func (m *Machine) zonesWith(r int) (set Mask) {
-	for zone, capacity := range m.Resources[r].Capacity {
-		if capacity > 0 || m.Resources[r].Kind == CPU {
-			set |= 1 << zone
+// hintedZones is the zones that a resource's hints are made of. It gives the same answer for a whole run.
+func (a *attempt) hintedZones(r int) Mask {
+	if a.Resources[r].Kind == CPU {
+		return a.AllZones()
+	}
+	if a.deviceZones[r] == 0 {
+		a.deviceZones[r] = a.decideDeviceZones(a.Resources[r])
+	}
+	return a.deviceZones[r]
+}
+
+// decideDeviceZones follows both kinds of device manager. That of 1.34 hints at every zone, and that of 1.37 only at
+// the zones that have the device, healthy or not. The change has been backported, so a version does not tell them apart.
+func (a *attempt) decideDeviceZones(device Resource) Mask {
+	var sure, possible Mask
+	for zone := range a.Zones {
+		switch {
+		case device.Allocatable[zone] > 0:
+			sure |= 1 << zone
+		case device.Capacity[zone] > 0 || device.Drift != 0:
+			possible |= 1 << zone
 		}
 	}
-	return set
+	if sure|possible != a.AllZones() && a.branches.answer() {
+		return a.AllZones()
+	}
+	for zone := range possible.Zones() {
+		if a.branches.answer() {
+			sure |= 1 << zone
+		}
+	}
+	return sure
 }
 
 // intersections lists each distinct, non-empty intersection of one of xs with one of ys.

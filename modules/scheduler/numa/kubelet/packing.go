@@ -28,6 +28,22 @@ func (m *Machine) packingMatters(d *Demand) bool {
 	return m.PacksCores && reuseMatters && anyPositive(m.sumRequests(d, plainInit))
 }
 
+// hasOneCPUOrder reports whether all containers of a pod have the same hint, and each core has one thread.
+func (m *Machine) hasOneCPUOrder() bool {
+	return m.PacksZones && m.FullCoreThreads == 1 && (m.PodScope || m.Policy == None)
+}
+
+// followsCPUOrder notes a grant on such a machine, and reports whether it is sure to take the reusable CPUs first, in however many
+// zones they are. The CPU manager starts with the fullest zone, which a grant leaves the fullest, unless it can take a whole zone.
+func (a *attempt) followsCPUOrder(r int, amount int64) bool {
+	for zone, free := range a.amountsOf(a.available, r).zones() {
+		if min(amount, free.Hi) >= a.Resources[r].Capacity[zone] {
+			a.inCPUOrder = false
+		}
+	}
+	return a.inCPUOrder
+}
+
 // zoneToPack narrows a set of two zones to the one that grants all of a pod's first CPUs, if that is sure. With
 // more zones, the order would depend on their sockets too.
 func (a *attempt) zoneToPack(r int, amount int64, set Mask) Mask {

@@ -56,6 +56,7 @@ func (r *Refusal) Explain(pod *corev1.Pod) string {
 func (a *attempt) cannotAlign(container int, want []int64) *Refusal {
 	// The text is built later, when the scratch space has been reused.
 	snapshot := &attempt{Machine: a.Machine, available: a.available.clone(), reusable: a.reusable.clone()}
+	snapshot.memory.brokeGroup = a.memory.brokeGroup
 	wanted := slices.Clone(want)
 	return &Refusal{
 		Container: container,
@@ -112,6 +113,9 @@ func (a *attempt) describeShortage(want []int64) string {
 	for zone := range tiedTo.Zones() {
 		reasons = append(reasons, fmt.Sprintf("an init container ties it to zone %d", a.Zones[zone].ID))
 	}
+	if a.memory.brokeGroup {
+		reasons = append(reasons, "it would get one zone of several that serve memory together, after which the kubelet may not start again")
+	}
 	if a.PolicyAssumed {
 		reasons = append(reasons, policyUnknown)
 	}
@@ -147,6 +151,13 @@ func FormatInterval(name corev1.ResourceName, amount Interval) string {
 	const almostOneCPU = oneCPU - 1
 	if KindOf(name) == CPU && amount.Hi%oneCPU == almostOneCPU {
 		amount.Hi = max(amount.Lo, amount.Hi-almostOneCPU)
+	}
+	// The answer "more than 4 CPUs" or "more than 6Gi" leaves a lower bound just above, which has no short form.
+	if KindOf(name) == CPU && amount.Lo%oneCPU == 1 {
+		amount.Lo = min(amount.Hi, amount.Lo+almostOneCPU)
+	}
+	if KindOf(name) == Memory && amount.Lo < amount.Hi {
+		amount.Lo -= amount.Lo % (1 << 10)
 	}
 	if amount.Lo == amount.Hi {
 		return Format(name, amount.Lo)
