@@ -28,7 +28,7 @@ func TestARestartKillsNoPodWhoseCPUsAreAwayFromItsMemory(t *testing.T) {
 		pods := fillers()
 		m := threeZonesRunning(t, pods...)
 		r := withReportOf(t, m, pods...)
-		r.refuses(probe(stray...), "zone 1 must have no other memory in use, as its init containers")
+		r.refuses(probe(stray...), "zone 1 must keep its memory free, as its init containers")
 		runOn(t, m, shapes.Pod("stray", stray...))
 		if !killedByRestart(t, m) {
 			t.Error("the kubelet's managers let it live")
@@ -54,8 +54,32 @@ func TestARestartKillsNoPodWhoseCPUsAreAwayFromItsMemory(t *testing.T) {
 		}
 		r := withReportOf(t, m, slices.Delete(pods, 1, 3)...)
 		r.fits(probe("500m"))
-		r.refuses(probe("2"), "zone 1 must have no other memory in use, as another pod's init containers")
+		r.refuses(probe("2"), "zone 1 must keep its memory free, as another pod's init containers")
 		runOn(t, m, shapes.Pod("intruder", "2"))
+		if !killedByRestart(t, m) {
+			t.Error("the kubelet's managers let it live")
+		}
+	})
+	t.Run("a device beside its memory does not hold it there", func(t *testing.T) {
+		zone := machine.Zone{CPUs: 8, ReservedCPUs: 1, Memory: 17 << 30, ReservedMemory: 1 << 30}
+		zone.Devices = map[corev1.ResourceName]int64{shapes.GPU: 1}
+		spec := machine.Standard("best-effort", "pod")
+		spec.Zones = []machine.Zone{zone, zone}
+		m, err := machine.New(spec)
+		if err != nil {
+			t.Fatal(err)
+		}
+		// The last one has its CPUs in zone 0, and its memory and GPU in zone 1.
+		pods := []*corev1.Pod{
+			shapes.Pod("zone0", "1 gpu=1 memory=14Gi"), shapes.Pod("zone1", "7"),
+			shapes.Pod("stray", "init 500m memory=2Gi", "1 gpu=1 memory=2Gi", "1"),
+		}
+		runOn(t, m, pods...)
+		if killedByRestart(t, m) {
+			t.Fatal("the kubelet's managers kill it already")
+		}
+		withReportOf(t, m, pods...).refuses(probe("500m"), "zone 0 must keep its memory free")
+		runOn(t, m, shapes.Pod("intruder", "500m"))
 		if !killedByRestart(t, m) {
 			t.Error("the kubelet's managers let it live")
 		}

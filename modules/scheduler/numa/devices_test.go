@@ -55,3 +55,21 @@ func TestTimeSlicedDevicesAreUsedAsFarAsIsCertain(t *testing.T) {
 	}
 	r.refuses(probe("1 gpu=1"), "1 example.com/gpu")
 }
+
+func TestUnderBestEffortAFailedDeviceDoesNotWidenAHint(t *testing.T) {
+	r := newRig(t).report(nrtOf("BestEffortPodLevel", "8 memory=16Gi gpu=2", "8 memory=16Gi"))
+	node := r.info.Node().DeepCopy()
+	node.Status.Capacity = corev1.ResourceList{shapes.GPU: resource.MustParse("3")}
+	node.Status.Allocatable = corev1.ResourceList{shapes.GPU: resource.MustParse("2")}
+	r.SetNode(node)
+	// If the failed GPU is in zone 0, the pod is hinted there alone, and its second container cannot then have both zones.
+	r.refuses(probe("1 gpu=1 memory=10Gi", "1 memory=20Gi"), "20Gi memory")
+	r.fits(probe("1 memory=10Gi", "1 memory=20Gi"))
+}
+
+func TestUnderBestEffortAnOlderKubeletMayHintAtAZoneWithoutTheDevice(t *testing.T) {
+	r := newRig(t).report(nrtOf(bestEffortPolicy, "8 memory=16Gi", "1 memory=11Gi gpu=1"))
+	// The first container's memory goes to zone 1 on a kubelet of 1.37, and to zone 0 on one of 1.34.
+	r.refuses(probe("2 gpu=1 memory=10Gi", "1 memory=12Gi"), "12Gi memory")
+	r.fits(probe("2 gpu=1 memory=10Gi", "1 memory=6Gi"))
+}

@@ -4,6 +4,9 @@ import (
 	"slices"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/keelson-io/keelson/modules/scheduler/numa/numatest/machine"
 	"github.com/keelson-io/keelson/modules/scheduler/numa/numatest/shapes"
 )
 
@@ -43,4 +46,13 @@ func TestAPodOfUnknownPastMayHoldAMemoryGroup(t *testing.T) {
 			r.fits(probe("2 memory=8Gi"))
 		})
 	}
+}
+
+func TestAPodThatWouldBreakUpAMemoryGroupIsToldSo(t *testing.T) {
+	gpuInZone1 := func(spec *machine.Spec) {
+		spec.Policy = "best-effort"
+		spec.Zones[1].Devices = map[corev1.ResourceName]int64{shapes.GPU: 1}
+	}
+	wide := shapes.Pod("wide", "2 memory=70Gi")
+	withReport(t, ownReport(t, gpuInZone1, wide), wide).refuses(probe("2 gpu=1"), "one zone of several that serve memory together")
 }

@@ -23,10 +23,30 @@ func TestAnEmptyNodeTakesEveryPodThatItsKubeletAdmits(t *testing.T) {
 	compareOnEmptyNode(t, runSize(3000, 1000))
 }
 
+// Reusable CPUs do not count as free under full-pcpus-only, so there the model has to know how many stay reusable.
+func TestTheModelFollowsReusableCPUsOnCoresOfOneThread(t *testing.T) {
+	var total verdictCounts
+	for seed := range runSize[uint64](300, 100) {
+		r := rand.New(rand.NewPCG(seed, 0))
+		random, limits := randomMachine(t, r)
+		spec := machine.Spec{Policy: pick(r, "none", "best-effort", "restricted"), Scope: "pod", Zones: random.Zones, ThreadsPerCore: 1, FullPCPUsOnly: true}
+		oracle, err := machine.New(spec)
+		if err != nil {
+			t.Fatal(err)
+		}
+		// The kubelet is too slow to merge the hints of devices on 8 zones.
+		limits.GPUs, limits.NICs = 0, 0
+		_, counts := compareMachine(t, seed, r, oracle, modelOf(t, oracle, ownReporter), limits)
+		total.add(counts)
+	}
+	t.Logf("the model %v", total)
+	total.checkRefusals(t, "from the true state", 1)
+}
+
 // modelOf reads the machine's report as the scheduler does.
-func modelOf(t *testing.T, oracle *machine.Machine) *kubelet.Machine {
-	tracker := newTracker(t, oracle, nrtWithFingerprint, clock.RealClock{})
-	snapshot(t, oracle, nrtWithFingerprint)(tracker)
+func modelOf(t *testing.T, oracle *machine.Machine, kind reportKind) *kubelet.Machine {
+	tracker := newTracker(t, oracle, kind, clock.RealClock{})
+	snapshot(t, oracle, kind)(tracker)
 	return tracker.Usage(node).Machine
 }
 
@@ -35,7 +55,7 @@ func compareOnEmptyNode(t *testing.T, pods int) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	model := modelOf(t, oracle)
+	model := modelOf(t, oracle, nrtWithFingerprint)
 	r := rand.New(rand.NewPCG(1, 1))
 	for i := range pods {
 		pod := shapes.Random(r, fmt.Sprint("pod-", i), shapes.Limits{CPUs: pick(r, 7, 15), MemoryGi: 14})
@@ -57,12 +77,14 @@ func compareAdmissions(t *testing.T, admissions int) {
 	byPolicy := map[string]verdictCounts{}
 	tried := 0
 	for seed := uint64(0); tried < admissions && !t.Failed(); seed++ {
-		policy, pods, counts := compareMachine(t, seed)
+		r := rand.New(rand.NewPCG(seed, 0))
+		oracle, limits := randomMachine(t, r)
+		pods, counts := compareMachine(t, seed, r, oracle, modelOf(t, oracle, nrtWithFingerprint), limits)
 		tried += pods
 		total.add(counts)
-		sum := byPolicy[policy]
+		sum := byPolicy[oracle.Policy]
 		sum.add(counts)
-		byPolicy[policy] = sum
+		byPolicy[oracle.Policy] = sum
 	}
 	t.Logf("in %d admissions, the model %v", tried, total)
 	for policy, counts := range byPolicy {
@@ -72,10 +94,9 @@ func compareAdmissions(t *testing.T, admissions int) {
 }
 
 // compareMachine tries up to 40 pods on one machine, and tells the model the true state before each.
-func compareMachine(t *testing.T, seed uint64) (policy string, tried int, counts verdictCounts) {
-	r := rand.New(rand.NewPCG(seed, 0))
-	oracle, limits := randomMachine(t, r)
-	model := modelOf(t, oracle)
+func compareMachine(
+	t *testing.T, seed uint64, r *rand.Rand, oracle *machine.Machine, model *kubelet.Machine, limits shapes.Limits,
+) (tried int, counts verdictCounts) {
 	var running []*corev1.Pod
 	for i := range 40 {
 		for len(running) > 0 && r.IntN(4) == 0 {
@@ -119,7 +140,7 @@ func compareMachine(t *testing.T, seed uint64) (policy string, tried int, counts
 			break
 		}
 	}
-	return oracle.Policy, tried, counts
+	return tried, counts
 }
 
 // foresaw reports whether one of the predicted placements leads from before to after.

@@ -15,17 +15,13 @@ func (m *Machine) mayRegrantAway(d *Demand) bool {
 	return m.PodScope && m.Policy == BestEffort && m.RegrantsMemory(d) && !m.rebuildsMemoryHint(d)
 }
 
-// zonesAway has the zones of a pod's CPUs and devices, if none of those need be beside its memory. held is all that the pod has.
+// zonesAway has the zones of each of a pod's other resources of which none need be beside its memory. held is all that the pod has.
 func (m *Machine) zonesAway(held Usage) (away Mask) {
 	home := m.zonesWithMemory(held)
 	for r, resource := range m.Resources {
-		if resource.Kind == Memory {
-			continue
+		if resource.Kind != Memory && m.AmountIn(held, r, home).Lo == 0 {
+			away |= m.amountsOf(held, r).occupied()
 		}
-		if m.AmountIn(held, r, home).Lo > 0 {
-			return 0
-		}
-		away |= m.amountsOf(held, r).occupied()
 	}
 	return away &^ home
 }
@@ -34,7 +30,7 @@ func (m *Machine) endangersAway(whose string, contested Mask) *Refusal {
 	return &Refusal{
 		Container: WholePod,
 		Cause: sync.OnceValue(func() string {
-			return fmt.Sprintf("zone %d must have no other memory in use, as %s init containers get theirs there if the kubelet restarts",
+			return fmt.Sprintf("zone %d must keep its memory free, as %s init containers get theirs there if the kubelet restarts",
 				m.Zones[bits.TrailingZeros64(uint64(contested))].ID, whose)
 		}),
 	}
