@@ -124,8 +124,12 @@ func (h *Host) Show() {
 	cpus := cpustate.CPUManagerCheckpointData{PolicyName: o.Checkpoints.CPUPolicy, Entries: map[string]map[string]string{}}
 	memory := memorystate.MemoryManagerCheckpointData{PolicyName: o.Checkpoints.MemoryPolicy, Entries: memorystate.ContainerMemoryAssignments{}}
 	memory.MachineState = memorystate.NUMANodeMap{}
-	for id, cells := range o.Checkpoints.Cells {
-		memory.MachineState[id] = &memorystate.NUMANodeState{Cells: cells}
+	for id, zone := range o.Checkpoints.Zones {
+		tables := map[corev1.ResourceName]*memorystate.MemoryTable{}
+		for name, granted := range zone.Granted {
+			tables[name] = &memorystate.MemoryTable{Reserved: uint64(granted)}
+		}
+		memory.MachineState[id] = &memorystate.NUMANodeState{Cells: zone.Cells, MemoryMap: tables}
 	}
 	var devices []devicestate.PodDevicesEntry
 	for uid, containers := range o.Checkpoints.Grants {

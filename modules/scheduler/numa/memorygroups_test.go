@@ -56,3 +56,34 @@ func TestAPodThatWouldBreakUpAMemoryGroupIsToldSo(t *testing.T) {
 	wide := shapes.Pod("wide", "2 memory=70Gi")
 	withReport(t, ownReport(t, gpuInZone1, wide), wide).refuses(probe("2 gpu=1"), "one zone of several that serve memory together")
 }
+
+func TestTheSplitOfAMemoryGroupIsTheKubeletsOwn(t *testing.T) {
+	// Both pods are in the group of the two zones, and wide has filled zone 0, so that the memory of small comes from zone 1.
+	running := func(t *testing.T) (m *machine.Machine, wide, small *corev1.Pod) {
+		spec := machine.Standard("best-effort", "container")
+		spec.Zones[0].Devices = map[corev1.ResourceName]int64{shapes.GPU: 1}
+		m, err := machine.New(spec)
+		if err != nil {
+			t.Fatal(err)
+		}
+		wide, small = shapes.Pod("wide", "500m memory=70Gi"), shapes.Pod("small", "500m memory=10Gi")
+		runOn(t, m, wide, small)
+		return m, wide, small
+	}
+	const breaksGroup = "one zone of several that serve memory together"
+
+	t.Run("in the report", func(t *testing.T) {
+		m, wide, small := running(t)
+		m.Release(wide.UID)
+		// Zone 0 is empty, and not short of what the pod that stays has.
+		withReportOf(t, m, small).refuses(probe("500m gpu=1 memory=60Gi"), breaksGroup)
+	})
+	t.Run("after a departure that no report shows", func(t *testing.T) {
+		m, wide, small := running(t)
+		r := withReportOf(t, m, wide, small)
+		r.fits(probe("500m gpu=1 memory=8Gi"))
+		// The kubelet frees it from zone 0.
+		r.delete(small)
+		r.refuses(probe("500m gpu=1 memory=8Gi"), breaksGroup)
+	})
+}

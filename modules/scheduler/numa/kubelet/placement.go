@@ -63,7 +63,7 @@ func (m *Machine) PossiblePlacements(d *Demand) []Placement {
 		return []Placement{{
 			Used:      m.InUnknownZones(m.SteadyRequest(d)).Plus(groups),
 			InitKept:  m.InUnknownZones(m.sumRequests(d, plainInit)).OrNothing(),
-			Regrant:   m.regrantAnywhere(d),
+			Regrant:   m.regrantOfUnknownPlace(d),
 			InitZones: m.AllZones(),
 		}}
 	case len(p.Placements) > maxPlacements:

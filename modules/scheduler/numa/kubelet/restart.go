@@ -149,6 +149,15 @@ func (m *Machine) someZoneCovers(amounts []int64) bool {
 	return false
 }
 
+// regrantOfUnknownPlace is for a pod whose placements are too many to list. It keeps room wherever the pod may need it.
+func (m *Machine) regrantOfUnknownPlace(d *Demand) Regrant {
+	if !m.RegrantsMemory(d) {
+		return Regrant{}
+	}
+	own := m.InUnknownZones(m.SteadyRequest(d))
+	return m.regrantAnywhere(d).or(m.regrantFrom(m.AllZones(), d, own, Usage{}))
+}
+
 // regrantAnywhere covers any regrant that the pod can have, and keeps no room for it.
 func (m *Machine) regrantAnywhere(d *Demand) Regrant {
 	_, inAll := m.initMemory(d)

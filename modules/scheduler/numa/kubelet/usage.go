@@ -93,6 +93,28 @@ func (m *Machine) zonesWithMemory(u Usage) (set Mask) {
 	return set
 }
 
+// GroupShift covers how freeing u can move other pods' memory between zones, without changing any sum. The
+// memory manager does not note how a group's memory is split, and frees it from the group's first zone on.
+func (m *Machine) GroupShift(u Usage) (shift Usage) {
+	for _, group := range u.groups {
+		if group.set == unknownZones || group.count.Hi <= 0 {
+			continue
+		}
+		part := m.emptyUsage()
+		for r, resource := range m.Resources {
+			if resource.Kind != Memory {
+				continue
+			}
+			most := m.AmountIn(u, r, group.set).Hi
+			for zone := range group.set.Zones() {
+				m.amountsOf(part, r)[zone] = Interval{Lo: -most, Hi: most}
+			}
+		}
+		shift = shift.Or(part)
+	}
+	return shift
+}
+
 // memoryOf is the most bytes of memory and hugepages that u has.
 func (m *Machine) memoryOf(u Usage) (bytes int64) {
 	for r, resource := range m.Resources {

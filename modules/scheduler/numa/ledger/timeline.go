@@ -173,6 +173,22 @@ func (p *timelinePod) charged(place kubelet.Placement) kubelet.Usage {
 	return place.Used
 }
 
+// groupShift covers how the memory that a pod has freed since the report can have changed the split of a memory group.
+// Only under best-effort does the split matter, as a container can be hinted to one zone of a group.
+func (t *timeline) groupShift(pod *timelinePod, w window) kubelet.Usage {
+	if t.machine.Policy != kubelet.BestEffort || pod.role == transient {
+		return kubelet.Usage{}
+	}
+	freed := pod.starting
+	if pod.role == replayed {
+		freed = pod.anyPlace.InitMemory
+	}
+	if min(pod.terminatingAt, pod.goneAt) <= w.closes {
+		freed = freed.Plus(pod.anyPlace.Used)
+	}
+	return t.machine.GroupShift(freed)
+}
+
 // uncertainUsage is what must be added to a replay's usage, for an admission that happens within w.
 // Upwards, it covers what pods may have although no report shows it. Downwards, it covers what
 // terminating pods may have freed. A replayed pod counts only if mayBeAdmitted says so.
@@ -188,7 +204,13 @@ func (t *timeline) uncertainUsage(w window, mayBeAdmitted func(*timelinePod) boo
 	for _, pod := range t.pods {
 		goneBefore := pod.goneAt < w.opens
 		boundAfter := pod.role != inReport && pod.boundAt > w.closes
-		if goneBefore || boundAfter || (pod.role == replayed && !mayBeAdmitted(pod)) {
+		if boundAfter || (pod.role == replayed && !mayBeAdmitted(pod)) {
+			continue
+		}
+		if shift := t.groupShift(pod, w); !shift.IsZero() {
+			uncertain = uncertain.Plus(shift)
+		}
+		if goneBefore {
 			continue
 		}
 		if pod.role == transient {

@@ -40,10 +40,36 @@ type State struct {
 	CPUPolicy, MemoryPolicy string
 	// Grants may include pods that have gone. The kubelet drops those before it admits another.
 	Grants Grants
-	// Cells has, by zone, the zones with which the memory manager takes it to share its memory. They include the zone itself.
-	Cells map[int][]int
+	// Zones is by ID.
+	Zones map[int]ZoneMemory
 	// Plugins has the resource of each device plugin that has registered.
 	Plugins []corev1.ResourceName
+}
+
+// ZoneMemory is the memory manager's account of one zone.
+type ZoneMemory struct {
+	// Cells has the zones with which it takes the zone to share its memory. They include the zone itself.
+	Cells []int
+	// Granted is how much of each type of memory it takes to be in use.
+	Granted map[corev1.ResourceName]int64
+}
+
+// ZonesOf reads the memory manager's state of the machine.
+func ZonesOf(machine memorystate.NUMANodeMap) map[int]ZoneMemory {
+	zones := map[int]ZoneMemory{}
+	for id, zone := range machine {
+		if zone == nil {
+			continue
+		}
+		granted := map[corev1.ResourceName]int64{}
+		for name, table := range zone.MemoryMap {
+			if table != nil {
+				granted[name] = int64(table.Reserved)
+			}
+		}
+		zones[id] = ZoneMemory{Cells: zone.Cells, Granted: granted}
+	}
+	return zones
 }
 
 // Grants is by pod, and then by the name of the container.
@@ -173,12 +199,7 @@ func (s *State) readMemory(data []byte) error {
 		return errPodLevel
 	}
 	s.MemoryPolicy = content.PolicyName
-	s.Cells = map[int][]int{}
-	for id, zone := range content.MachineState {
-		if zone != nil {
-			s.Cells[id] = zone.Cells
-		}
-	}
+	s.Zones = ZonesOf(content.MachineState)
 	for uid, containers := range content.Entries {
 		for container, blocks := range containers {
 			grant := s.Grants.Of(types.UID(uid), container)

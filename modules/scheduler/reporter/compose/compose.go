@@ -63,7 +63,11 @@ func Report(o Observation) (*nrt.NodeResourceTopology, error) {
 	if err != nil {
 		return nil, err
 	}
-	zones := stock.divide(pods)
+	var accounts map[int]checkpoint.ZoneMemory
+	if problem == nil {
+		accounts = o.Checkpoints.Zones
+	}
+	zones := stock.divide(pods, accounts)
 
 	report := &nrt.NodeResourceTopology{
 		TypeMeta:   metav1.TypeMeta{APIVersion: nrt.SchemeGroupVersion.String(), Kind: "NodeResourceTopology"},
@@ -77,9 +81,7 @@ func Report(o Observation) (*nrt.NodeResourceTopology, error) {
 		},
 	}
 	for i, zone := range o.Zones {
-		if problem == nil {
-			zones[i].LeftItsGroup = hasMemoryGroup(zones[i]) && len(o.Checkpoints.Cells[zone.ID]) == 1
-		}
+		zones[i].LeftItsGroup = hasMemoryGroup(zones[i]) && len(accounts[zone.ID].Cells) == 1
 		report.Zones = append(report.Zones, describeZone(zone, stock.allocatable[i], zones[i]))
 	}
 	extra := facts.Node{Kubelet: o.kubeletFacts(stock), Zones: zones}

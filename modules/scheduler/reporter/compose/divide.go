@@ -18,8 +18,10 @@ type division struct {
 	use          []facts.Zone
 	takenCPUs    sets.Set[int]
 	takenDevices sets.Set[deviceID]
-	freeMemory   []amounts
 	memoryClaims []memoryClaim
+	// These two are by the zone's ID. claimed is the memory that has been handed out so far.
+	accounts map[int]checkpoint.ZoneMemory
+	claimed  map[int]amounts
 }
 
 type memoryClaim struct {
@@ -42,12 +44,12 @@ func kept(zone facts.Zone) facts.Shares { return zone.Kept }
 
 func starting(zone facts.Zone) facts.Shares { return zone.Starting }
 
-// divide works out each pod's share of each zone.
-func (s *stock) divide(pods []holder) []facts.Zone {
-	d := division{stock: s, takenCPUs: sets.New[int](), takenDevices: sets.New[deviceID]()}
-	for _, allocatable := range s.allocatable {
+// divide works out each pod's share of each zone. accounts is nil without the checkpoints.
+func (s *stock) divide(pods []holder, accounts map[int]checkpoint.ZoneMemory) []facts.Zone {
+	d := division{stock: s, takenCPUs: sets.New[int](), takenDevices: sets.New[deviceID](), accounts: accounts, claimed: map[int]amounts{}}
+	for _, zone := range s.zones {
 		d.use = append(d.use, facts.Zone{Apps: facts.Shares{}, Kept: facts.Shares{}, Starting: facts.Shares{}})
-		d.freeMemory = append(d.freeMemory, maps.Clone(allocatable))
+		d.claimed[zone.ID] = amounts{}
 	}
 	for _, pod := range pods {
 		// Apps come first, so that what they have reused of an init container's counts as theirs.
@@ -114,20 +116,28 @@ func (h holder) regranted() bool {
 	return h.pod.Status.Phase == corev1.PodRunning
 }
 
-// claimMemory fills a block's zones in order. The kubelet does not note how a block is split, and goes only by their sum.
+// claimMemory splits a block over its zones. The kubelet notes no block's split, only how much each zone has granted in all.
+// It frees memory from the first zone on, so what it still counts for pods that have gone is in the first, and ours is in the last.
 func (d *division) claimMemory(uid types.UID, block checkpoint.Block, to list) {
 	rest := block.Size
-	for _, id := range block.Zones {
+	take := func(id int, most int64) {
 		zone := d.index(id)
 		if zone == noZone {
-			continue
+			return
 		}
-		part := min(rest, d.freeMemory[zone][block.Resource])
-		d.freeMemory[zone][block.Resource] -= part
+		part := max(0, min(rest, most, d.allocatable[zone][block.Resource]-d.claimed[id][block.Resource]))
+		d.claimed[id][block.Resource] += part
 		rest -= part
 		to(d.use[zone]).Add(uid, block.Resource, part)
 		if len(block.Zones) > 1 {
 			to(d.use[zone]).SetGroup(uid, block.Zones)
 		}
+	}
+	for _, id := range slices.Backward(block.Zones) {
+		take(id, d.accounts[id].Granted[block.Resource]-d.claimed[id][block.Resource])
+	}
+	// Without the checkpoints, the best guess is the order in which the kubelet fills zones.
+	for _, id := range block.Zones {
+		take(id, rest)
 	}
 }

@@ -188,8 +188,25 @@ func TestARealKubeletsStateIsReported(t *testing.T) {
 				o.Checkpoints.Grants = checkpoint.Grants{}
 				o.Checkpoints.Grants.Of("1", "app").Memory = []checkpoint.Block{{Resource: corev1.ResourceMemory, Size: 300 << 20, Zones: []int{0, 1}}}
 				o.Checkpoints.Grants.Of("2", "app").Memory = []checkpoint.Block{{Resource: corev1.ResourceMemory, Size: 800 << 20, Zones: []int{0}}}
+				o.Checkpoints.Zones[0].Granted[corev1.ResourceMemory] = 1000 << 20
+				o.Checkpoints.Zones[1].Granted[corev1.ResourceMemory] = 100 << 20
 			},
 			want: "0: a has memory=200Mi\n0: b has memory=800Mi\n1: a has memory=100Mi",
+		},
+		"a pod that has gone frees a group's memory from its first zone": {
+			moment: "init-memory-after-kubelet-restart",
+			edit: func(o *compose.Observation) {
+				podNamed(o, "a").UID = "1"
+				podNamed(o, "b").Status.Phase = corev1.PodSucceeded
+				o.Listed = nil
+				o.Checkpoints.Grants = checkpoint.Grants{}
+				block := checkpoint.Block{Resource: corev1.ResourceMemory, Size: 300 << 20, Zones: []int{0, 1}}
+				o.Checkpoints.Grants.Of("1", "app").Memory = []checkpoint.Block{block}
+				o.Checkpoints.Grants.Of(podNamed(o, "b").UID, "app").Memory = []checkpoint.Block{block}
+				o.Checkpoints.Zones[0].Granted[corev1.ResourceMemory] = 400 << 20
+				o.Checkpoints.Zones[1].Granted[corev1.ResourceMemory] = 200 << 20
+			},
+			want: "0: a has memory=100Mi\n1: a has memory=200Mi",
 		},
 		"half an admission is never reported": {
 			moment: "init-container",

@@ -127,10 +127,7 @@ func (m *Machine) checkpoints() *checkpoint.State {
 			}
 		}
 	}
-	state.Cells = map[int][]int{}
-	for id, zone := range m.memory.state.GetMachineState() {
-		state.Cells[id] = zone.Cells
-	}
+	state.Zones = checkpoint.ZonesOf(m.memory.state.GetMachineState())
 	for name, devices := range m.devices.devices {
 		if len(devices) > 0 {
 			state.Plugins = append(state.Plugins, name)
