@@ -68,16 +68,16 @@ func readZones(system fs.FS) ([]compose.Zone, error) {
 	return zones, nil
 }
 
-func (s *sysfs) cores(online cpuset.CPUSet) (cores []cpuset.CPUSet, sockets int) {
-	packages := sets.New[string]()
+func (s *sysfs) cores(online cpuset.CPUSet) (cores []cpuset.CPUSet, sockets []int) {
+	packages := sets.New[int]()
 	for _, cpu := range online.List() {
 		core := s.list("cpu/cpu%d/topology/thread_siblings_list", cpu)
 		if !slices.ContainsFunc(cores, core.Equals) {
 			cores = append(cores, core)
-			packages.Insert(s.text("cpu/cpu%d/topology/physical_package_id", cpu))
+			packages.Insert(int(s.number(s.text("cpu/cpu%d/topology/physical_package_id", cpu), "%d")))
 		}
 	}
-	return cores, len(packages)
+	return cores, sets.List(packages)
 }
 
 func (s *sysfs) memory(zone int) map[corev1.ResourceName]int64 {

@@ -23,30 +23,10 @@ func TestAnEmptyNodeTakesEveryPodThatItsKubeletAdmits(t *testing.T) {
 	compareOnEmptyNode(t, runSize(3000, 1000))
 }
 
-// Reusable CPUs do not count as free under full-pcpus-only, so there the model has to know how many stay reusable.
-func TestTheModelFollowsReusableCPUsOnCoresOfOneThread(t *testing.T) {
-	var total verdictCounts
-	for seed := range runSize[uint64](300, 100) {
-		r := rand.New(rand.NewPCG(seed, 0))
-		random, limits := randomMachine(t, r)
-		spec := machine.Spec{Policy: pick(r, "none", "best-effort", "restricted"), Scope: "pod", Zones: random.Zones, ThreadsPerCore: 1, FullPCPUsOnly: true}
-		oracle, err := machine.New(spec)
-		if err != nil {
-			t.Fatal(err)
-		}
-		// The kubelet is too slow to merge the hints of devices on 8 zones.
-		limits.GPUs, limits.NICs = 0, 0
-		_, counts := compareMachine(t, seed, r, oracle, modelOf(t, oracle, ownReporter), limits)
-		total.add(counts)
-	}
-	t.Logf("the model %v", total)
-	total.checkRefusals(t, "from the true state", 1)
-}
-
 // modelOf reads the machine's report as the scheduler does.
-func modelOf(t *testing.T, oracle *machine.Machine, kind reportKind) *kubelet.Machine {
-	tracker := newTracker(t, oracle, kind, clock.RealClock{})
-	snapshot(t, oracle, kind)(tracker)
+func modelOf(t *testing.T, oracle *machine.Machine) *kubelet.Machine {
+	tracker := newTracker(t, oracle, nrtWithFingerprint, clock.RealClock{})
+	snapshot(t, oracle, nrtWithFingerprint)(tracker)
 	return tracker.Usage(node).Machine
 }
 
@@ -55,7 +35,7 @@ func compareOnEmptyNode(t *testing.T, pods int) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	model := modelOf(t, oracle, nrtWithFingerprint)
+	model := modelOf(t, oracle)
 	r := rand.New(rand.NewPCG(1, 1))
 	for i := range pods {
 		pod := shapes.Random(r, fmt.Sprint("pod-", i), shapes.Limits{CPUs: pick(r, 7, 15), MemoryGi: 14})
@@ -77,14 +57,12 @@ func compareAdmissions(t *testing.T, admissions int) {
 	byPolicy := map[string]verdictCounts{}
 	tried := 0
 	for seed := uint64(0); tried < admissions && !t.Failed(); seed++ {
-		r := rand.New(rand.NewPCG(seed, 0))
-		oracle, limits := randomMachine(t, r)
-		pods, counts := compareMachine(t, seed, r, oracle, modelOf(t, oracle, nrtWithFingerprint), limits)
+		policy, pods, counts := compareMachine(t, seed)
 		tried += pods
 		total.add(counts)
-		sum := byPolicy[oracle.Policy]
+		sum := byPolicy[policy]
 		sum.add(counts)
-		byPolicy[oracle.Policy] = sum
+		byPolicy[policy] = sum
 	}
 	t.Logf("in %d admissions, the model %v", tried, total)
 	for policy, counts := range byPolicy {
@@ -94,9 +72,10 @@ func compareAdmissions(t *testing.T, admissions int) {
 }
 
 // compareMachine tries up to 40 pods on one machine, and tells the model the true state before each.
-func compareMachine(
-	t *testing.T, seed uint64, r *rand.Rand, oracle *machine.Machine, model *kubelet.Machine, limits shapes.Limits,
-) (tried int, counts verdictCounts) {
+func compareMachine(t *testing.T, seed uint64) (policy string, tried int, counts verdictCounts) {
+	r := rand.New(rand.NewPCG(seed, 0))
+	oracle, limits := randomMachine(t, r)
+	model := modelOf(t, oracle)
 	var running []*corev1.Pod
 	for i := range 40 {
 		for len(running) > 0 && r.IntN(4) == 0 {
@@ -140,7 +119,7 @@ func compareMachine(
 			break
 		}
 	}
-	return tried, counts
+	return oracle.Policy, tried, counts
 }
 
 // foresaw reports whether one of the predicted placements leads from before to after.

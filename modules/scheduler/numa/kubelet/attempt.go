@@ -30,8 +30,6 @@ type attempt struct {
 	// packCores starts as searchOptions.packCores, and is switched off when a grant spans zones.
 	packCores bool
 	packings  []packing
-	// inCPUOrder says that every grant of CPUs so far has taken the first ones of a single order. See followsCPUOrder.
-	inCPUOrder bool
 	// pairedCPUs is that of the usage that the run started from.
 	pairedCPUs []int64
 	memory     memoryState
@@ -57,7 +55,6 @@ func (a *attempt) startRun(m *Machine, used Usage, options searchOptions) {
 	a.deviceZones = append(a.deviceZones[:0], make([]Mask, len(m.Resources))...)
 	a.packCores = options.packCores
 	a.packings = a.packings[:0]
-	a.inCPUOrder = options.packCores && m.hasOneCPUOrder()
 	a.pairedCPUs = used.pairedCPUs
 	a.memory.reset(used.groups)
 	a.steps = a.steps[:0]

@@ -18,7 +18,7 @@ const (
 	// reuseSameCPUs is a request that equals that of the init container just before it.
 	// The CPU manager has the same CPUs to pick from, and so picks the same ones.
 	reuseSameCPUs
-	// reuseFirst is the case for devices, as the device manager hands out the reusable ones first, and sometimes for CPUs.
+	// reuseFirst is the case for devices. The device manager hands out the reusable ones first.
 	reuseFirst
 )
 
@@ -31,17 +31,26 @@ const (
 //   - available + granted is what was free before the pod came;
 //   - reusable is a part of available, so a grant to a plain init container changes only reusable.
 func (a *attempt) grant(r int, amount int64, hinted Mask, kind containerKind) {
+	parts, known := a.splitCPUs(r, amount, hinted)
+	if !known {
+		a.grantFrom(a.zonesToGrantFrom(r, hinted), r, amount, kind)
+		return
+	}
+	for zone, part := range parts {
+		if part > 0 {
+			a.grantFrom(1<<zone, r, part, kind)
+		}
+	}
+}
+
+func (a *attempt) grantFrom(set Mask, r int, amount int64, kind containerKind) {
 	available := a.amountsOf(a.available, r)
 	reusable := a.amountsOf(a.reusable, r)
-	set := a.zonesToGrantFrom(r, hinted)
-	if a.packCores && a.Resources[r].Kind == CPU {
-		set = a.zoneToPack(r, amount, set)
-	}
 	got, emptied := a.draw(available, set, amount)
 	availableBefore := available.in(set)
 
 	overlap := reuseFirst
-	if a.Resources[r].Kind != Device && !a.followsCPUOrder(r, amount) {
+	if a.Resources[r].Kind != Device {
 		overlap = a.noteCPURequest(cpuRequest{amount: amount, set: set}, kind)
 	}
 	if kind == plainInit {

@@ -38,7 +38,7 @@ type Machine struct {
 	PreferClosest bool
 	// PacksCores says that CPUs are granted core by core, and that a core has at most two threads.
 	PacksCores bool
-	// PacksZones says that of several hinted zones, the one with the fewest free CPUs grants them first.
+	// PacksZones says that the zones grant their CPUs in the default order, which split.go follows.
 	PacksZones bool
 	// LeftTheirGroups has the zones that serve containers by themselves, although they are in a
 	// memory group. Such a group takes no further container, and its other zones serve none at all.

@@ -28,48 +28,6 @@ func (m *Machine) packingMatters(d *Demand) bool {
 	return m.PacksCores && reuseMatters && anyPositive(m.sumRequests(d, plainInit))
 }
 
-// hasOneCPUOrder reports whether all containers of a pod have the same hint, and each core has one thread.
-func (m *Machine) hasOneCPUOrder() bool {
-	return m.PacksZones && m.FullCoreThreads == 1 && (m.PodScope || m.Policy == None)
-}
-
-// followsCPUOrder notes a grant on such a machine, and reports whether it is sure to take the reusable CPUs first, in however many
-// zones they are. The CPU manager starts with the fullest zone, which a grant leaves the fullest, unless it can take a whole zone.
-func (a *attempt) followsCPUOrder(r int, amount int64) bool {
-	for zone, free := range a.amountsOf(a.available, r).zones() {
-		if min(amount, free.Hi) >= a.Resources[r].Capacity[zone] {
-			a.inCPUOrder = false
-		}
-	}
-	return a.inCPUOrder
-}
-
-// zoneToPack narrows a set of two zones to the one that grants all of a pod's first CPUs, if that is sure. With
-// more zones, the order would depend on their sockets too.
-func (a *attempt) zoneToPack(r int, amount int64, set Mask) Mask {
-	if !a.PacksZones || a.pairedCPUs == nil || set.Width() != 2 || len(a.packings) > 0 {
-		return set
-	}
-	free := a.amountsOf(a.available, r)
-	zones := slices.Collect(set.Zones())
-	for _, zone := range zones {
-		// A zone that the request would fill is taken first.
-		if free[zone].Lo != free[zone].Hi || amount >= a.Resources[r].Capacity[zone] {
-			return set
-		}
-	}
-	first, second := zones[0], zones[1]
-	if free[second].Lo < free[first].Lo {
-		first, second = second, first
-	}
-	// Whole cores of both zones come before single threads.
-	hasTheCores := a.pairedCPUs[first] >= amount/oneCPU/2*2 || a.pairedCPUs[second] == 0
-	if free[first].Lo < amount || !hasTheCores {
-		return set
-	}
-	return 1 << first
-}
-
 // narrowByPacking notes a grant of CPUs from a set that had availableBefore,
 // and lowers the upper bound of the reusable CPUs there.
 func (a *attempt) narrowByPacking(r int, amount int64, set Mask, kind containerKind, availableBefore Interval) {
@@ -92,7 +50,8 @@ func (a *attempt) narrowByPacking(r int, amount int64, set Mask, kind containerK
 	a.effort += int(p.free.Hi - p.free.Lo)
 	if a.pairedCPUs != nil && p.free.Lo == p.free.Hi {
 		paired := min(p.free.Lo, sumIn(a.pairedCPUs, set))
-		a.narrow(a.amountsOf(a.reusable, r), set, exactly(oneCPU*p.reusableAfterGrants(paired, p.free.Lo-paired)))
+		reusable, _ := p.afterGrants(paired, p.free.Lo-paired)
+		a.narrow(a.amountsOf(a.reusable, r), set, exactly(oneCPU*reusable))
 	} else if !a.impossible {
 		a.narrow(a.amountsOf(a.reusable, r), set, upTo(oneCPU*p.mostReusable()))
 	}
@@ -105,15 +64,16 @@ func (p packing) mostReusable() (most int64) {
 		// Each lone thread has a sibling that is taken or reserved.
 		mostLone := min(free, max(1, p.capacity-free))
 		for lone := free % 2; lone <= mostLone; lone += 2 {
-			most = max(most, p.reusableAfterGrants(free-lone, lone))
+			reusable, _ := p.afterGrants(free-lone, lone)
+			most = max(most, reusable)
 		}
 	}
 	return most
 }
 
-// reusableAfterGrants replays the grants on one layout. Of the free threads, paired are on
+// afterGrants replays the grants on one layout. Of the free threads, paired are on
 // cores that are wholly free, and lone are on cores whose other thread is taken.
-func (p packing) reusableAfterGrants(paired, lone int64) int64 {
+func (p packing) afterGrants(paired, lone int64) (reusable, stillPaired int64) {
 	// Threads of each sort are handed out in a fixed order, so the reusable ones are always the first.
 	var reusablePaired, reusableLone int64
 	for _, grant := range p.grants {
@@ -122,7 +82,7 @@ func (p packing) reusableAfterGrants(paired, lone int64) int64 {
 		fromPaired := grant.cpus - fromLone
 		if fromPaired > paired {
 			// The grant does not fit, so this is not the zone's layout.
-			return 0
+			return 0, 0
 		}
 		if grant.kind == plainInit {
 			reusablePaired = max(reusablePaired, fromPaired)
@@ -141,5 +101,5 @@ func (p packing) reusableAfterGrants(paired, lone int64) int64 {
 			reusablePaired -= reusableLone
 		}
 	}
-	return reusablePaired + reusableLone
+	return reusablePaired + reusableLone, paired
 }

@@ -46,7 +46,11 @@ type searchOptions struct {
 // that assumption only in a second search, for a pod that would otherwise be refused.
 func (m *Machine) predict(used Usage, d *Demand, options searchOptions) Prediction {
 	cautious := m.explore(used, d, options)
-	if cautious.Refusal == nil || !m.packingMatters(d) {
+	if cautious.Refusal == nil {
+		return cautious
+	}
+	inDoubt := len(cautious.Placements)+len(cautious.Choices) > 0
+	if !m.packingMatters(d) && (!inDoubt || !m.knowsCores(used)) {
 		return cautious
 	}
 	options.packCores = true
@@ -57,6 +61,16 @@ func (m *Machine) predict(used Usage, d *Demand, options searchOptions) Predicti
 	}
 	result.Effort = cautious.Effort + packed.Effort
 	return result
+}
+
+// AdmitExactly is Admit with the narrowest placements that the usage allows.
+func (m *Machine) AdmitExactly(used Usage, d *Demand) Prediction {
+	if m.knowsCores(used) {
+		if packed := m.explore(used, d, searchOptions{placements: true, packCores: true}); len(packed.Placements) > 0 {
+			return packed
+		}
+	}
+	return m.Admit(used, d)
 }
 
 // explore runs the admission once for each combination of answers to the open decisions.

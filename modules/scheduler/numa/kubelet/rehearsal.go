@@ -101,7 +101,7 @@ func (r *rehearsal) readmit(used Usage, pod Resident) readmission {
 // placements has those that a new pod can get at any moment of a restart. admitted is false if it may be rejected.
 func (r *rehearsal) placements(used Usage, pairedCPUs []int64, present []actor, d *Demand) (places []Placement, admitted bool) {
 	admitted = r.inEveryOrder(used, present, func(actor) bool { return true }, func(used Usage) bool {
-		prediction := r.Admit(used.WithPairedCPUs(pairedCPUs), d)
+		prediction := r.AdmitExactly(used.WithPairedCPUs(pairedCPUs), d)
 		r.effortLeft -= prediction.Effort
 		for _, place := range prediction.Placements {
 			places = appendIfNew(places, place)

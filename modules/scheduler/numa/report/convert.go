@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -87,7 +88,7 @@ func (t *Topology) machine(settings Settings) *kubelet.Machine {
 		FullCoreThreads: settings.FullCoreThreads,
 		PreferClosest:   settings.PreferClosest,
 		PacksCores:      settings.PacksCores,
-		PacksZones:      settings.PacksZones,
+		PacksZones:      settings.PacksZones && t.socketsInOrder(),
 		Dynamic:         t.fromKatalyst && settings.Dynamic,
 	}
 	if t.Facts != nil {
@@ -120,6 +121,14 @@ func (t *Topology) machine(settings Settings) *kubelet.Machine {
 	}
 	t.reconcileDevices(m, settings)
 	return m
+}
+
+// socketsInOrder reports whether the sockets are numbered in the order of their zones, as the model takes them to be.
+func (t *Topology) socketsInOrder() bool {
+	withCPUs := slices.DeleteFunc(slices.Clone(t.Zones), func(zone NUMANode) bool { return zone.SocketID == "" })
+	return slices.IsSortedFunc(withCPUs, func(a, b NUMANode) int {
+		return cmp.Or(cmp.Compare(len(a.SocketID), len(b.SocketID)), cmp.Compare(a.SocketID, b.SocketID))
+	})
 }
 
 // managerOff reports whether the kubelet leaves a kind of resource unaligned although the report lists it.

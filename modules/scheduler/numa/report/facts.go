@@ -137,7 +137,8 @@ func (s Settings) withFacts(k facts.Kubelet) Settings {
 	otherOrder := isOn(k.CPUManagerPolicyOptions, "prefer-align-cpus-by-uncorecache") ||
 		isOn(k.CPUManagerPolicyOptions, "distribute-cpus-across-cores")
 	s.PacksCores = k.ThreadsPerCore <= 2 && !otherOrder && !k.ZonesSpanSockets
-	s.PacksZones = s.PacksCores && !isOn(k.CPUManagerPolicyOptions, "distribute-cpus-across-numa")
+	s.PacksZones = s.PacksCores && !isOn(k.CPUManagerPolicyOptions, "distribute-cpus-across-numa") &&
+		!isOn(k.CPUManagerPolicyOptions, "align-by-socket")
 	s.ZonedDevices = slices.DeleteFunc(slices.Clone(s.ZonedDevices), func(name corev1.ResourceName) bool {
 		return slices.Contains(k.ZonelessDevices, name)
 	})

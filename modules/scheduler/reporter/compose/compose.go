@@ -140,6 +140,9 @@ func fingerprint(pods []holder) string {
 
 func describeZone(zone Zone, allocatable amounts, use facts.Zone) nrt.Zone {
 	described := nrt.Zone{Name: zoneName(zone.ID), Type: "Node"}
+	if len(zone.Sockets) == 1 {
+		described.Parent = fmt.Sprint("socket-", zone.Sockets[0])
+	}
 	for _, other := range slices.Sorted(maps.Keys(zone.Distances)) {
 		described.Costs = append(described.Costs, nrt.CostInfo{Name: zoneName(other), Value: zone.Distances[other]})
 	}
@@ -179,7 +182,7 @@ func (o Observation) kubeletFacts(stock *stock) facts.Kubelet {
 	}
 	var cpus, cores int
 	for _, zone := range o.Zones {
-		k.ZonesSpanSockets = k.ZonesSpanSockets || zone.Sockets > 1
+		k.ZonesSpanSockets = k.ZonesSpanSockets || len(zone.Sockets) > 1
 		for _, core := range zone.Cores {
 			cpus += core.Size()
 			cores++

@@ -66,7 +66,7 @@ func recorded(t testing.TB, moment string) compose.Observation {
 	}
 	o.Checkpoints, o.CheckpointErr = checkpoint.Parse(checkpointsOf(t, moment))
 	for id := range 2 {
-		zone := compose.Zone{ID: id, Sockets: 1}
+		zone := compose.Zone{ID: id, Sockets: []int{id}}
 		for core := range 4 {
 			zone.Cores = append(zone.Cores, cpuset.New(8*id+2*core, 8*id+2*core+1))
 		}

@@ -13,9 +13,9 @@ import (
 // Zone is the hardware of one NUMA node.
 type Zone struct {
 	ID int
-	// Cores has the threads of each core, and Sockets counts the sockets that they are on.
+	// Cores has the threads of each core, and Sockets has the IDs of the sockets that they are on.
 	Cores   []cpuset.CPUSet
-	Sockets int
+	Sockets []int
 	// Distances is by the ID of the other zone.
 	Distances map[int]int64
 	// Memory is the zone's capacity of memory, and of each size of hugepages.

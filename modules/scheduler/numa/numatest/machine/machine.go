@@ -32,6 +32,8 @@ type Spec struct {
 	Policy, Scope  string
 	Zones          []Zone
 	ThreadsPerCore int
+	// ZonesPerSocket must divide the number of zones. 0 means 1.
+	ZonesPerSocket int
 	NoCPUManager   bool
 	StaticMemory   bool
 	FullPCPUsOnly  bool
@@ -137,11 +139,12 @@ func (m *Machine) newCPUPolicy(reserved cpuset.CPUSet) (cpumanager.Policy, error
 type memoryByZone = map[int]map[corev1.ResourceName]uint64
 
 func hardware(spec Spec) (info *cadvisor.MachineInfo, reservedCPUs cpuset.CPUSet, reservedMemory memoryByZone) {
-	info = &cadvisor.MachineInfo{NumSockets: len(spec.Zones)}
+	zonesPerSocket := max(1, spec.ZonesPerSocket)
 	// The CPU policy takes sockets to be equal, and otherwise hands out reserved CPUs.
 	if slices.ContainsFunc(spec.Zones, func(z Zone) bool { return z.CPUs != spec.Zones[0].CPUs }) {
-		info.NumSockets = 1
+		zonesPerSocket = len(spec.Zones)
 	}
+	info = &cadvisor.MachineInfo{NumSockets: len(spec.Zones) / zonesPerSocket}
 	reservedMemory = memoryByZone{}
 	for id, zone := range spec.Zones {
 		node := cadvisor.Node{
@@ -156,7 +159,7 @@ func hardware(spec Spec) (info *cadvisor.MachineInfo, reservedCPUs cpuset.CPUSet
 			cpus[i] = info.NumCores + i
 		}
 		for core := range slices.Chunk(cpus, max(1, spec.ThreadsPerCore)) {
-			node.Cores = append(node.Cores, cadvisor.Core{Id: core[0], SocketID: id % info.NumSockets, Threads: core})
+			node.Cores = append(node.Cores, cadvisor.Core{Id: core[0], SocketID: id / zonesPerSocket, Threads: core})
 		}
 		info.Topology = append(info.Topology, node)
 		info.NumCores += zone.CPUs

@@ -43,7 +43,7 @@ func (m *Machine) Observe(node string) compose.Observation {
 		Pods:        m.Pods(),
 	}
 	for id := range m.Zones {
-		zone := compose.Zone{ID: id, Sockets: 1, Distances: map[int]int64{}, Memory: m.Capacity(id)}
+		zone := compose.Zone{ID: id, Sockets: m.layout.CPUDetails.SocketsInNUMANodes(id).List(), Distances: map[int]int64{}, Memory: m.Capacity(id)}
 		for _, core := range m.layout.CPUDetails.CoresInNUMANodes(id).List() {
 			zone.Cores = append(zone.Cores, m.layout.CPUDetails.CPUsInCores(core))
 		}
