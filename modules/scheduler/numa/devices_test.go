@@ -72,4 +72,9 @@ func TestUnderBestEffortAnOlderKubeletMayHintAtAZoneWithoutTheDevice(t *testing.
 	// The first container's memory goes to zone 1 on a kubelet of 1.37, and to zone 0 on one of 1.34.
 	r.refuses(probe("2 gpu=1 memory=10Gi", "1 memory=12Gi"), "12Gi memory")
 	r.fits(probe("2 gpu=1 memory=10Gi", "1 memory=6Gi"))
+
+	node := r.info.Node().DeepCopy()
+	node.Status.NodeInfo.KubeletVersion = "v1.37.2-eks-1234"
+	r.SetNode(node)
+	r.fits(probe("2 gpu=1 memory=10Gi", "1 memory=12Gi"))
 }

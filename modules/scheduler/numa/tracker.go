@@ -52,9 +52,10 @@ type Tracker struct {
 
 // sources is what the API has about one node: the Node, and a report of each kind.
 type sources struct {
-	nodeExists bool
-	labels     labels.Set
-	devices    map[corev1.ResourceName]report.DeviceCount
+	nodeExists     bool
+	labels         labels.Set
+	devices        map[corev1.ResourceName]report.DeviceCount
+	kubeletVersion string
 	// fullCoresOnly says that a rejection has shown the kubelet to have full-pcpus-only on.
 	fullCoresOnly bool
 	cnr, nrt      parsedReport
@@ -107,7 +108,7 @@ func NewTracker(args settings.NUMA, clk clock.PassiveClock) (*Tracker, error) {
 // SetNode notes a node's labels and devices.
 func (t *Tracker) SetNode(node *corev1.Node) {
 	devices := devicesOf(node)
-	// Most updates of a Node change neither.
+	// Most updates of a Node change nothing that we use.
 	if t.knowsNode(node, devices) {
 		return
 	}
@@ -115,6 +116,7 @@ func (t *Tracker) SetNode(node *corev1.Node) {
 		s.nodeExists = true
 		s.labels = node.Labels
 		s.devices = devices
+		s.kubeletVersion = node.Status.NodeInfo.KubeletVersion
 	})
 }
 
@@ -134,7 +136,8 @@ func (t *Tracker) knowsNode(node *corev1.Node, devices map[corev1.ResourceName]r
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	s := t.sources[node.Name]
-	return s != nil && s.nodeExists && maps.Equal(s.labels, node.Labels) && maps.Equal(s.devices, devices)
+	return s != nil && s.nodeExists && maps.Equal(s.labels, node.Labels) && maps.Equal(s.devices, devices) &&
+		s.kubeletVersion == node.Status.NodeInfo.KubeletVersion
 }
 
 // RemoveNode notes that a node is gone.
@@ -144,6 +147,7 @@ func (t *Tracker) RemoveNode(node *corev1.Node) {
 		s.nodeExists = false
 		s.labels = nil
 		s.devices = nil
+		s.kubeletVersion = ""
 		s.fullCoresOnly = false
 	})
 }
@@ -226,6 +230,7 @@ func (t *Tracker) update(node string, change func(*sources)) {
 	case chosen.hasZones():
 		unreported := t.settings.forNode(s.labels)
 		unreported.NodeDevices = s.devices
+		unreported.KubeletVersion = s.kubeletVersion
 		if s.fullCoresOnly && unreported.FullCoreThreads == 0 {
 			unreported.FullCoreThreads = max(usualThreadsPerCore, t.settings.kubeletOf(s.labels).ThreadsPerCore)
 		}

@@ -16,7 +16,10 @@ func (s *simulation) node() *corev1.Node {
 	capacity, allocatable := s.oracle.NodeResources()
 	return &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: node},
-		Status:     corev1.NodeStatus{Capacity: capacity.List(), Allocatable: allocatable.List()},
+		Status: corev1.NodeStatus{
+			Capacity: capacity.List(), Allocatable: allocatable.List(),
+			NodeInfo: corev1.NodeSystemInfo{KubeletVersion: "v1.37.2"},
+		},
 	}
 }
 

@@ -10,12 +10,13 @@ import (
 	"github.com/keelson-io/keelson/modules/scheduler/numa/numatest/shapes"
 )
 
-// risk is what can come of binding a pod that the kubelet admits, and that an immediate restart would do no harm to.
+// risk is what can come of binding a pod that the kubelet admits, and that takes no room which an immediate restart would need.
 type risk string
 
 const (
 	noRisk       risk = ""
 	stopsKubelet risk = "the kubelet may not start again"
+	diesAlone    risk = "a restart kills it, even with no other pod on the node"
 	getsKilled   risk = "a restart kills a pod once others have left"
 	getsRejected risk = "it is rejected if others leave and the kubelet restarts first"
 )
@@ -31,6 +32,13 @@ func (s *simulation) riskOf(pod *corev1.Pod) risk {
 		return stopsKubelet
 	}
 	with.Start(pod.UID)
+	casualties, err := with.RehearseRestart(s.t.Context())
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	if slices.ContainsFunc(casualties, func(casualty machine.Casualty) bool { return casualty.Pod.UID == pod.UID }) {
+		return diesAlone
+	}
 	for _, leaving := range s.departures() {
 		without := s.copyWithout(s.oracle, leaving)
 		if len(s.crowdedOut(s.copyWithout(with, leaving).Restart)) > len(s.crowdedOut(without.RehearseRestart)) {

@@ -264,10 +264,13 @@ func (s *simulation) settle() {
 }
 
 // probe asks both the ledger and the kubelet about 20 random pods. It stops early if a pod
-// that the kubelet tried has changed its memory groups, because the ledger cannot know that.
+// that the kubelet tried has changed its memory groups or their split, because the ledger cannot know that.
 func (s *simulation) probe() (counts verdictCounts) {
-	groups := s.oracle.MemoryGroups()
-	for i := 0; i < 20 && reflect.DeepEqual(groups, s.oracle.MemoryGroups()); i++ {
+	groups, used := s.oracle.MemoryGroups(), s.oracle.Used()
+	asReported := func() bool {
+		return reflect.DeepEqual(groups, s.oracle.MemoryGroups()) && reflect.DeepEqual(used, s.oracle.Used())
+	}
+	for i := 0; i < 20 && asReported(); i++ {
 		pod := shapes.Random(s.r, fmt.Sprint("probe-", i), s.limits)
 		demand := kubelet.DemandOf(pod)
 		if demand == nil || !s.nodeHasDevicesFor(pod) {

@@ -40,6 +40,8 @@ type Machine struct {
 	PacksCores bool
 	// PacksZones says that the zones grant their CPUs in the default order, which split.go follows.
 	PacksZones bool
+	// HintsOnlyAtDevices says that a device's hints are known to leave out the zones that have none, as they do in 1.37.
+	HintsOnlyAtDevices bool
 	// LeftTheirGroups has the zones that serve containers by themselves, although they are in a
 	// memory group. Such a group takes no further container, and its other zones serve none at all.
 	LeftTheirGroups Mask

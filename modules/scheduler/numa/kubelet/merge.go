@@ -87,8 +87,8 @@ func (a *attempt) hintedZones(r int) Mask {
 	return a.deviceZones[r]
 }
 
-// decideDeviceZones follows both kinds of device manager. That of 1.34 hints at every zone, and that of 1.37 only at
-// the zones that have the device, healthy or not. The change has been backported, so a version does not tell them apart.
+// decideDeviceZones follows both kinds of device manager, unless it knows which it has. That of 1.34
+// hints at every zone, and that of 1.37 only at the zones that have the device, healthy or not.
 func (a *attempt) decideDeviceZones(device Resource) Mask {
 	var sure, possible Mask
 	for zone := range a.Zones {
@@ -99,7 +99,7 @@ func (a *attempt) decideDeviceZones(device Resource) Mask {
 			possible |= 1 << zone
 		}
 	}
-	if sure|possible != a.AllZones() && a.branches.answer() {
+	if !a.HintsOnlyAtDevices && sure|possible != a.AllZones() && a.branches.answer() {
 		return a.AllZones()
 	}
 	for zone := range possible.Zones() {

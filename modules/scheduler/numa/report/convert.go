@@ -25,6 +25,8 @@ type Settings struct {
 	CPUManagerOff, MemoryManagerOff bool
 	// CPUManagerOn says that the kubelet aligns CPUs, even if the report has none to allocate.
 	CPUManagerOn bool
+	// KubeletVersion is the Node's, and may be any text.
+	KubeletVersion string
 	// NodeDevices is what the Node says of each device.
 	NodeDevices  map[corev1.ResourceName]DeviceCount
 	ZonedDevices []corev1.ResourceName
@@ -91,6 +93,7 @@ func (t *Topology) machine(settings Settings) *kubelet.Machine {
 		PacksZones:      settings.PacksZones && t.socketsInOrder(),
 		Dynamic:         t.fromKatalyst && settings.Dynamic,
 	}
+	m.HintsOnlyAtDevices = hintsOnlyAtDevices(settings.KubeletVersion)
 	if t.Facts != nil {
 		m.CPUsBesideReserved = t.Facts.Kubelet.CPUsBesideReserved
 		m.AbsentDevices = t.Facts.Kubelet.AbsentDevices

@@ -3,6 +3,8 @@ package report
 import (
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/version"
+
 	"github.com/keelson-io/keelson/modules/scheduler/numa/kubelet"
 )
 
@@ -40,6 +42,12 @@ func (t *Topology) reconcileDevices(m *kubelet.Machine, settings Settings) {
 			m.StaleDevices = append(m.StaleDevices, kubelet.StaleDevice{Name: name})
 		}
 	}
+}
+
+// hintsOnlyAtDevices cannot tell for an older kubelet, as some of those have the change as a backport.
+func hintsOnlyAtDevices(kubeletVersion string) bool {
+	parsed, err := version.ParseGeneric(kubeletVersion)
+	return err == nil && parsed.AtLeast(version.MajorMinor(1, 37))
 }
 
 func zonesCanRejectDevices(m *kubelet.Machine) bool {
