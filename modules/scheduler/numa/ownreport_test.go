@@ -288,3 +288,20 @@ func TestAnOwnReportThatIsCorruptOrNewerIsNeverRoom(t *testing.T) {
 		withReport(t, strings.ReplaceAll(text, tc.old, tc.replacement), pods...).refuses(probe("6"), tc.want)
 	}
 }
+
+func TestABindIsHeldIfADepartureCouldDrawItIntoTheZoneOfAnEarlierPod(t *testing.T) {
+	gpuInZone0 := func(spec *machine.Spec) { spec.Zones[0].Devices = map[corev1.ResourceName]int64{shapes.GPU: 1} }
+	held := func(cpus string) bool {
+		pods := []*corev1.Pod{shapes.Pod("stays", "9"), shapes.Pod("may-leave", "2")}
+		r := withReport(t, ownReport(t, gpuInZone0, pods...), pods...)
+		r.bind(shapes.Pod("needs-zone-0", "2 gpu=1"))
+		return dataOf(r.reserve(probe(cpus))).bindGate != nil
+	}
+	// Zone 0 has 4 CPUs free, and may soon have 6.
+	if !held("5") {
+		t.Error("a pod of 5 CPUs is bound at once")
+	}
+	if held("1") {
+		t.Error("a pod of 1 CPU is held")
+	}
+}

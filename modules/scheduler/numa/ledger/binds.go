@@ -135,7 +135,8 @@ func (n *node) tryRelease(p *podRecord, now timestamp) (released bool) {
 // addsNoRejection replays the node as it is now, and reports whether every admission that can fail
 // could also fail in the earlier forecast. Those are other schedulers' pods, which we cannot save.
 func (n *node) addsNoRejection(earlier *forecast) bool {
-	results := n.replayAll(bindEffortLimit)
+	// A departure can draw this pod into the zone that an earlier one needs. With an inexact report, nearly every bind would be held for that.
+	results := n.replayAll(replayOptions{effort: bindEffortLimit, anyMayLeave: n.report.exact()})
 	for _, result := range results {
 		if result.approximate {
 			return false

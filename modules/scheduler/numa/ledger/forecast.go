@@ -43,18 +43,25 @@ func (f *forecast) mayFail(admission admissionID) bool {
 // forecast replays the node, unless that has been done since its last change. The node must be interpreted.
 func (n *node) forecast() *forecast {
 	if n.cachedForecast == nil {
-		results := n.replayAll(effortLimit)
+		results := n.replayAll(replayOptions{effort: effortLimit})
 		n.storePlacements(results)
 		n.cachedForecast = &forecast{results: results}
 	}
 	return n.cachedForecast
 }
 
+type replayOptions struct {
+	effort int
+	// anyMayLeave is as in timeline.
+	anyMayLeave bool
+}
+
 // replayAll replays each interpretation. It returns at least one result.
-func (n *node) replayAll(effort int) (results []replayResult) {
+func (n *node) replayAll(options replayOptions) (results []replayResult) {
 	for _, in := range n.interpretations {
 		t := n.timeline(in)
-		result, complete := t.replay(effort)
+		t.anyMayLeave = options.anyMayLeave
+		result, complete := t.replay(options.effort)
 		if !complete {
 			result = t.approximate(n.possiblePlacements)
 		}

@@ -122,7 +122,7 @@ func TestReplay(t *testing.T) {
 func TestAReplayThatRunsOutOfEffortChargesPodsToEveryZone(t *testing.T) {
 	n := nodeWith(reportOf(8, 8), seen{name: "a", cpus: 5, bound: 1})
 	n.interpretations = []interpretation{{Report: n.report}}
-	result := n.replayAll(1)[0]
+	result := n.replayAll(replayOptions{effort: 1})[0]
 	if !result.approximate {
 		t.Error("the result is not marked as approximate")
 	}

@@ -29,6 +29,8 @@ type timeline struct {
 	unknownPast kubelet.Usage
 	// exact is the report's.
 	exact bool
+	// anyMayLeave says that any pod may leave before the pods in flight are admitted, and not only one that is terminating.
+	anyMayLeave bool
 }
 
 // shapeGroup is the replayed pods of one shape. It makes no difference to the machine
@@ -224,7 +226,8 @@ func (t *timeline) uncertainUsage(w window, mayBeAdmitted func(*timelinePod) boo
 		} else {
 			mayBeUsed(pod.anyPlace.Regrant.Memory)
 		}
-		if pod.role != transient && pod.terminatingAt <= w.closes {
+		mayLeave := pod.terminatingAt <= w.closes || (t.anyMayLeave && w.closes == afterInFlight)
+		if pod.role != transient && mayLeave {
 			mayBeFreed(pod.charged(pod.anyPlace))
 		} else if !pod.starting.IsZero() {
 			mayBeFreed(pod.starting)
