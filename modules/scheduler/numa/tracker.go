@@ -105,7 +105,7 @@ func NewTracker(args settings.NUMA, clk clock.PassiveClock) (*Tracker, error) {
 	}, nil
 }
 
-// SetNode notes a node's labels and devices.
+// SetNode notes a node's labels, its devices and its kubelet's version.
 func (t *Tracker) SetNode(node *corev1.Node) {
 	devices := devicesOf(node)
 	// Most updates of a Node change nothing that we use.

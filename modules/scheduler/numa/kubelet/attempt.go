@@ -27,7 +27,7 @@ type attempt struct {
 	initZones Mask
 	// deviceZones has the answer of hintedZones for each resource, or 0 if it has not been asked.
 	deviceZones []Mask
-	// packCores starts as searchOptions.packCores, and is switched off when a grant spans zones.
+	// packCores starts as searchOptions.packCores, and is switched off when a grant spans zones in an unknown way.
 	packCores bool
 	packings  []packing
 	// pairedCPUs is that of the usage that the run started from.

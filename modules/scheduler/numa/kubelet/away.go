@@ -15,7 +15,8 @@ func (m *Machine) mayRegrantAway(d *Demand) bool {
 	return m.PodScope && m.Policy == BestEffort && m.RegrantsMemory(d) && !m.rebuildsMemoryHint(d)
 }
 
-// zonesAway has the zones of each of a pod's other resources of which none need be beside its memory. held is all that the pod has.
+// zonesAway has the zones of a pod's CPUs, if they may all be outside the zones of its memory, and likewise
+// for each kind of device. held is all that the pod has.
 func (m *Machine) zonesAway(held Usage) (away Mask) {
 	home := m.zonesWithMemory(held)
 	for r, resource := range m.Resources {

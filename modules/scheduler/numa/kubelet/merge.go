@@ -79,7 +79,7 @@ func (a *attempt) offeredSets(want []int64, among Mask) (sets []Mask) {
 // hintedZones is the zones that a resource's hints are made of. It gives the same answer for a whole run.
 func (a *attempt) hintedZones(r int) Mask {
 	if a.Resources[r].Kind == CPU {
-		return a.AllZones()
+		return zonesWithAny(a.Resources[r].Capacity)
 	}
 	if a.deviceZones[r] == 0 {
 		a.deviceZones[r] = a.decideDeviceZones(a.Resources[r])
@@ -87,17 +87,22 @@ func (a *attempt) hintedZones(r int) Mask {
 	return a.deviceZones[r]
 }
 
+func zonesWithAny(amounts []int64) (set Mask) {
+	for zone, amount := range amounts {
+		if amount > 0 {
+			set |= 1 << zone
+		}
+	}
+	return set
+}
+
 // decideDeviceZones follows both kinds of device manager, unless it knows which it has. That of 1.34
 // hints at every zone, and that of 1.37 only at the zones that have the device, healthy or not.
 func (a *attempt) decideDeviceZones(device Resource) Mask {
-	var sure, possible Mask
-	for zone := range a.Zones {
-		switch {
-		case device.Allocatable[zone] > 0:
-			sure |= 1 << zone
-		case device.Capacity[zone] > 0 || device.Drift != 0:
-			possible |= 1 << zone
-		}
+	sure := zonesWithAny(device.Allocatable)
+	possible := zonesWithAny(device.Capacity) &^ sure
+	if device.Drift != 0 {
+		possible = a.AllZones() &^ sure
 	}
 	if !a.HintsOnlyAtDevices && sure|possible != a.AllZones() && a.branches.answer() {
 		return a.AllZones()

@@ -113,6 +113,10 @@ func (m *Machine) regrantFrom(home Mask, d *Demand, own, initKept Usage) Regrant
 			certain |= 1 << zone
 		}
 	}
+	if possible == 0 && home.Width() > 1 && !m.enforces() {
+		// No one zone has room, but the pod's memory group may.
+		return m.regrantAnywhere(d)
+	}
 	tied, free := m.initContainersByTie(d)
 	if m.PodScope && m.enforces() && m.keepsItsZones(d) {
 		free = false
@@ -149,7 +153,7 @@ func (m *Machine) someZoneCovers(amounts []int64) bool {
 	return false
 }
 
-// regrantOfUnknownPlace is for a pod whose placements are too many to list. It keeps room wherever the pod may need it.
+// regrantOfUnknownPlace is for a pod whose placements are too many to list. It keeps room in the zones that can hold all of the pod.
 func (m *Machine) regrantOfUnknownPlace(d *Demand) Regrant {
 	if !m.RegrantsMemory(d) {
 		return Regrant{}

@@ -11,16 +11,17 @@ import (
 // CheckRestart refuses a pod if, once it is placed, a restart of the kubelet could kill it or one of the
 // node's pods for want of memory. used must include the Memory of each of the node's regrants.
 //
-// rehearsed says that Rehearse may have let pods onto the node. One regrant may then be safe only as long as another stays where it is.
-func (m *Machine) CheckRestart(used Usage, regrants []Regrant, d *Demand, rehearsed bool) (refusal *Refusal, effort int) {
+// exact says that the node has an exact report, so that Rehearse may have let pods onto it.
+// One regrant may then be safe only as long as another stays where it is.
+func (m *Machine) CheckRestart(used Usage, regrants []Regrant, d *Demand, exact bool) (refusal *Refusal, effort int) {
 	if len(regrants) == 0 && d.plainInits() == 0 {
 		return nil, 0
 	}
-	anyAway := m.mayRegrantAway(d) || (rehearsed && slices.ContainsFunc(regrants, func(g Regrant) bool { return g.away != 0 }))
+	anyAway := m.mayRegrantAway(d) || (exact && slices.ContainsFunc(regrants, func(g Regrant) bool { return g.away != 0 }))
 	if !anyAway && m.everyZoneHoldsAllMemory(used, d) {
 		return nil, 0
 	}
-	mayPush := rehearsed && slices.ContainsFunc(regrants, func(g Regrant) bool { return m.zonesWithMemory(g.Memory).Width() > 1 })
+	mayPush := exact && slices.ContainsFunc(regrants, func(g Regrant) bool { return m.zonesWithMemory(g.Memory).Width() > 1 })
 	prediction := m.Admit(used, d)
 	for _, place := range prediction.Placements {
 		taken := place.Used.Plus(place.Regrant.Memory)
@@ -32,8 +33,8 @@ func (m *Machine) CheckRestart(used Usage, regrants []Regrant, d *Demand, rehear
 			return m.endangersAway("its", contested), prediction.Effort
 		}
 		for _, g := range regrants {
-			// With any other report, every pod whose past is unknown may be away, and the node would take no more.
-			if contested := g.away & m.zonesWithMemory(taken); contested != 0 && rehearsed {
+			// Under an inexact report, every pod whose past is unknown may be away, and the node would take no more.
+			if contested := g.away & m.zonesWithMemory(taken); contested != 0 && exact {
 				return m.endangersAway("another pod's", contested), prediction.Effort
 			}
 			atStake := m.zonesWithRoom(g, used)
@@ -90,10 +91,10 @@ func (m *Machine) mostIn(u Usage, zone int) []int64 {
 	return amounts
 }
 
-// SurvivesRestart reports whether a regrant is sure to find room. used must include its Memory.
-func (m *Machine) SurvivesRestart(g Regrant, used Usage) bool {
+// SurvivesRestart reports whether a regrant is sure to find room. used must include its Memory. exact is as for CheckRestart.
+func (m *Machine) SurvivesRestart(g Regrant, used Usage, exact bool) bool {
 	_, short := m.shortZone(g, used, g.zones)
-	return !short && g.away == 0
+	return !short && (!exact || g.away == 0)
 }
 
 // shortZone finds one of the zones at stake for lack of which the regrant may fail. used includes its Memory.

@@ -162,7 +162,7 @@ func (n *node) survivesRestartAfter(results []replayResult) bool {
 	o := n.outlookAfter(results, scenario{})
 	for _, used := range o.usages {
 		for _, regrant := range o.regrants {
-			if !n.report.Machine.SurvivesRestart(regrant, used) {
+			if !n.report.Machine.SurvivesRestart(regrant, used, n.report.exact()) {
 				return false
 			}
 		}

@@ -175,17 +175,21 @@ func (p *timelinePod) charged(place kubelet.Placement) kubelet.Usage {
 	return place.Used
 }
 
+func (t *timeline) mayHaveLeft(pod *timelinePod, w window) bool {
+	return min(pod.terminatingAt, pod.goneAt) <= w.closes || (t.anyMayLeave && w.closes == afterInFlight)
+}
+
 // groupShift covers how the memory that a pod has freed since the report can have changed the split of a memory group.
-// Only under best-effort does the split matter, as a container can be hinted to one zone of a group.
 func (t *timeline) groupShift(pod *timelinePod, w window) kubelet.Usage {
-	if t.machine.Policy != kubelet.BestEffort || pod.role == transient {
+	if pod.role == transient {
+		// Such a pod stays until the next report, which never comes if it has changed nothing.
 		return kubelet.Usage{}
 	}
 	freed := pod.starting
 	if pod.role == replayed {
 		freed = pod.anyPlace.InitMemory
 	}
-	if min(pod.terminatingAt, pod.goneAt) <= w.closes {
+	if t.mayHaveLeft(pod, w) {
 		freed = freed.Plus(pod.anyPlace.Used)
 	}
 	return t.machine.GroupShift(freed)
@@ -203,14 +207,19 @@ func (t *timeline) uncertainUsage(w window, mayBeAdmitted func(*timelinePod) boo
 	mayBeFreed := func(u kubelet.Usage) { uncertain = uncertain.Minus(u.OrNothing()) }
 
 	mayBeFreed(t.orphaned)
+	// Only under best-effort does a group's split matter, as a container can be hinted to one zone of a group.
+	splitMatters := t.machine.Policy == kubelet.BestEffort
+	if splitMatters {
+		uncertain = uncertain.Plus(t.machine.GroupShift(t.orphaned))
+	}
 	for _, pod := range t.pods {
 		goneBefore := pod.goneAt < w.opens
 		boundAfter := pod.role != inReport && pod.boundAt > w.closes
 		if boundAfter || (pod.role == replayed && !mayBeAdmitted(pod)) {
 			continue
 		}
-		if shift := t.groupShift(pod, w); !shift.IsZero() {
-			uncertain = uncertain.Plus(shift)
+		if splitMatters {
+			uncertain = uncertain.Plus(t.groupShift(pod, w))
 		}
 		if goneBefore {
 			continue
@@ -226,8 +235,7 @@ func (t *timeline) uncertainUsage(w window, mayBeAdmitted func(*timelinePod) boo
 		} else {
 			mayBeUsed(pod.anyPlace.Regrant.Memory)
 		}
-		mayLeave := pod.terminatingAt <= w.closes || (t.anyMayLeave && w.closes == afterInFlight)
-		if pod.role != transient && mayLeave {
+		if pod.role != transient && t.mayHaveLeft(pod, w) {
 			mayBeFreed(pod.charged(pod.anyPlace))
 		} else if !pod.starting.IsZero() {
 			mayBeFreed(pod.starting)

@@ -126,9 +126,12 @@ func (t *Topology) machine(settings Settings) *kubelet.Machine {
 	return m
 }
 
-// socketsInOrder reports whether the sockets are numbered in the order of their zones, as the model takes them to be.
+// socketsInOrder reports whether the sockets are known, and numbered in the order of their zones, as the model takes them to be.
 func (t *Topology) socketsInOrder() bool {
-	withCPUs := slices.DeleteFunc(slices.Clone(t.Zones), func(zone NUMANode) bool { return zone.SocketID == "" })
+	withCPUs := slices.DeleteFunc(slices.Clone(t.Zones), func(zone NUMANode) bool { return amountOf(zone.Capacity, corev1.ResourceCPU) == 0 })
+	if slices.ContainsFunc(withCPUs, func(zone NUMANode) bool { return zone.SocketID == "" }) {
+		return false
+	}
 	return slices.IsSortedFunc(withCPUs, func(a, b NUMANode) int {
 		return cmp.Or(cmp.Compare(len(a.SocketID), len(b.SocketID)), cmp.Compare(a.SocketID, b.SocketID))
 	})

@@ -117,7 +117,8 @@ func (h holder) regranted() bool {
 }
 
 // claimMemory splits a block over its zones. The kubelet notes no block's split, only how much each zone has granted in all.
-// It frees memory from the first zone on, so what it still counts for pods that have gone is in the first, and ours is in the last.
+// It frees memory from the first zone on, so what it still counts for pods that have gone is in the first zones.
+// The memory of the pods that stay is in the last.
 func (d *division) claimMemory(uid types.UID, block checkpoint.Block, to list) {
 	rest := block.Size
 	take := func(id int, most int64) {
