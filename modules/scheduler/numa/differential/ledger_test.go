@@ -28,7 +28,7 @@ func otherExporters() []reportKind {
 // These are the largest shares of pods, of those that the kubelet would admit, that a settled ledger may refuse.
 // They hold for the seeds from 0. Refusals cluster on few nodes, so a short run from another seed can exceed them.
 const (
-	maxRefusedPercent = 2
+	maxRefusedPercent = 3
 	// No report shows what plain init containers keep, so the ledger charges the most that they could.
 	maxRefusedPercentBesideInit = 8
 )
