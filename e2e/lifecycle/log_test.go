@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -82,6 +83,23 @@ func TestLifecycleLogsEachChangeOnce(t *testing.T) {
 			p.AwaitPassAfter(time.Now())
 			awaitActions(p, want...)
 			Must(p.T, Want("the lines since the eviction", len(moduleLog(p))-lines, 1))
+		},
+		"a taint stays while the cache of Nodes is behind": func(p *lifecycletest.Pool) {
+			p.Configure("taintsPerSecond: 0.01", "name: agent, selector: app=agent, taintAfter: 500ms").Grow(3)
+			proxy := p.StartBehindProxy()
+			// The first patch stores that the agent is unhealthy, and the second that the taint is due.
+			proxy.Before(http.MethodPatch, "/nodes/"+p.NodeName(0), func() {
+				proxy.Before(http.MethodPatch, "/nodes/"+p.NodeName(0), func() { proxy.Deafen("nodes") })
+			})
+			p.BreakAgent(0)
+			taint := loggedAction{
+				Action: "Taint", Kind: "CustomNodeResource", Object: p.NodeName(0),
+				Reason: "agent agent is unhealthy: pod " + p.Namespace + "/agent-0 is not Ready",
+			}
+			awaitActions(p, taint)
+			before := passes(p)
+			Eventually(p.T, func() error { return Want("three more passes", passes(p) >= before+3, true) })
+			awaitActions(p, taint)
 		},
 		"a taint on the Node, and a safety limit that trips and clears": func(p *lifecycletest.Pool) {
 			p.Configure("maxUnhealthy: 1", "name: agent, selector: app=agent, taintAfter: 500ms, handler: node").Grow(3).Start()

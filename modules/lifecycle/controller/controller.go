@@ -104,6 +104,7 @@ func (r *reconciler) Reconcile(ctx context.Context, _ reconcile.Request) (reconc
 		return reconcile.Result{}, fmt.Errorf("list nodes: %w", err)
 	}
 	r.tainter.overlayDryRunRecords(all.Items)
+	r.tainter.forgetCaughtUp(all.Items)
 	statuses, err := Observe(ctx, r.informers, r.agents, all.Items, r.probes.results())
 	if err != nil {
 		return reconcile.Result{}, err
@@ -128,6 +129,10 @@ func (r *reconciler) applyTaints(
 ) []health.NodeDecision {
 	var dueForEviction []health.NodeDecision
 	for _, node := range decision.Nodes {
+		if r.tainter.isBehind(node.Node) {
+			next.by(now.Add(retryAfter))
+			continue
+		}
 		if node.HasNewTaint() {
 			allowed := r.taintLimiter.AllowN(now, 1)
 			if !allowed {

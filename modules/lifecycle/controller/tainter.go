@@ -31,10 +31,12 @@ type tainter struct {
 	dryRun   bool
 	// dryRunRecords stands in for the Nodes' annotations during a dry run.
 	dryRunRecords map[types.UID]health.Records
+	// replaced has the version that our last patch of a Node replaced, until the cache shows a later one.
+	replaced map[types.UID]string
 }
 
 func newTainter(cfg settings.Lifecycle, c clients.Cached, cnrs *crd.Kind, reporter *reporter) *tainter {
-	return &tainter{client: c, cnrs: cnrs, reporter: reporter, dryRun: cfg.DryRun}
+	return &tainter{client: c, cnrs: cnrs, reporter: reporter, dryRun: cfg.DryRun, replaced: map[types.UID]string{}}
 }
 
 // overlayDryRunRecords gives copies of the nodes the records that a dry run did not write,
@@ -48,6 +50,24 @@ func (t *tainter) overlayDryRunRecords(all []corev1.Node) {
 		}
 	}
 	t.dryRunRecords = kept
+}
+
+// forgetCaughtUp drops the versions that the cache no longer shows.
+func (t *tainter) forgetCaughtUp(all []corev1.Node) {
+	still := map[types.UID]string{}
+	for i := range all {
+		if t.isBehind(&all[i]) {
+			still[all[i].UID] = all[i].ResourceVersion
+		}
+	}
+	t.replaced = still
+}
+
+// isBehind reports whether a cached Node lacks our last patch. A decision that rests on it may need no patch of
+// the Node, and so meet no conflict, and yet take away the taint that we have just put on the CustomNodeResource.
+func (t *tainter) isBehind(node *corev1.Node) bool {
+	version, found := t.replaced[node.UID]
+	return found && version == node.ResourceVersion
 }
 
 // applyToNode comes before applyToCNR, so that no taint is ever in place without its record.
@@ -99,8 +119,12 @@ func (t *tainter) patchNode(ctx context.Context, node health.NodeDecision, want 
 		return nil
 	}
 	// The answer is decoded into the object, so it must share nothing with the decision's.
-	if err := t.client.Patch(ctx, edited.DeepCopy(), clients.MergeFromWithOptimisticLock(node.Node)); err != nil {
+	patched := edited.DeepCopy()
+	if err := t.client.Patch(ctx, patched, clients.MergeFromWithOptimisticLock(node.Node)); err != nil {
 		return err
+	}
+	if patched.ResourceVersion != node.Node.ResourceVersion {
+		t.replaced[node.Node.UID] = node.Node.ResourceVersion
 	}
 	t.report(node, node.Node, changes, want)
 	for _, key := range lifted {
